@@ -1,0 +1,36 @@
+CARGO ?= cargo
+TARGET_DIR ?= $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
+
+# Each file in mk/ adds its targets and its Debian packages to these.
+TESTS :=
+LINTS :=
+PACKAGES := shellcheck
+
+.DEFAULT_GOAL := build
+.NOTPARALLEL:
+include $(sort $(wildcard mk/*.mk))
+
+.PHONY: build demo deps test test-rust lint
+
+build:
+	$(CARGO) build --release --locked
+
+deps:
+	@missing=$$(for package in $(sort $(PACKAGES)); do \
+	    dpkg-query -W -f '$${Status}' $$package 2>/dev/null | grep -q 'ok installed' || echo $$package; done); \
+	if [ -n "$$missing" ]; then \
+	    as_root=$$([ "$$(id -u)" = 0 ] || echo sudo); \
+	    $$as_root apt-get update -q && \
+	    $$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends $$missing; \
+	fi
+
+test: test-rust $(TESTS)
+
+test-rust: deps
+	$(CARGO) test --workspace --locked
+
+lint: deps $(LINTS)
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --workspace --all-targets --all-features --locked -- -D warnings
+	RUSTDOCFLAGS="-D warnings" $(CARGO) doc --workspace --all-features --no-deps --locked
+	shellcheck .ci/run $$(git ls-files '*.sh')
