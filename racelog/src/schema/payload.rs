@@ -1,0 +1,135 @@
+//! A payload read by its declaration, without copying.
+
+use std::fmt;
+
+use super::wire::Input;
+use super::{Declaration, Encoding, Fields};
+
+/// A payload that fits its [`Encoding`].
+#[derive(Clone, Copy, Debug)]
+pub enum Decoded<'a> {
+    /// Bytes.
+    Bytes(&'a [u8]),
+    /// Text. Old programs write other things than UTF-8, so it is not checked.
+    Text(&'a [u8]),
+    /// UTF-8 that is meant to be JSON. It has not been parsed.
+    Json(&'a str),
+    /// A packet.
+    Packet(Packet<'a>),
+    /// A line of a program's log.
+    Message(Message<'a>),
+    /// A struct.
+    Struct(Fields<'a>),
+}
+
+impl Declaration {
+    /// Reads a payload of this type. `None` if it does not fit.
+    pub fn read<'a>(&'a self, payload: &'a [u8]) -> Option<Decoded<'a>> {
+        match &self.encoding {
+            Encoding::Bytes => Some(Decoded::Bytes(payload)),
+            Encoding::Text => Some(Decoded::Text(payload)),
+            Encoding::Json => str::from_utf8(payload).ok().map(Decoded::Json),
+            Encoding::Packet { .. } => Packet::parse(payload).map(Decoded::Packet),
+            Encoding::Message => Message::parse(payload).map(Decoded::Message),
+            Encoding::Struct(layout) => Fields::new(layout, payload).map(Decoded::Struct),
+        }
+    }
+}
+
+/// A captured packet. Its payload is the [`header`](Self::header), then the data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Packet<'a> {
+    /// Its length on the wire, which is more than that of `data` if the capture cut it short.
+    pub original_bytes: u32,
+    /// What was captured, from the link layer's header on.
+    pub data: &'a [u8],
+}
+
+impl<'a> Packet<'a> {
+    /// The start of the payload: the original length, little-endian.
+    pub fn header(&self) -> [u8; 4] {
+        self.original_bytes.to_le_bytes()
+    }
+
+    fn parse(payload: &'a [u8]) -> Option<Self> {
+        let mut input = Input(payload);
+        Some(Self { original_bytes: input.u32()?, data: input.0 })
+    }
+}
+
+/// A line of a program's log. Its payload is the [`header`](Self::header), the category, then the text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Message<'a> {
+    /// The process that wrote it.
+    pub pid: u32,
+    /// The thread that wrote it.
+    pub thread: u32,
+    /// How grave it is.
+    pub level: Level,
+    /// The part of the program that it comes from. It may be empty.
+    pub category: &'a [u8],
+    /// What it says.
+    pub text: &'a [u8],
+}
+
+impl<'a> Message<'a> {
+    /// The start of the payload. `None` if the category is longer than 65,535 bytes.
+    ///
+    /// ```text
+    /// pid u32 | thread u32 | level u8 | zero u8 | category length u16
+    /// ```
+    pub fn header(&self) -> Option<[u8; 12]> {
+        let mut header = [0; 12];
+        header[..4].copy_from_slice(&self.pid.to_le_bytes());
+        header[4..8].copy_from_slice(&self.thread.to_le_bytes());
+        header[8] = self.level.0;
+        header[10..].copy_from_slice(&u16::try_from(self.category.len()).ok()?.to_le_bytes());
+        Some(header)
+    }
+
+    fn parse(payload: &'a [u8]) -> Option<Self> {
+        let mut input = Input(payload);
+        let (pid, thread, level, _spare) =
+            (input.u32()?, input.u32()?, Level(input.u8()?), input.u8()?);
+        let category_bytes = input.u16()?;
+        Some(Self { pid, thread, level, category: input.bytes(category_bytes)?, text: input.0 })
+    }
+}
+
+/// How grave a message is. It displays as its name in capitals, or as its number if it has no name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Level(pub u8);
+
+#[allow(missing_docs, reason = "these are the levels of syslog and ACE")]
+impl Level {
+    pub const TRACE: Self = Self(0);
+    pub const DEBUG: Self = Self(1);
+    pub const INFO: Self = Self(2);
+    pub const NOTICE: Self = Self(3);
+    pub const WARNING: Self = Self(4);
+    pub const ERROR: Self = Self(5);
+    pub const CRITICAL: Self = Self(6);
+    pub const ALERT: Self = Self(7);
+    pub const EMERGENCY: Self = Self(8);
+    pub const STARTUP: Self = Self(9);
+    pub const SHUTDOWN: Self = Self(10);
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match *self {
+            Self::TRACE => "TRACE",
+            Self::DEBUG => "DEBUG",
+            Self::INFO => "INFO",
+            Self::NOTICE => "NOTICE",
+            Self::WARNING => "WARNING",
+            Self::ERROR => "ERROR",
+            Self::CRITICAL => "CRITICAL",
+            Self::ALERT => "ALERT",
+            Self::EMERGENCY => "EMERGENCY",
+            Self::STARTUP => "STARTUP",
+            Self::SHUTDOWN => "SHUTDOWN",
+            Self(number) => return number.fmt(f),
+        })
+    }
+}
