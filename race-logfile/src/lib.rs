@@ -1,1 +1,55 @@
-//! RACE
+//! RACE's file format, and all that is needed to read or write it without a logger.
+//!
+//! A log is a directory of numbered parts, each a header followed by entries. `docs/format.md`
+//! gives the bytes. [`Logfile`] finds where a log starts and ends, [`Reader`] lends out its
+//! entries, and [`PartWriter`] appends to a part. All I/O passes the [`Storage`] seam.
+//!
+//! ```
+//! use race_logfile::*;
+//!
+//! # let scratch = tempfile::tempdir()?;
+//! let dir = Directory::on_disk(scratch.path())?;
+//! let mut part = PartWriter::create(&dir, &PartHeader::new(LogId::random()?, 1, Offset::ZERO))?;
+//! part.append(Entry::new(Type(7), Time::now(), b"hello"))?;
+//!
+//! let mut reader = Logfile::open(dir)?.reader(Access::Map);
+//! let Some(Item::Entry(offset, entry)) = reader.next()? else { panic!("an entry was written") };
+//! assert_eq!((offset.to_string().as_str(), entry.payload), ("1:64", &b"hello"[..]));
+//! assert!(reader.next()?.is_none());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#[cfg(target_endian = "big")]
+compile_error!("RACE's files are little-endian, and it reads them in place");
+
+pub mod base;
+pub mod crc;
+mod directory;
+mod disk;
+mod entry;
+mod error;
+mod gap;
+mod logfile;
+mod names;
+mod part;
+mod reader;
+pub mod record;
+mod status;
+mod storage;
+mod window;
+
+pub use directory::{Directory, LogFile, part_name};
+pub use disk::Disk;
+pub use entry::{Binding, Entry, HEADER_BYTES, Header, MAX_KEY_BYTES, MAX_PAYLOAD_BYTES, Salt};
+pub use error::{Error, ErrorKind, Result};
+pub use gap::{Gap, GapCause};
+pub use logfile::Logfile;
+pub use names::{LogId, Offset, Time, TimeSpan, Type};
+pub use part::{MAX_PART_BYTES, PART_HEADER_BYTES, PartHeader, PartWriter, QueueMark};
+pub use reader::{Item, Reader, Step};
+pub use status::{Condition, Note, STATUS_NAME, Status, StatusFile};
+pub use storage::{File, FileInfo, FileMode, Lock, Open, Storage};
+pub use window::Access;
+
+/// The version of the format that this release writes, and the newest that it reads.
+pub const FORMAT_VERSION: u32 = 1;

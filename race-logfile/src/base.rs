@@ -1,0 +1,151 @@
+//! `race.base`: what retention has kept of the parts that it deleted.
+//!
+//! ```text
+//!  0                     512
+//!  | BaseHeader, framed  | offset | entry | offset | entry | …
+//! ```
+//!
+//! Entries are in log order, each bound to the offset that it had in its part.
+
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use crate::{Access, Directory, Entry, Header, LogFile, LogId, Offset, Result, Salt, Time};
+use crate::{TimeSpan, record::Record, window::Window};
+
+/// The base's file name.
+pub const BASE_NAME: &str = "race.base";
+const ENTRIES_START: u64 = 512;
+const OFFSET_BYTES: u64 = size_of::<Offset>() as u64;
+
+/// How much of the log has expired.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct BaseHeader {
+    /// The log's id.
+    pub id: LogId,
+    /// The end of the last expired part.
+    pub end: Offset,
+    /// The state is known at every time from this on.
+    pub horizon: Time,
+    /// The greatest stamp among the keyed entries that the base holds.
+    pub latest_kept: Time,
+    /// The stamps of all entries that have expired.
+    pub times: TimeSpan,
+    /// The first and last offset of damage that may have held keyed entries. Zeros if none.
+    pub doubt: [Offset; 2],
+    /// The bytes of offsets and entries that follow.
+    pub body_bytes: u64,
+}
+
+impl Record for BaseHeader {
+    const MAGIC: [u8; 8] = *b"RACEbase";
+}
+
+impl BaseHeader {
+    /// The base of a log of which nothing has expired.
+    pub fn empty(id: LogId) -> Self {
+        Self {
+            id,
+            end: Offset::ZERO,
+            horizon: Time::MIN,
+            latest_kept: Time::MIN,
+            times: TimeSpan::EMPTY,
+            doubt: [Offset::ZERO; 2],
+            body_bytes: 0,
+        }
+    }
+}
+
+/// An open base. It stays the same while retention replaces the file.
+pub struct Base {
+    header: BaseHeader,
+    window: Window,
+}
+
+/// Where an entry lies in a [`Base`].
+#[derive(Clone, Copy, Debug)]
+pub struct BasePlace(u64, Header);
+
+impl Base {
+    /// Opens the base of the log `id`, if it has one whose header is sound.
+    pub fn open(dir: &Directory, id: LogId) -> Result<Option<Self>> {
+        let Some(file) = dir.open(BASE_NAME)? else { return Ok(None) };
+        let Some(header) = BaseHeader::read_leniently(&file)?.filter(|header| header.id == id)
+        else {
+            return Ok(None);
+        };
+        let limit = ENTRIES_START.saturating_add(header.body_bytes);
+        Ok(Some(Self { header, window: Window::new(file, Access::Read, limit)? }))
+    }
+
+    /// The header.
+    pub fn header(&self) -> &BaseHeader {
+        &self.header
+    }
+
+    /// Visits each valid entry in order. Returns whether those were all.
+    pub fn scan(&mut self, mut visit: impl FnMut(Offset, BasePlace, Entry<'_>)) -> Result<bool> {
+        let salt = Salt::from(self.header.id);
+        let (mut position, mut valid_bytes) = (ENTRIES_START, 0);
+        while let Ok((offset, _)) = Offset::read_from_prefix(self.window.reach(position, 8)?) {
+            position += OFFSET_BYTES;
+            if let Some(header) = self.window.check(position, salt.at(offset))? {
+                visit(offset, BasePlace(position, header), self.window.entry(position, header));
+                position += u64::from(header.size_bytes());
+                valid_bytes += OFFSET_BYTES + u64::from(header.size_bytes());
+            }
+        }
+        Ok(valid_bytes == self.header.body_bytes)
+    }
+
+    /// Brings back into view an entry that [`scan`](Self::scan) visited. False if it has decayed.
+    pub fn load(&mut self, offset: Offset, place: BasePlace) -> Result<bool> {
+        Ok(self.window.check(place.0, Salt::from(self.header.id).at(offset))? == Some(place.1))
+    }
+
+    /// The entry that was last loaded.
+    pub fn entry(&self, place: BasePlace) -> Entry<'_> {
+        self.window.entry(place.0, place.1)
+    }
+}
+
+/// Fills a new base.
+pub struct BaseWriter<'a> {
+    file: &'a LogFile,
+    header: BaseHeader,
+    pending: Vec<u8>,
+}
+
+impl<'a> BaseWriter<'a> {
+    /// Starts a base in an empty file.
+    pub fn new(file: &'a LogFile, header: BaseHeader) -> Self {
+        Self {
+            file,
+            header: BaseHeader { body_bytes: 0, latest_kept: Time::MIN, ..header },
+            pending: Vec::new(),
+        }
+    }
+
+    /// Adds the entry that was at `offset`.
+    pub fn add(&mut self, offset: Offset, entry: Entry<'_>) -> Result<()> {
+        if entry.header.changes_state() {
+            self.header.latest_kept = self.header.latest_kept.max(entry.header.time);
+        }
+        self.pending.extend_from_slice(offset.as_bytes());
+        entry.encode(Salt::from(self.header.id).at(offset), &mut self.pending);
+        if self.pending.len() >= 256 << 10 { self.write_pending() } else { Ok(()) }
+    }
+
+    fn write_pending(&mut self) -> Result<()> {
+        self.file.write_at(&self.pending, ENTRIES_START + self.header.body_bytes)?;
+        self.header.body_bytes += self.pending.len() as u64;
+        self.pending.clear();
+        Ok(())
+    }
+
+    /// Writes the rest and the header. Nothing is synced.
+    pub fn finish(mut self) -> Result<()> {
+        self.write_pending()?;
+        self.file.write_at(&self.header.encode(), 0)
+    }
+}

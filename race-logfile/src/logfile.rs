@@ -1,0 +1,220 @@
+//! A survey of a log's directory: whose it is, which parts it has, and where it starts and ends.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use crate::base::{Base, BaseHeader};
+use crate::record::Record;
+use crate::{Access, Condition, Directory, Error, ErrorKind, LogFile, LogId, Offset, PartHeader};
+use crate::{PART_HEADER_BYTES, Reader, Result, Status, StatusFile, Step, part_name};
+
+/// A log as it was at one moment. Surveying takes no lock and changes nothing.
+#[derive(Clone)]
+pub struct Logfile {
+    dir: Directory,
+    id: LogId,
+    status: Option<Status>,
+    writer: Option<u32>,
+    parts: Arc<[u32]>,
+    base: BaseHeader,
+    durable: Offset,
+    end: Offset,
+}
+
+/// What a part's file turns out to be.
+pub(crate) enum Found {
+    Own(LogFile, PartHeader),
+    /// Its header is damaged. Its entries may be sound, and they vouch for themselves.
+    Headless(LogFile),
+    Foreign,
+    Nothing,
+}
+
+impl Logfile {
+    /// Surveys the log in `dir`.
+    pub fn open(dir: Directory) -> Result<Self> {
+        let file = StatusFile::open(&dir)?;
+        let writer = file.as_ref().map_or(Ok(None), |file| file.file().lock_holder())?;
+        let status = file.map_or(Ok(None), |file| file.read())?;
+        let message = format!("{} holds no RACE log", dir.path().display());
+        Self::survey(dir, status, writer)?.ok_or(Error::new(ErrorKind::NotALog, message))
+    }
+
+    /// Surveys a log whose status has been read. `None` if the directory holds no log.
+    pub fn survey(
+        dir: Directory,
+        status: Option<Status>,
+        writer: Option<u32>,
+    ) -> Result<Option<Self>> {
+        // The order matters beside a live writer: the status names no part that a later listing
+        // lacks, and the listing lacks no part that a base read after it does not cover.
+        let parts: Arc<[u32]> = dir.parts()?.into();
+        let id = match status {
+            Some(status) => status.id,
+            None if parts.is_empty() => return Ok(None),
+            None => commonest_id(&dir, &parts)?,
+        };
+        let (base, durable, end) = (BaseHeader::empty(id), Offset::MAX, Offset::MAX);
+        let mut log = Self { dir, id, status, writer, parts, base, durable, end };
+        log.open_base()?;
+        log.find_end()?;
+        Ok(Some(log))
+    }
+
+    /// Catches up with the writer.
+    pub fn refresh(&mut self) -> Result<()> {
+        if let Some(file) = StatusFile::open(&self.dir)?
+            && let Some(writer) = file.file().lock_holder()?
+            && let Some(status) = file.read()?
+            && status.id == self.id
+            && self.parts.last() == Some(&status.written.part)
+        {
+            (self.status, self.writer) = (Some(status), Some(writer));
+            return self.find_end();
+        }
+        let now = Self::open(self.dir.clone())?;
+        if now.id != self.id {
+            let message = format!("{} now holds another log", self.dir.path().display());
+            return Err(Error::new(ErrorKind::NotALog, message));
+        }
+        *self = now;
+        Ok(())
+    }
+
+    /// | Status | Writer | Durable | End |
+    /// |---|---|---|---|
+    /// | sound | alive | as published | as published |
+    /// | sound | gone | as published | the first flaw above the durable offset |
+    /// | lost | | the end | after the last valid entry of the last part |
+    fn find_end(&mut self) -> Result<()> {
+        let from = match self.status {
+            Some(status) => status.durable.max(self.start()),
+            None => Offset::new(self.parts.last().copied().unwrap_or(0), PART_HEADER_BYTES),
+        };
+        self.durable = if self.status.is_some() { from } else { Offset::MAX };
+        if let (Some(status), Some(_)) = (self.status, self.writer) {
+            self.end = status.written.max(from);
+            return Ok(());
+        }
+        self.end = Offset::MAX;
+        let mut reader = self.reader(Access::Read);
+        reader.seek(from..Offset::MAX);
+        let mut last_valid = from;
+        loop {
+            match reader.advance()? {
+                Step::Entry => last_valid = reader.position(),
+                Step::Gap(_) => {}
+                Step::End => break,
+            }
+        }
+        self.end = if self.status.is_some() { reader.position() } else { last_valid };
+        self.durable = self.durable.min(self.end);
+        Ok(())
+    }
+
+    /// Opens the base as it is now, and moves the log's start to match.
+    pub fn open_base(&mut self) -> Result<Option<Base>> {
+        let base = Base::open(&self.dir, self.id)?;
+        self.base = base.as_ref().map_or(self.base, |base| *base.header());
+        Ok(base)
+    }
+
+    pub(crate) fn find_part(&self, number: u32) -> Result<Found> {
+        let Some(file) = self.dir.open(&part_name(number))? else { return Ok(Found::Nothing) };
+        Ok(match PartHeader::read(&file)? {
+            Some(header) if (header.id, header.number) != (self.id, number) => Found::Foreign,
+            Some(header) if header.previous_end.part < number => Found::Own(file, header),
+            _ => Found::Headless(file),
+        })
+    }
+
+    /// The header of one of this log's parts, if it is there and sound.
+    pub fn part_header(&self, number: u32) -> Result<Option<PartHeader>> {
+        Ok(match self.find_part(number)? {
+            Found::Own(_, header) => Some(header),
+            _ => None,
+        })
+    }
+
+    /// The number of the next part in the directory. After a crash, numbers are skipped.
+    pub fn part_after(&self, number: u32) -> Option<u32> {
+        self.parts.get(self.parts.partition_point(|&part| part <= number)).copied()
+    }
+
+    /// The numbers of all parts in the directory, even those before the start or past the end.
+    pub fn listed_parts(&self) -> &[u32] {
+        &self.parts
+    }
+
+    /// The numbers of the parts that make up the log.
+    pub fn parts(&self) -> &[u32] {
+        let upto = |last: u32| self.parts.partition_point(|&part| part <= last);
+        &self.parts[upto(self.start().part.min(self.end.part))..upto(self.end.part)]
+    }
+
+    /// A reader at the very beginning: if parts have expired, it first meets their gap.
+    pub fn reader(&self, access: Access) -> Reader {
+        Reader::new(self.clone(), access)
+    }
+
+    /// The log's directory.
+    pub fn dir(&self) -> &Directory {
+        &self.dir
+    }
+
+    /// The log's id.
+    pub fn id(&self) -> LogId {
+        self.id
+    }
+
+    /// What the status file said, unless it is lost.
+    pub fn status(&self) -> Option<&Status> {
+        self.status.as_ref()
+    }
+
+    /// The pid of the live writer.
+    pub fn writer(&self) -> Option<u32> {
+        self.writer
+    }
+
+    /// Whether the last writer closed the log.
+    pub fn is_clean(&self) -> bool {
+        self.status.is_some_and(|s| s.condition == Condition::CLEAN && s.durable == self.end)
+    }
+
+    /// What retention has done so far.
+    pub fn base(&self) -> &BaseHeader {
+        &self.base
+    }
+
+    /// All before this has expired.
+    pub fn start(&self) -> Offset {
+        self.base.end
+    }
+
+    /// Below this a flaw is damage. Above it, a flaw is where the log ends.
+    pub fn durable(&self) -> Offset {
+        self.durable
+    }
+
+    /// The end of the last whole entry.
+    pub fn end(&self) -> Offset {
+        self.end
+    }
+}
+
+/// Without a status, the parts vote on whose directory this is. The earliest wins a tie.
+fn commonest_id(dir: &Directory, parts: &[u32]) -> Result<LogId> {
+    let mut votes = BTreeMap::new();
+    for &number in parts {
+        if let Some(file) = dir.open(&part_name(number))?
+            && let Some(header) = PartHeader::read(&file)?
+        {
+            votes.entry(header.id).or_insert((0, std::cmp::Reverse(number))).0 += 1;
+        }
+    }
+    votes.into_iter().max_by_key(|&(_, votes)| votes).map(|(id, _)| id).ok_or_else(|| {
+        let path = dir.path().display();
+        let message = format!("neither the status nor any part in {path} has a sound header");
+        Error::new(ErrorKind::Damaged, message)
+    })
+}

@@ -1,0 +1,281 @@
+//! Reads entries in order, across parts, and turns each flaw into a gap or the log's end.
+
+use std::ops::Range;
+
+use crate::{Access, Entry, Gap, GapCause, Header, Logfile, Offset, Result, Salt, Type};
+use crate::{MAX_PART_BYTES, PART_HEADER_BYTES, logfile::Found, window::Window};
+
+/// What a reader lends out.
+#[derive(Clone, Copy, Debug)]
+pub enum Item<'a> {
+    /// A valid entry, which may be one of RACE's own, and its offset.
+    Entry(Offset, Entry<'a>),
+    /// Bytes that are damaged, missing or expired.
+    Gap(Gap),
+}
+
+/// What a reader has moved on to.
+#[derive(Clone, Copy, Debug)]
+pub enum Step {
+    /// An entry, which [`Reader::entry`] lends out.
+    Entry,
+    /// Bytes that are damaged, missing or expired.
+    Gap(Gap),
+    /// The end of the range.
+    End,
+}
+
+struct OpenPart {
+    number: u32,
+    window: Window,
+    /// Where its entries end, if the next part or the status says so.
+    end_byte: Option<u32>,
+}
+
+/// Reads a range of a log, without copying and without a lock.
+///
+/// An entry is lent until the reader moves on:
+///
+/// ```compile_fail,E0499
+/// fn two_at_once(reader: &mut race_logfile::Reader) {
+///     let (first, second) = (reader.next(), reader.next());
+///     drop((first, second));
+/// }
+/// ```
+pub struct Reader {
+    log: Logfile,
+    salt: Salt,
+    access: Access,
+    at: Offset,
+    until: Offset,
+    /// The part that `at` is in, once it has been opened.
+    part: Option<OpenPart>,
+    current: (Offset, Header),
+    casualty: Option<Header>,
+}
+
+impl Reader {
+    pub(crate) fn new(log: Logfile, access: Access) -> Self {
+        let (salt, at, until) = (log.id().into(), Offset::ZERO, log.end());
+        let current = Default::default();
+        Self { log, salt, access, at, until, part: None, current, casualty: None }
+    }
+
+    /// The log as the reader sees it.
+    pub fn log(&self) -> &Logfile {
+        &self.log
+    }
+
+    /// Sets the range to read. It starts at an entry, or at the end of one.
+    pub fn seek(&mut self, range: Range<Offset>) {
+        (self.at, self.until) = (range.start, range.end.min(self.log.end()));
+        self.part.take_if(|part| part.number != range.start.part);
+    }
+
+    /// Catches up with the writer, and lets go of the open part. A [`seek`](Self::seek) then
+    /// reaches the new entries.
+    pub fn refresh(&mut self) -> Result<()> {
+        self.part = None;
+        self.log.refresh()
+    }
+
+    /// The end of all that has been read.
+    #[inline]
+    pub fn position(&self) -> Offset {
+        self.at
+    }
+
+    /// The next entry or gap.
+    #[allow(clippy::should_implement_trait, reason = "it lends, which an Iterator cannot")]
+    #[inline]
+    pub fn next(&mut self) -> Result<Option<Item<'_>>> {
+        Ok(match self.advance()? {
+            Step::Entry => Some(Item::Entry(self.offset(), self.entry())),
+            Step::Gap(gap) => Some(Item::Gap(gap)),
+            Step::End => None,
+        })
+    }
+
+    /// Moves on without lending anything, for loops that pass over entries.
+    #[inline(always)]
+    pub fn advance(&mut self) -> Result<Step> {
+        if self.at < self.until && self.take_entry()? {
+            return Ok(Step::Entry);
+        }
+        self.advance_past_obstacle()
+    }
+
+    /// Moves to the entry that a link names. False if no valid entry is there.
+    pub fn follow_link(&mut self, offset: Offset) -> Result<bool> {
+        self.seek(offset..Offset::MAX);
+        self.open_part()?;
+        Ok(offset.byte.is_multiple_of(8) && offset < self.until && self.take_entry()?)
+    }
+
+    /// The offset of the entry that the reader has moved to.
+    #[inline(always)]
+    pub fn offset(&self) -> Offset {
+        self.current.0
+    }
+
+    /// The header of the entry that the reader has moved to.
+    #[inline(always)]
+    pub fn header(&self) -> &Header {
+        &self.current.1
+    }
+
+    /// The entry that the reader has just moved to.
+    ///
+    /// # Panics
+    /// If its last move was not to an entry.
+    #[inline(always)]
+    pub fn entry(&self) -> Entry<'_> {
+        let part = self.part.as_ref().expect("the reader is at an entry");
+        part.window.entry(self.current.0.byte.into(), self.current.1)
+    }
+
+    /// Whether the gap that the reader has just met may have changed the keyed state. It has not
+    /// if it is one entry whose header still checks, and says that it is not a put or a delete.
+    pub fn may_have_changed_state(&self, gap: &Gap) -> bool {
+        gap.is_damage() && self.casualty.is_none_or(|header| header.changes_state())
+    }
+
+    /// The type of the one entry that the gap just met consists of, if its header still checks.
+    pub fn casualty(&self) -> Option<Type> {
+        self.casualty.map(|header| header.kind)
+    }
+
+    #[inline(always)]
+    fn take_entry(&mut self) -> Result<bool> {
+        if let Some(part) = &mut self.part
+            && let Some(header) = part.window.check(self.at.byte.into(), self.salt.at(self.at))?
+        {
+            self.current = (self.at, header);
+            self.at = self.at.plus(header.size_bytes());
+            return Ok(true);
+        }
+        Ok(false)
+    }
+
+    #[cold]
+    fn advance_past_obstacle(&mut self) -> Result<Step> {
+        self.casualty = None;
+        while self.at < self.until {
+            if self.at < self.log.start() {
+                let gap = self.skip(GapCause::Expired, self.log.start());
+                return Ok(Step::Gap(Gap { times: self.log.base().times.ends(), ..gap }));
+            }
+            self.open_part()?;
+            if self.take_entry()? {
+                return Ok(Step::Entry);
+            }
+            let step = if self.part_has_more()? { self.skip_damage()? } else { self.leave_part()? };
+            if let Some(step) = step {
+                return Ok(step);
+            }
+        }
+        Ok(Step::End)
+    }
+
+    fn open_part(&mut self) -> Result<()> {
+        let number = self.at.part;
+        if self.part.is_some() || number <= self.log.start().part {
+            return Ok(());
+        }
+        let (Found::Own(file, _) | Found::Headless(file)) = self.log.find_part(number)? else {
+            return Ok(());
+        };
+        let end = match self.log.part_after(number) {
+            Some(next) if number != self.log.end().part => {
+                self.log.part_header(next)?.map(|header| header.previous_end)
+            }
+            _ => Some(self.log.end()),
+        };
+        let end_byte = end.filter(|end| end.part == number).map(|end| end.byte);
+        let limit = end_byte.map_or(MAX_PART_BYTES, u64::from).min(MAX_PART_BYTES);
+        let window = Window::new(file, self.access, limit)?;
+        self.part = Some(OpenPart { number, window, end_byte });
+        Ok(())
+    }
+
+    fn part_has_more(&mut self) -> Result<bool> {
+        Ok(match &mut self.part {
+            None => false,
+            Some(OpenPart { end_byte: Some(end), .. }) => self.at.byte < *end,
+            Some(part) => !part.window.is_blank_from(self.at.byte.into())?,
+        })
+    }
+
+    /// Searches the part for the next valid entry.
+    fn skip_damage(&mut self) -> Result<Option<Step>> {
+        let Some(part) = self.part.as_mut().filter(|_| self.at < self.log.durable()) else {
+            return Ok(Some(Step::End));
+        };
+        let (from, limit) = (self.at, part.window.limit() as u32);
+        let mut resume = Offset::new(from.part, part.end_byte.unwrap_or(limit));
+        for byte in ((from.byte & !7).saturating_add(8)..limit).step_by(8) {
+            let candidate = Offset::new(from.part, byte);
+            if part.window.check(byte.into(), self.salt.at(candidate))?.is_some() {
+                resume = candidate;
+                break;
+            }
+        }
+        let header = part.window.header(from.byte.into(), self.salt.at(from))?;
+        self.casualty = header.filter(|header| from.plus(header.size_bytes()) == resume);
+        Ok(Some(Step::Gap(self.skip(GapCause::Damaged, resume))))
+    }
+
+    /// Crosses into the next part, whose header says where the log before it ends.
+    fn leave_part(&mut self) -> Result<Option<Step>> {
+        let at = self.at;
+        let next = self.log.part_after(at.part).filter(|&next| next <= self.log.end().part);
+        let found = next.map_or(Ok(Found::Nothing), |next| self.log.find_part(next))?;
+        let first_entry = Offset::new(next.unwrap_or(0), PART_HEADER_BYTES);
+        let (cause, resume) = match found {
+            Found::Own(_, header) if header.previous_end == at => {
+                self.seek(first_entry..self.until);
+                return Ok(None);
+            }
+            Found::Own(_, header) if header.previous_end < at => {
+                self.seek(first_entry..self.until);
+                let gap = Gap::between(GapCause::TornTail, header.previous_end, at);
+                return Ok(Some(Step::Gap(gap)));
+            }
+            Found::Own(_, header) => (GapCause::MissingPart, header.previous_end),
+            Found::Headless(_) => (GapCause::Damaged, first_entry),
+            Found::Foreign => (GapCause::ForeignPart, self.end_of_lost_part(first_entry)?),
+            Found::Nothing if next.is_none() => (GapCause::MissingPart, self.log.end()),
+            Found::Nothing => (GapCause::MissingPart, self.end_of_lost_part(first_entry)?),
+        };
+        if cause == GapCause::MissingPart {
+            // Retention may have overtaken the reader.
+            self.log.open_base()?;
+            if at < self.log.start() {
+                return Ok(None);
+            }
+        }
+        if at >= self.log.durable() {
+            return Ok(Some(Step::End));
+        }
+        if cause == GapCause::Damaged {
+            self.at = Offset::new(resume.part, 0);
+        }
+        Ok(Some(Step::Gap(self.skip(cause, resume))))
+    }
+
+    /// Where a part that cannot be read ends, as far as the rest of the log tells.
+    fn end_of_lost_part(&self, start: Offset) -> Result<Offset> {
+        let next = self.log.part_after(start.part).filter(|_| start.part < self.log.end().part);
+        let end = match next {
+            Some(next) => self.log.part_header(next)?.map(|header| header.previous_end),
+            None => Some(self.log.end()),
+        };
+        Ok(end.filter(|end| end.part == start.part).unwrap_or(start))
+    }
+
+    fn skip(&mut self, cause: GapCause, resume: Offset) -> Gap {
+        let gap = Gap::between(cause, self.at, resume);
+        self.seek(resume..self.until);
+        gap
+    }
+}

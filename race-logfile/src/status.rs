@@ -1,0 +1,131 @@
+//! `race.status`: the writer's lock, and what the writer tells readers and its successor.
+//!
+//! ```text
+//!  0                  512                1024                    4096
+//!  | Status, framed   | Note::Retention  | Note::QueuePath       |
+//! ```
+//!
+//! The file is one block that is only ever overwritten, so a full disk cannot stop an update.
+
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use crate::{Directory, LogFile, LogId, Offset, Result, crc::Crc, record::Record};
+
+/// The status file's name.
+pub const STATUS_NAME: &str = "race.status";
+const FILE_BYTES: usize = 4096;
+
+/// How the last writer left the log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
+#[repr(transparent)]
+pub struct Condition(u32);
+
+impl Condition {
+    /// A writer has the log open, or died with it open.
+    pub const UNCLEAN: Self = Self(0);
+    /// The last writer drained its queue, synced and closed.
+    pub const CLEAN: Self = Self(1);
+    /// A sync failed: above the durable offset, the page cache may hold what the disk does not.
+    pub const SYNC_FAILED: Self = Self(2);
+}
+
+/// The writer's progress.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct Status {
+    /// The log's id.
+    pub id: LogId,
+    /// Whole entries reach to here.
+    pub written: Offset,
+    /// All before this is on the disk. It is stored after the sync, so it can only lag.
+    pub durable: Offset,
+    /// The inode of this file when the writer opened it, which tells the log from a copy of it.
+    pub home: u64,
+    /// No offset was ever revealed in a part with a higher number. It is synced ahead of use.
+    pub reserved_part: u32,
+    /// How the last writer left the log.
+    pub condition: Condition,
+}
+
+impl Record for Status {
+    const MAGIC: [u8; 8] = *b"RACEstat";
+}
+
+/// A text in the status file, stored as length u32, CRC32C u32 and bytes.
+#[derive(Clone, Copy, Debug)]
+pub enum Note {
+    /// Why retention keeps more than it was asked to.
+    Retention,
+    /// Where the queue is, if not beside the parts.
+    QueuePath,
+}
+
+impl Note {
+    fn position(self) -> u64 {
+        match self {
+            Self::Retention => 512,
+            Self::QueuePath => 1024,
+        }
+    }
+
+    /// The longest text that fits.
+    pub fn capacity_bytes(self) -> usize {
+        match self {
+            Self::Retention => 512 - 8,
+            Self::QueuePath => FILE_BYTES - 1024 - 8,
+        }
+    }
+}
+
+/// An open status file.
+#[derive(Clone)]
+pub struct StatusFile(LogFile);
+
+impl StatusFile {
+    /// Opens the file to read, if there is one.
+    pub fn open(dir: &Directory) -> Result<Option<Self>> {
+        Ok(dir.open(STATUS_NAME)?.map(Self))
+    }
+
+    /// Opens the file to write, creating it empty if need be.
+    pub fn open_to_write(dir: &Directory) -> Result<Self> {
+        dir.open_or_create(STATUS_NAME).map(Self)
+    }
+
+    /// The file itself.
+    pub fn file(&self) -> &LogFile {
+        &self.0
+    }
+
+    /// The status, unless it is damaged or was never written.
+    pub fn read(&self) -> Result<Option<Status>> {
+        Status::read_leniently(&self.0)
+    }
+
+    /// Replaces the status. Nothing is synced.
+    pub fn write(&self, status: &Status) -> Result<()> {
+        self.0.write_at(&status.encode(), 0)
+    }
+
+    /// Claims the file's block, while the disk has room.
+    pub fn allocate(&self) -> Result<()> {
+        self.0.resize(FILE_BYTES as u64)
+    }
+
+    /// A note's text. One that is damaged is empty.
+    pub fn note(&self, note: Note) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; 8 + note.capacity_bytes()];
+        self.0.read_at(&mut bytes, note.position())?;
+        let text = <[u32; 2]>::read_from_prefix(&bytes).ok().and_then(|([length, sum], rest)| {
+            rest.get(..length as usize).filter(|text| Crc::of(text).value() == sum)
+        });
+        Ok(text.unwrap_or_default().to_vec())
+    }
+
+    /// Replaces a note with as much of `text` as fits. Nothing is synced.
+    pub fn set_note(&self, note: Note, text: &[u8]) -> Result<()> {
+        let text = &text[..text.len().min(note.capacity_bytes())];
+        let frame = [text.len() as u32, Crc::of(text).value()];
+        self.0.write_at(&[frame.as_bytes(), text].concat(), note.position())
+    }
+}

@@ -1,0 +1,150 @@
+//! A moving view of a file, which bounds a reader's memory whatever the file's size.
+
+use memmap2::Mmap;
+use zerocopy::IntoBytes;
+
+use crate::{Binding, Entry, Error, HEADER_BYTES, Header, LogFile, Result, crc::Crc, disk};
+
+const MAPPED_BYTES: usize = 16 << 20;
+const LEAST_READ_BYTES: usize = 4 << 10;
+const MOST_READ_BYTES: usize = 256 << 10;
+
+/// How a reader gets at the bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Map the parts and copy nothing. A device fault is a `SIGBUS`.
+    Map,
+    /// Use `pread`, so that a device fault is an error. Also the cheaper way to scattered entries.
+    Read,
+}
+
+pub(crate) struct Window {
+    file: LogFile,
+    access: Access,
+    /// Nothing from here on is looked at: a writer may be busy there.
+    limit: u64,
+    /// The position in the file of the first byte in view.
+    start: u64,
+    mapping: Option<Mmap>,
+    /// Words, so that payloads are aligned as they are in a mapping.
+    buffer: Vec<u64>,
+    buffered_bytes: usize,
+}
+
+impl Window {
+    /// A window on the first `limit` bytes of `file`, or on all that it has if those are fewer.
+    pub fn new(file: LogFile, access: Access, limit: u64) -> Result<Self> {
+        let limit = limit.min(file.info()?.size_bytes);
+        Ok(Self { file, access, limit, start: 0, mapping: None, buffer: vec![], buffered_bytes: 0 })
+    }
+
+    pub fn limit(&self) -> u64 {
+        self.limit
+    }
+
+    /// The bytes from `position` on that are in view now.
+    #[inline(always)]
+    pub fn view(&self, position: u64) -> &[u8] {
+        let bytes = match &self.mapping {
+            Some(mapping) => mapping,
+            None => &self.buffer.as_bytes()[..self.buffered_bytes],
+        };
+        bytes.get(position.wrapping_sub(self.start) as usize..).unwrap_or_default()
+    }
+
+    /// The bytes from `position` on: at least `wanted`, unless the limit comes first.
+    #[inline(always)]
+    pub fn reach(&mut self, position: u64, wanted: usize) -> Result<&[u8]> {
+        if self.view(position).len() < wanted {
+            self.slide(position, wanted)?;
+        }
+        Ok(self.view(position))
+    }
+
+    #[cold]
+    fn slide(&mut self, position: u64, wanted: usize) -> Result<()> {
+        let left = self.limit.saturating_sub(position) as usize;
+        if self.view(position).len() == left {
+            return Ok(());
+        }
+        match self.access {
+            Access::Map => {
+                self.mapping = None;
+                let size = wanted.max(MAPPED_BYTES).min(left);
+                let mapping = disk::map(self.file.descriptor(), position, size);
+                self.mapping = Some(mapping.map_err(|e| Error::io("map", self.file.path(), e))?);
+            }
+            Access::Read => {
+                // Reads grow while they follow one another, and start small after a jump.
+                let follows = position.wrapping_sub(self.start) <= 2 * self.buffered_bytes as u64;
+                let ahead = if follows { 2 * self.buffered_bytes } else { 0 };
+                let size = wanted.max(ahead.clamp(LEAST_READ_BYTES, MOST_READ_BYTES)).min(left);
+                self.buffer.resize(size.div_ceil(8), 0);
+                self.buffered_bytes = 0;
+                let buffer = &mut self.buffer.as_mut_bytes()[..size];
+                self.buffered_bytes = self.file.read_at(buffer, position)?;
+            }
+        }
+        self.start = position;
+        Ok(())
+    }
+
+    /// The header at `position`, if its own check holds.
+    pub fn header(&mut self, position: u64, binding: Binding) -> Result<Option<Header>> {
+        let words = Header::words(self.reach(position, HEADER_BYTES)?);
+        Ok(words.and_then(|words| Header::parse(words, binding)))
+    }
+
+    /// If a valid entry is at `position`, brings it into view and returns its header.
+    #[inline(always)]
+    pub fn check(&mut self, position: u64, binding: Binding) -> Result<Option<Header>> {
+        match Entry::parse(self.view(position), binding) {
+            Some(entry) => Ok(Some(entry.header)),
+            None => self.slide_and_check(position, binding),
+        }
+    }
+
+    #[inline(never)]
+    fn slide_and_check(&mut self, position: u64, binding: Binding) -> Result<Option<Header>> {
+        let Some(header) = self.header(position, binding)? else { return Ok(None) };
+        let size = header.size_bytes() as usize;
+        if position + size as u64 > self.limit {
+            return Ok(None);
+        }
+        // A length that is corrupt must not get a buffer of that length.
+        let is_large = self.access == Access::Read && size > MOST_READ_BYTES;
+        if is_large && !self.sums_up(position, header, binding)? {
+            return Ok(None);
+        }
+        Ok(Entry::parse(self.reach(position, size)?, binding).map(|entry| entry.header))
+    }
+
+    fn sums_up(&mut self, position: u64, header: Header, binding: Binding) -> Result<bool> {
+        let words = Header::words(self.view(position));
+        let end = position + u64::from(header.size_bytes());
+        let mut body = Crc::NEW;
+        for at in (position + HEADER_BYTES as u64..end).step_by(MOST_READ_BYTES) {
+            let size = MOST_READ_BYTES.min((end - at) as usize);
+            let Some(piece) = self.reach(at, size)?.get(..size) else { return Ok(false) };
+            body = body.and(piece);
+        }
+        Ok(words == Some(header.seal(body, binding)))
+    }
+
+    /// The entry that [`check`](Self::check) has just found.
+    #[inline(always)]
+    pub fn entry(&self, position: u64, header: Header) -> Entry<'_> {
+        Entry::split(header, &self.view(position)[HEADER_BYTES..])
+    }
+
+    /// Whether nothing but zeros lies between `position` and the limit.
+    pub fn is_blank_from(&mut self, mut position: u64) -> Result<bool> {
+        loop {
+            match self.reach(position, 1)? {
+                [] => return Ok(true),
+                bytes if bytes.iter().any(|&byte| byte != 0) => return Ok(false),
+                bytes => position += bytes.len() as u64,
+            }
+        }
+    }
+}
