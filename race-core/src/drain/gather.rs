@@ -1,0 +1,220 @@
+//! Fills the accumulator: gives each entry its offset, and shows it to the observer.
+#![allow(unsafe_code)]
+
+use race_logfile::{Entry, Gap, HEADER_BYTES, Header, Result, Salt, Type};
+
+use super::{Drain, Stop};
+use crate::accumulator::{self, Place, shielded};
+use crate::parcel::{PARCEL, Parcel, Sealed, fragments};
+use crate::{Backlog, Observer, OwnEntry, cpu, queue::Found};
+
+impl<O: Observer> Drain<O> {
+    pub(super) fn gather(&mut self) -> Result<Stop> {
+        self.notice_discards();
+        // The rest of an entry that the last write cut at a boundary comes before all else.
+        let may_lead = self.accumulator.is_empty();
+        let tail = self.shared.queue.ring.tail();
+        let is_closing = self.shared.queue.ring.flags() & crate::ring::CLOSED != 0;
+        let has_entries = tail > self.accumulator.end.position || self.has_own_entries();
+        if self.part.ended && may_lead && (has_entries || !is_closing) {
+            return self.switch().map(|()| Stop::Break);
+        }
+        self.part.review(&self.shared, self.accumulator.end.offset);
+        if may_lead && !self.part.ended {
+            self.observer.tick(self.accumulator.end.offset);
+            self.gather_own();
+        }
+        if self.part.ended {
+            return Ok(if is_closing && !has_entries { Stop::Empty } else { Stop::Break });
+        }
+        let stop = self.gather_queued(tail);
+        let end = self.accumulator.end.offset;
+        let is_past = end.byte >= self.part.soft_byte
+            && self.accumulator.end.entries > self.part.entries_before;
+        if is_past && !self.part.past_soft_limit && !self.part.ended {
+            self.part.past_soft_limit = true;
+            self.observer.soft_limit(end);
+        }
+        Ok(stop)
+    }
+
+    fn notice_discards(&mut self) {
+        if self.shared.queue.discards().total() != self.bookmark.discards[1] {
+            self.gap_position.get_or_insert_with(|| self.shared.queue.ring.tail());
+        }
+    }
+
+    fn gather_own(&mut self) {
+        let start = self.accumulator.end.offset;
+        // Recovery relies on a gap of discards being the first entry of its batch.
+        if self.gap_is_due() {
+            if !self.part.has_room(start, Gap::ENTRY_BYTES) {
+                self.part.ended = true;
+                return;
+            }
+            let (gap, total) = self.shared.queue.discards().take(self.bookmark.discards[1]);
+            (self.gap_position, self.bookmark.discards[1]) = (None, total);
+            self.add_own(&OwnEntry::new(Type::GAP, gap.encode().into()));
+        }
+        while !self.part.ended
+            && self.accumulator.end.offset.byte - start.byte < self.shared.config.batch_bytes
+            && let Some(own) = self.held.take().or_else(|| self.observer.next_entry())
+        {
+            if self.part.has_room(self.accumulator.end.offset, own.size_bytes()) {
+                self.add_own(&own);
+                self.part.ended = own.ends_part == Some(start.part);
+            } else {
+                (self.held, self.part.ended) = (Some(own), true);
+            }
+        }
+        if !self.accumulator.is_empty() {
+            self.move_bookmark_past_own_entries();
+        }
+    }
+
+    pub(super) fn add_own(&mut self, own: &OwnEntry) {
+        let entry = own.stamped(self.shared.clock.now());
+        self.observer.observe(self.accumulator.end.offset, entry);
+        self.accumulator.add_own(entry);
+    }
+
+    fn gather_queued(&mut self, tail: u64) -> Stop {
+        let batch_bytes = self.shared.config.batch_bytes;
+        let boundary = (self.accumulator.end.offset.byte | (batch_bytes - 1)) + 1;
+        let is_short_of_soft = self.accumulator.end.offset.byte < self.part.soft_byte;
+        let last_byte = if is_short_of_soft { boundary.min(self.part.soft_byte) } else { boundary };
+        // A batch that takes little room in the log must still hand room in the queue back.
+        let last_position = self.accumulator.end.position + u64::from(batch_bytes);
+        let last_position = last_position.min(self.gap_position.unwrap_or(u64::MAX));
+        loop {
+            if self.observer.backlog() == Backlog::Urgent {
+                return Stop::Break;
+            }
+            let found = self.gather_copies(tail, last_position.min(tail), last_byte);
+            let Place { position, offset, .. } = self.accumulator.end;
+            match found {
+                None if offset.byte >= boundary => return Stop::Boundary,
+                None if position == tail => return Stop::Empty,
+                None => return Stop::Break,
+                Some(Found::Pending(_)) => return Stop::Claim,
+                Some(Found::Scribble) => return Stop::Scribble,
+                Some(Found::Abandoned(size)) => self.accumulator.end.position += size,
+                Some(Found::Entry(header)) if Sealed::is_parcel(&header) => {
+                    if let Some(stop) = self.gather_parcel(&header) {
+                        return stop;
+                    }
+                }
+                Some(Found::Entry(_)) => return self.end_part(),
+            }
+        }
+    }
+
+    fn end_part(&mut self) -> Stop {
+        self.part.ended = true;
+        Stop::Break
+    }
+
+    /// The logger's inner loop. Takes copied entries until one of the two limits is reached, or
+    /// else returns the record that it cannot take.
+    fn gather_copies(&mut self, tail: u64, last_position: u64, last_byte: u32) -> Option<Found> {
+        let (queue, salt) = (&self.shared.queue, Salt::from(self.shared.id));
+        let (mut last, mut at) = (self.accumulator.end, self.accumulator.end);
+        let obstacle = loop {
+            if at.position >= last_position || at.offset.byte >= last_byte {
+                break None;
+            }
+            let header = match queue.inspect(at.position, tail) {
+                Found::Entry(header)
+                    if header.kind < PARCEL
+                        && self.part.has_room(at.offset, header.size_bytes()) =>
+                {
+                    header
+                }
+                other => break Some(other),
+            };
+            cpu::prefetch(queue.ring.memory().address(at.position).wrapping_add(1024));
+            let size = header.size_bytes();
+            // SAFETY: `inspect` found the entry committed, and this thread alone zeroes.
+            let body = unsafe {
+                queue.bytes(at.position + HEADER_BYTES as u64, size as usize - HEADER_BYTES)
+            };
+            self.observer.observe(at.offset, Entry::split(header, body));
+            queue.rebind(at.position, salt.at(at.offset));
+            last = at;
+            at.position += u64::from(size);
+            at.offset.byte += size;
+            at.entries += u64::from(!header.kind.is_own());
+        };
+        if at != last {
+            if let Some(callback) = self.callback.take() {
+                self.accumulator.add_callback(self.accumulator.end.offset, callback);
+            }
+            self.accumulator.add_queued(last, at);
+        }
+        obstacle
+    }
+
+    fn gather_parcel(&mut self, record: &Header) -> Option<Stop> {
+        let shared = std::sync::Arc::clone(&self.shared);
+        let Place { position, offset, .. } = self.accumulator.end;
+        // SAFETY: `inspect` found the record committed, and this thread alone zeroes.
+        let Some(sealed) = (unsafe { Sealed::check(&shared.queue, position, record) }) else {
+            return Some(Stop::Scribble);
+        };
+        let header = sealed.entry();
+        if header.is_some_and(|header| !self.part.has_room(offset, header.size_bytes())) {
+            return Some(self.end_part());
+        }
+        if let Some(header) = header.filter(|_| record.kind == PARCEL) {
+            return Some(Stop::Loan(header));
+        }
+        let next = position + u64::from(record.size_bytes());
+        self.opened_until = next;
+        // SAFETY: no record before `opened_until` is opened again.
+        match (unsafe { sealed.open() }, header) {
+            (Parcel::Dumpable(value), Some(header)) => {
+                if fragments(&*value).map(<[u8]>::len).sum::<usize>() != header.payload_bytes() {
+                    accumulator::release(&shared, &header, value);
+                    return Some(Stop::Scribble);
+                }
+                let key = header.is_keyed().then_some(sealed.key());
+                self.observer.observe(offset, Entry { header, payload: &[], key });
+                self.accumulator.add_dumpable(&header, sealed.key(), value);
+            }
+            (Parcel::Callback(callback), _) => self.callback = Some(callback),
+            (Parcel::Message(message), _) => self.observer.message(message, offset),
+            (other, _) => drop(other),
+        }
+        self.accumulator.end.position = next;
+        None
+    }
+
+    /// Releases every parcel that is still in the queue or the accumulator.
+    pub(super) fn release_unwritten(&mut self) {
+        self.accumulator.abandon(&self.shared);
+        shielded(|| self.callback = None);
+        let queue = &self.shared.queue;
+        let (mut position, tail) = (self.accumulator.end.position, queue.ring.tail());
+        while position < tail {
+            position += match queue.inspect(position, tail) {
+                Found::Entry(record) => {
+                    if Sealed::is_parcel(&record) && position >= self.opened_until
+                        // SAFETY: the record is committed, and nothing is zeroed any more.
+                        && let Some(sealed) = unsafe { Sealed::check(queue, position, &record) }
+                    {
+                        // SAFETY: it lies beyond all that were opened, and this walk is the last.
+                        match (unsafe { sealed.open() }, sealed.entry()) {
+                            (Parcel::Dumpable(value), Some(header)) => {
+                                accumulator::release(&self.shared, &header, value);
+                            }
+                            (other, _) => shielded(|| drop(other)),
+                        }
+                    }
+                    record.size_bytes().into()
+                }
+                Found::Abandoned(size) | Found::Pending(Some(size)) => size,
+                Found::Pending(None) | Found::Scribble => return,
+            };
+        }
+    }
+}

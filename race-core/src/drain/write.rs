@@ -1,0 +1,188 @@
+//! Writes the accumulator, and keeps the bookmark in step so that a kill between any two
+//! instructions loses nothing and repeats nothing.
+//!
+//! | Before the logger … | the bookmark says … |
+//! |---|---|
+//! | creates a part | that the log may end in the old part or the new |
+//! | rebinds an entry | which offset the batch's first record gets |
+//! | writes | how far the write goes |
+//! | zeroes records | that the batch begins after them |
+//! | hands their room back | that claims may reach that far |
+#![allow(unsafe_code)]
+
+use std::io::IoSlice;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use race_logfile::{Entry, Header, Offset, PART_HEADER_BYTES, Result};
+use zerocopy::IntoBytes;
+
+use super::{Drain, Stop};
+use crate::accumulator::{self, Place};
+use crate::parcel::{Parcel, Sealed};
+use crate::progress::{Mark, Stage};
+use crate::{AppendError, Observer, queue::Found, shared::Tally, threads::lock};
+
+impl<O: Observer> Drain<O> {
+    pub(super) fn write(&mut self, stop: Stop) -> Result<()> {
+        let (last, end) = (self.accumulator.last, self.accumulator.end);
+        // Under load the write ends on the boundary, and the last entry's rest leads the next batch.
+        let boundary =
+            Offset::new(end.offset.part, end.offset.byte & !(self.shared.config.batch_bytes - 1));
+        let is_cut = stop == Stop::Boundary
+            && boundary != end.offset
+            && boundary >= self.part.writer.end()
+            && !self.has_own_entries()
+            && !self.observer.is_due();
+        let (until, done) = if is_cut { (boundary, last) } else { (end.offset, end) };
+
+        if !self.accumulator.is_empty() {
+            self.extend_bookmark(end);
+            self.accumulator.write(&self.shared, &mut self.part.writer, until)?;
+        }
+        if done.offset != self.bookmark.from {
+            self.shared.update_status(|status| status.written = done.offset)?;
+            self.observer.written(done.offset);
+        }
+        self.accumulator.complete(&self.shared, done);
+        self.hand_back(done);
+        self.publish(done, stop);
+        Ok(())
+    }
+
+    /// Writes the loan that is next in the queue, alone. The lender cannot be kept waiting for a
+    /// second attempt, so a failure is the lender's.
+    pub(super) fn write_loan(&mut self, header: Header) {
+        let shared = Arc::clone(&self.shared);
+        let Place { position, offset, entries } = self.accumulator.end;
+        let Found::Entry(record) = shared.queue.inspect(position, shared.queue.ring.tail()) else {
+            return;
+        };
+        // SAFETY: the record is committed, and this thread alone zeroes.
+        let Some(sealed) = (unsafe { Sealed::check(&shared.queue, position, &record) }) else {
+            return;
+        };
+        let passed = Place { position: position + u64::from(record.size_bytes()), offset, entries };
+        (self.opened_until, self.accumulator.end) = (passed.position, passed);
+        // SAFETY: no record before `opened_until` is opened again.
+        let Parcel::Loan(serial, mut callback) = (unsafe { sealed.open() }) else { return };
+
+        shared.busy.loans.borrow(serial, |pieces| {
+            let end = Place {
+                offset: offset.plus(header.size_bytes()),
+                entries: entries + u64::from(!header.kind.is_own()),
+                ..passed
+            };
+            let words =
+                accumulator::seal(&header, pieces.iter().copied(), shared.id.into(), offset);
+            let all = [words.as_bytes()].into_iter().chain(pieces.iter().copied());
+            let mut slices: Vec<_> = all.chain([header.padding()]).map(IoSlice::new).collect();
+            self.extend_bookmark(end);
+            let written = self.part.writer.write(&mut slices);
+            written.map_err(|error| AppendError::Disk(error.os_error().unwrap_or(libc::EIO)))?;
+
+            let key = pieces.last().copied().filter(|_| header.is_keyed());
+            let payload = if let [whole, _] = pieces { whole } else { &[][..] };
+            self.observer.observe(offset, Entry { header, payload, key });
+            self.accumulator.end = end;
+            *lock(&shared.busy.tally) = Tally { position: end.position, entries: end.entries };
+            if let Some(callback) = callback.take() {
+                self.accumulator.add_callback(offset, callback);
+            }
+            Ok(())
+        });
+        accumulator::shielded(|| drop(callback));
+        self.unfinished = Some(Stop::Break);
+    }
+
+    /// Begins the next part, whose preamble is a batch of its own. The accumulator is empty.
+    pub(super) fn switch(&mut self) -> Result<()> {
+        let start = Offset::new(self.part.writer.end().part + 1, PART_HEADER_BYTES);
+        (self.bookmark.offset, self.bookmark.until) = (start, start);
+        self.store_bookmark();
+        self.part = self.part.successor(&self.shared)?;
+        self.part.entries_before = self.accumulator.end.entries;
+        self.accumulator.restart(start);
+        self.publish(self.accumulator.end, Stop::Break);
+        self.observer.switched();
+        self.observer.preamble().iter().for_each(|own| self.add_own(own));
+        self.part.fresh_until = self.accumulator.end.offset;
+        self.move_bookmark_past_own_entries();
+        Ok(())
+    }
+
+    pub(super) fn move_bookmark_past_own_entries(&mut self) {
+        self.bookmark.offset = self.accumulator.end.offset;
+        self.extend_bookmark(self.accumulator.end);
+    }
+
+    fn extend_bookmark(&mut self, until: Place) {
+        (self.bookmark.until_position, self.bookmark.until) = (until.position, until.offset);
+        self.store_bookmark();
+    }
+
+    fn store_bookmark(&mut self) {
+        self.bookmark.serial += 1;
+        self.shared.queue.store_bookmark(&self.bookmark);
+    }
+
+    /// Gives the producers the room of all records before `done`.
+    fn hand_back(&mut self, done: Place) {
+        let released = self.bookmark.released;
+        if (done.position, done.offset) == (released, self.bookmark.from) {
+            return;
+        }
+        (self.bookmark.from, self.bookmark.offset) = (done.offset, done.offset);
+        (self.bookmark.position, self.bookmark.discards[0]) =
+            (done.position, self.bookmark.discards[1]);
+        self.extend_bookmark(self.accumulator.end);
+        {
+            let mut tally = lock(&self.shared.busy.tally);
+            if tally.position <= done.position {
+                *tally = Tally { position: done.position, entries: done.entries };
+            }
+            // SAFETY: the records were committed, the accumulator has let go of them, and whoever
+            // counts entries starts at the tally.
+            unsafe { self.shared.queue.zero(released, done.position - released) };
+        }
+        self.bookmark.released = done.position;
+        self.store_bookmark();
+
+        let ring = &self.shared.queue.ring;
+        ring.release(done.position);
+        // Waking producers for each batch of room would cost more than they could do with it.
+        if ring.level() <= self.shared.max_record_bytes {
+            self.shared.busy.lobby.call_all();
+        }
+    }
+
+    fn publish(&mut self, done: Place, stop: Stop) {
+        let is_settled = self.held.is_none() && self.observer.backlog() == crate::Backlog::None;
+        let board = &self.shared.busy.board;
+        let mut progress = board.lock();
+        let before = progress.written;
+        progress.written = Mark {
+            position: done.position,
+            settled: if is_settled { done.position } else { before.settled },
+            discards: self.bookmark.discards[0],
+            offset: done.offset,
+            entries: done.entries,
+        };
+        progress.behind_claim = stop == Stop::Claim;
+        self.part.ended |= progress.deleted_part == done.offset.part;
+        if progress.write_error.take().is_some() {
+            self.shared.busy.write_errno.store(0, Relaxed);
+        }
+        if progress.written == before {
+            return;
+        }
+        // The sync thread sleeps without a timer while there is nothing to sync.
+        let has_work = !progress.durable.covers(&progress.wanted) || before == progress.durable;
+        let small_syncs = progress.small_syncs;
+        board.announce(progress, Stage::Written);
+        if has_work {
+            board.work.notify_one();
+        }
+        self.part.zero_ahead(small_syncs);
+    }
+}

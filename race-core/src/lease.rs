@@ -1,0 +1,290 @@
+//! Opening a log for writing: take its lock, see how it was left, and make it whole.
+//!
+//! | The log | What happens |
+//! |---|---|
+//! | was closed | its last part goes on |
+//! | is new | part 1 begins |
+//! | was not closed | what is valid is synced; new parts name that end and take the queue's entries |
+//!
+//! A recovered part appears by rename, whole and durable, with a mark of how far it reaches into
+//! the queue. So recovery can itself be killed at any point, and writes nothing twice.
+
+use std::sync::Arc;
+
+use race_logfile::record::Record;
+use race_logfile::{Condition, Directory, Entry, Error, ErrorKind, Lock, LogFile, LogId, Logfile};
+use race_logfile::{MAX_PART_BYTES, Note, Offset, PartHeader, PartWriter, QueueMark, Result};
+use race_logfile::{STATUS_NAME, Salt, Status, StatusFile, Time, Type, part_name};
+
+use crate::syncer::{MOST_UNSYNCED_PARTS, RESERVED_AHEAD};
+use crate::{Config, Observer, PartProgress, Salvage, Salvaged, parts::Part};
+use crate::{queue::Queue, queue_file::QueuePath};
+
+const CHUNK_BYTES: usize = 256 << 10;
+
+/// What opening a log found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Opening {
+    /// Whether the last writer closed the log. A new log is clean.
+    pub clean: bool,
+    /// The entries that were taken from the last writer's queue.
+    pub recovered_entries: u64,
+    /// The bytes of that queue that were damaged. A gap marks their place.
+    pub unreadable_bytes: u64,
+}
+
+/// The sole right to write a log, and a survey of it. Nothing in the log has changed yet.
+pub struct Lease {
+    pub(crate) dir: Directory,
+    pub(crate) status_file: StatusFile,
+    pub(crate) status: Status,
+    lock: Arc<dyn Send + Sync>,
+    log: Option<Logfile>,
+    salvage: Salvage,
+}
+
+impl Lease {
+    /// Takes the lock of the log in `dir`, which is created if need be.
+    pub fn acquire(dir: Directory) -> Result<Self> {
+        dir.create_all()?;
+        let status_file = StatusFile::open_to_write(&dir)?;
+        let lock = match dir.lock(STATUS_NAME)? {
+            Lock::Taken(lock) => lock.into(),
+            Lock::HeldBy(pid) => {
+                let path = dir.path().display();
+                let message =
+                    format!("{path} is being written by process {pid}, and a log has one writer");
+                return Err(Error::new(ErrorKind::Locked, message));
+            }
+        };
+        let found = status_file.read()?;
+        let log = Logfile::survey(dir.clone(), found, None)?;
+        let salvage = log.as_ref().map(Salvage::read).transpose()?.unwrap_or_default();
+
+        let end = log.as_ref().map_or(Offset::ZERO, Logfile::end);
+        let last_part =
+            log.as_ref().and_then(|log| log.listed_parts().last().copied()).unwrap_or(0);
+        // A status that is lost may have reserved any number that a writer could have reached.
+        let unknown = if log.is_some() { last_part.saturating_add(MOST_UNSYNCED_PARTS) } else { 0 };
+        let status = Status {
+            id: log.as_ref().map_or_else(LogId::random, |log| Ok(log.id()))?,
+            written: end,
+            durable: found.map_or(end, |status| status.durable),
+            home: status_file.file().info()?.inode,
+            reserved_part: found
+                .map_or(unknown, |status| status.reserved_part)
+                .max(last_part)
+                .max(end.part),
+            condition: match found {
+                Some(status) => status.condition,
+                None if salvage.get(0).is_some() => Condition::UNCLEAN,
+                None => Condition::CLEAN,
+            },
+        };
+        if status.reserved_part > u32::MAX / 2 {
+            let message =
+                format!("{} has run out of part numbers: begin a new log", dir.path().display());
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
+        Ok(Self { dir, status_file, status, lock, log, salvage })
+    }
+
+    /// The log as it was left, unless it is new.
+    pub fn log(&self) -> Option<&Logfile> {
+        self.log.as_ref()
+    }
+
+    /// The log's id.
+    pub fn id(&self) -> LogId {
+        self.status.id
+    }
+
+    /// A share in the lock, for a thread that changes the directory. The last share frees it.
+    pub fn share(&self) -> Arc<dyn Send + Sync> {
+        Arc::clone(&self.lock)
+    }
+
+    pub(crate) fn opening(&self) -> Opening {
+        Opening {
+            clean: self.log.as_ref().is_none_or(Logfile::is_clean),
+            recovered_entries: self.salvage.entries(),
+            unreadable_bytes: self.salvage.unreadable_bytes,
+        }
+    }
+
+    /// Gives the log a durable last part and a new queue, and then durably marks it unclean.
+    pub(crate) fn begin(
+        &mut self,
+        config: &Config,
+        observer: &mut impl Observer,
+    ) -> Result<(Part, Queue, QueuePath)> {
+        let (id, home) = (self.status.id, self.status.home);
+        let path = QueuePath::choose(&self.dir, config.queue_dir.as_deref(), id, home);
+        if path.note.len() > Note::QueuePath.capacity_bytes() {
+            return Err(Error::new(ErrorKind::InvalidOption, "queue-dir is too long a path"));
+        }
+        let old_path = QueuePath::from_note(&self.dir, &self.status_file.note(Note::QueuePath)?);
+        self.status_file.allocate()?;
+        let part = match self.reopen_last_part()? {
+            Some(part) => part,
+            None => self.recover(config, observer)?,
+        };
+        self.salvage = Salvage::default();
+        let end = part.writer.end();
+
+        path.dir.create_all()?;
+        let queue = Queue::create(&path, id, config.queue_bytes, end)?;
+        self.status_file.set_note(Note::QueuePath, &path.note)?;
+        self.status_file.set_note(Note::Retention, &[])?;
+        let is_ours = old_path.note.is_empty() || old_path.name == QueuePath::name_for(id, home);
+        if is_ours && !old_path.is_same_file(&path)? {
+            old_path.dir.remove(&old_path.name)?;
+        }
+        self.status.condition = Condition::UNCLEAN;
+        (self.status.written, self.status.durable) = (end, end);
+        self.reserve(end.part + RESERVED_AHEAD)?;
+        Ok((part, queue, path))
+    }
+
+    fn reserve(&mut self, part: u32) -> Result<()> {
+        self.status.reserved_part = self.status.reserved_part.max(part);
+        self.status_file.write(&self.status)?;
+        self.status_file.file().sync()
+    }
+
+    /// The last part, if the log was closed and that part is still as it was then.
+    fn reopen_last_part(&self) -> Result<Option<Part>> {
+        let Some(log) = self.log.as_ref().filter(|log| log.is_clean()) else { return Ok(None) };
+        let end = log.end();
+        if end.part == self.status.reserved_part
+            && let Some(header) = log.part_header(end.part)?
+            && let Some(file) = self.dir.open_to_write(&part_name(end.part))?
+            && file.info()?.size_bytes >= end.byte.into()
+        {
+            return Ok(Some(Part::new(PartWriter::resume(file, log.id(), end), header.created)));
+        }
+        Ok(None)
+    }
+
+    fn recover(&mut self, config: &Config, observer: &mut impl Observer) -> Result<Part> {
+        if let Some(log) = &self.log {
+            self.secure(log)?;
+        }
+        let (mut end, mut next_find) = (self.status.written, 0);
+        loop {
+            self.status.durable = end;
+            self.status.written = end;
+            let number = self.status.reserved_part + 1;
+            self.reserve(number)?;
+            let mut header = PartHeader::new(self.status.id, number, end);
+            let progress = PartProgress { number, size_bytes: 0, created: header.created };
+            let limit = config.switch_strategy.limits(&progress).hard_bytes.min(MAX_PART_BYTES);
+            let name = part_name(number);
+            end = self.dir.replace(&name, |file| {
+                let end = self.fill(file, header.start(), limit, &mut next_find, observer)?;
+                header.mark = QueueMark {
+                    epoch: self.salvage.epoch,
+                    position: self.salvage.position(next_find),
+                };
+                file.write_at(&header.encode(), 0).map(|()| end)
+            })?;
+            if self.salvage.get(next_find).is_none() {
+                let gone = || {
+                    Error::io(
+                        "open",
+                        &self.dir.path().join(&name),
+                        std::io::ErrorKind::NotFound.into(),
+                    )
+                };
+                let file = self.dir.open_to_write(&name)?.ok_or_else(gone)?;
+                return Ok(Part::new(PartWriter::resume(file, header.id, end), header.created));
+            }
+        }
+    }
+
+    /// Makes all that is valid durable, and sets aside the parts beyond a torn tail.
+    fn secure(&self, log: &Logfile) -> Result<()> {
+        let (from, end) = (self.status.durable, log.end());
+        for name in self
+            .dir
+            .names()?
+            .iter()
+            .filter(|name| name.starts_with("race_") && name.ends_with(".log.new"))
+        {
+            self.dir.remove(name)?;
+        }
+        for &number in log.listed_parts() {
+            let name = part_name(number);
+            if number > end.part {
+                self.dir.rename(&name, &format!("{name}.torn"))?;
+            } else if (number >= from.part || log.status().is_none())
+                && let Some(file) = self.dir.open_to_write(&name)?
+            {
+                if self.status.condition == Condition::SYNC_FAILED {
+                    write_again(&file, if number == from.part { from.byte.into() } else { 0 })?;
+                }
+                file.sync()?;
+            }
+        }
+        self.dir.sync()
+    }
+
+    /// Writes the preamble and as many finds as `limit` allows, but at least one.
+    fn fill(
+        &self,
+        file: &LogFile,
+        start: Offset,
+        limit: u64,
+        next_find: &mut usize,
+        observer: &mut impl Observer,
+    ) -> Result<Offset> {
+        let (salt, preamble) = (Salt::from(self.status.id), observer.preamble());
+        let mut part = PartWriter::resume(file.clone(), self.status.id, start);
+        let mut pending = Vec::new();
+        let mut add = |entry: Entry<'_>, must_fit: bool| -> Result<bool> {
+            let offset = part.end().plus(pending.len() as u32);
+            if must_fit && u64::from(offset.byte) + u64::from(entry.header.size_bytes()) > limit {
+                return Ok(false);
+            }
+            observer.observe(offset, entry);
+            entry.encode(salt.at(offset), &mut pending);
+            if pending.len() >= CHUNK_BYTES {
+                part.write(&mut [std::io::IoSlice::new(&pending)])?;
+                pending.clear();
+            }
+            Ok(true)
+        };
+        for own in &preamble {
+            add(own.stamped(Time::now()), false)?;
+        }
+        let first_find = *next_find;
+        while let Some(find) = self.salvage.get(*next_find) {
+            let must_fit = *next_find > first_find;
+            let is_added = match find {
+                Salvaged::Entry(entry) => add(entry, must_fit)?,
+                Salvaged::Gap(gap) => {
+                    add(Entry::new(Type::GAP, Time::now(), &gap.encode()), must_fit)?
+                }
+            };
+            if !is_added {
+                break;
+            }
+            *next_find += 1;
+        }
+        part.write(&mut [std::io::IoSlice::new(&pending)]).map(|()| part.end())
+    }
+}
+
+/// After a failed sync the kernel takes the pages for clean, and would not write them again.
+fn write_again(file: &LogFile, mut position: u64) -> Result<()> {
+    let mut bytes = vec![0; CHUNK_BYTES];
+    loop {
+        match file.read_at(&mut bytes, position)? {
+            0 => return Ok(()),
+            count => {
+                file.write_at(&bytes[..count], position)?;
+                position += count as u64;
+            }
+        }
+    }
+}

@@ -1,0 +1,206 @@
+//! The queue's bytes: a producer's claimed slot, and the consumer's view of committed records.
+//! The protocol is in [`crate::ring`]; this module turns its guarantees into references.
+#![allow(unsafe_code)]
+
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicU64, compiler_fence};
+use std::{mem::ManuallyDrop, slice};
+
+use race_logfile::record::Record as _;
+use race_logfile::{Binding, Error, HEADER_BYTES, Header, LogId, Offset, Result, Salt, crc::Crc};
+
+use crate::queue_file::{BOOKMARK_WORDS, Bookmark, DISCARD_WORD, QueueHeader, QueuePath};
+use crate::ring::{Memory, Record, Ring};
+use crate::{MAX_QUEUE_BYTES, MIN_QUEUE_BYTES, cpu, discards::Discards, mapping::Mapping};
+
+/// How far ahead of its own record a producer fetches the ring.
+const PREFETCH_BYTES: u64 = 1024;
+
+pub struct Queue {
+    pub ring: Ring<Mapping>,
+    salt: Salt,
+}
+
+impl Queue {
+    /// Creates the queue of a log that ends at `end`. It takes the place of any other only once it
+    /// is whole, and its blocks are allocated, so that a full disk is no `SIGBUS` later.
+    pub fn create(path: &QueuePath, id: LogId, wanted_bytes: u64, end: Offset) -> Result<Self> {
+        let ring_start = rustix::param::page_size() as u64;
+        let least = MIN_QUEUE_BYTES.max(ring_start);
+        let capacity = wanted_bytes.clamp(least, MAX_QUEUE_BYTES).next_power_of_two();
+        let (salt, boot_id) = (LogId::random()?.seed(), path.dir.boot_id());
+        let header = QueueHeader { id, salt, boot_id, ring_start, capacity };
+        let scratch = format!("{}.new", path.name);
+        let file = path.dir.recreate(&scratch)?;
+        let build = || {
+            file.resize(ring_start + capacity)?;
+            file.write_at(&header.encode(), 0)?;
+            let mapping = Mapping::new(file.descriptor(), capacity as usize)
+                .map_err(|cause| Error::io("map", file.path(), cause))?;
+            let queue = Self { ring: Ring::new(mapping), salt: header.salt() };
+            queue.discards().reset();
+            queue.store_bookmark(&Bookmark::at(end));
+            path.dir.rename(&scratch, &path.name).map(|()| queue)
+        };
+        build().inspect_err(|_| drop(path.dir.remove(&scratch)))
+    }
+
+    #[inline(always)]
+    pub fn capacity(&self) -> u64 {
+        self.ring.memory().capacity()
+    }
+
+    pub fn discards(&self) -> Discards<'_> {
+        Discards::new(&self.ring.memory().header()[DISCARD_WORD..], self.salt)
+    }
+
+    /// Later stores to the queue stay behind it, should the process die between them.
+    pub fn store_bookmark(&self, bookmark: &Bookmark) {
+        let slot = &self.ring.memory().header()[BOOKMARK_WORDS[bookmark.serial as usize % 2]..];
+        slot.iter().zip(bookmark.seal(self.salt)).for_each(|(at, word)| at.store(word, Release));
+        compiler_fence(Release);
+    }
+
+    /// See [`Ring::claim`]. `size` is a multiple of 8, and at least a header.
+    #[inline(always)]
+    pub fn claim(&self, size: u64, spare: u64, despite: u64) -> Result<Slot<'_>, u64> {
+        assert!(size >= HEADER_BYTES as u64 && size.is_multiple_of(8));
+        let position = self.ring.claim(size, spare, despite, back_off)?;
+        compiler_fence(Release);
+        cpu::prefetch(self.ring.memory().address(position).wrapping_add(PREFETCH_BYTES as usize));
+        Ok(Slot { queue: self, position, size })
+    }
+
+    /// What the record at `position` is, if it can be believed. It lies below `tail`.
+    #[inline(always)]
+    pub fn inspect(&self, position: u64, tail: u64) -> Found {
+        let word = |index: u64| self.ring.memory().word(position + 8 * index).load(Relaxed);
+        let (found, size) = match self.ring.peek(position) {
+            Record::Committed(first) => {
+                let header = Header::from_words([first, word(1), word(2)]);
+                let size =
+                    if header.is_plausible() { header.size_bytes().into() } else { u64::MAX };
+                (Found::Entry(header), size)
+            }
+            Record::Blank => return Found::Pending(None),
+            Record::Claimed(size) => (Found::Pending(Some(size)), size),
+            Record::Abandoned(size) => (Found::Abandoned(size), size),
+        };
+        if size <= tail - position { found } else { Found::Scribble }
+    }
+
+    /// The binding that a producer gave the record at `position`.
+    #[inline(always)]
+    pub fn binding(&self, position: u64) -> Binding {
+        self.salt.bind(position)
+    }
+
+    /// Binds the committed entry at `position` to its offset, without reading its payload.
+    #[inline(always)]
+    pub fn rebind(&self, position: u64, to: Binding) {
+        let word: &AtomicU64 = self.ring.memory().word(position + 16);
+        word.store(self.binding(position).rebind(word.load(Relaxed), to), Relaxed);
+    }
+
+    /// The bytes of committed records.
+    ///
+    /// # Safety
+    /// The caller is the consumer, has found every record in the range committed, and neither
+    /// rebinds nor zeroes them while it holds the slice.
+    #[inline(always)]
+    pub unsafe fn bytes(&self, position: u64, size: usize) -> &[u8] {
+        // SAFETY: the range is mapped, and producers have finished with it.
+        unsafe { slice::from_raw_parts(self.ring.memory().address(position), size) }
+    }
+
+    /// Zeroes records that are done with.
+    ///
+    /// # Safety
+    /// The caller is the consumer, the records are committed or abandoned and not yet released,
+    /// and nobody looks at them any more.
+    pub unsafe fn zero(&self, position: u64, size: u64) {
+        // SAFETY: the range is mapped, and the caller's alone.
+        unsafe { self.ring.memory().address(position).write_bytes(0, size as usize) };
+    }
+}
+
+/// A producer that has lost the tail to another stands back, so that the winner gets a run of
+/// claims out of the cache line before it moves again.
+#[cold]
+fn back_off() {
+    (0..16).for_each(|_| std::hint::spin_loop());
+}
+
+/// What the consumer finds at a position.
+#[derive(Clone, Copy, Debug)]
+pub enum Found {
+    Entry(Header),
+    /// A claim, with its size once the producer has announced it.
+    Pending(Option<u64>),
+    Abandoned(u64),
+    /// Something that no producer wrote.
+    Scribble,
+}
+
+/// A claimed record. Dropping it abandons it, so that it hides nothing behind it.
+pub struct Slot<'a> {
+    queue: &'a Queue,
+    position: u64,
+    size: u64,
+}
+
+impl Slot<'_> {
+    /// The position just past the slot.
+    #[inline(always)]
+    pub fn end(&self) -> u64 {
+        self.position + self.size
+    }
+
+    /// All that follows the header: zeros at first, and aligned to 8.
+    #[inline(always)]
+    pub fn body(&self) -> &[u8] {
+        // SAFETY: the claim made the range ours until commit, and `claim` saw to its size.
+        unsafe { slice::from_raw_parts(self.body_address(), self.size as usize - HEADER_BYTES) }
+    }
+
+    #[inline(always)]
+    pub fn body_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as above.
+        unsafe { slice::from_raw_parts_mut(self.body_address(), self.size as usize - HEADER_BYTES) }
+    }
+
+    #[inline(always)]
+    fn body_address(&self) -> *mut u8 {
+        self.queue.ring.memory().address(self.position).wrapping_add(HEADER_BYTES)
+    }
+
+    /// Cuts the slot in two. Until the first half is committed, its announcement covers both.
+    pub fn split(self, first_size: u64) -> (Self, Self) {
+        let least = HEADER_BYTES as u64;
+        assert!(first_size.is_multiple_of(8) && (least..=self.size - least).contains(&first_size));
+        let Self { queue, position, size } = *ManuallyDrop::new(self);
+        let second = Self { queue, position: position + first_size, size: size - first_size };
+        (Self { queue, position, size: first_size }, second)
+    }
+
+    /// Sums the body, and publishes it under `header`, whose size is the slot's.
+    #[inline(always)]
+    pub fn commit(self, header: &Header) {
+        debug_assert_eq!(u64::from(header.size_bytes()), self.size);
+        let this = ManuallyDrop::new(self);
+        let words = header.seal(Crc::of(this.body()), this.queue.binding(this.position));
+        let memory = this.queue.ring.memory();
+        memory.word(this.position + 8).store(words[1], Relaxed);
+        memory.word(this.position + 16).store(words[2], Relaxed);
+        this.queue.ring.commit(this.position, words[0]);
+    }
+}
+
+impl Drop for Slot<'_> {
+    fn drop(&mut self) {
+        // In a forked child the slot is still the parent's.
+        if !self.queue.ring.is_wiped() {
+            self.queue.ring.abandon(self.position, self.size);
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! The queue's protocol: many producers, one consumer, one ring of bytes.
+//!
+//! A position counts bytes since the queue began. A producer claims a record by moving the tail
+//! with one CAS, which gives all entries their one order. It fills the record, and publishes it
+//! with a release store of its first word. The consumer takes records in order, zeroes them, and
+//! only then moves the limit, so a producer always finds its record zeroed.
+//!
+//! A record's first word is one of:
+//!
+//! | Low half | High half | Meaning |
+//! |---|---|---|
+//! | 0 | 0 | unclaimed, or claimed a moment ago |
+//! | `CLAIMED` + size | a tag of the position | being filled |
+//! | `CLAIMED` + size + 1 | the same | abandoned |
+//! | an entry's length | its type | committed |
+//!
+//! The tail's top bits are flags. Any of them makes the tail too great to pass the one comparison
+//! of the fast path, and setting one is ordered with every claim.
+
+use crossbeam_utils::CachePadded;
+
+use super::atomic::AtomicU64;
+use super::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+
+/// The consumer sleeps until somebody wakes it.
+pub const SLEEPING: u64 = 1 << 59;
+/// Appends fail at once until the queue has drained.
+pub const SHUT: u64 = 1 << 60;
+/// The queue-level strategy has stopped the logging.
+pub const STOPPED: u64 = 1 << 61;
+/// The logger is closing.
+pub const CLOSED: u64 = 1 << 62;
+const FLAGS: u64 = SLEEPING | SHUT | STOPPED | CLOSED;
+
+const CLAIMED: u32 = 1 << 31;
+const ABANDONED: u32 = 1;
+
+/// The two words that producers and consumer share. All zeros is a ring that takes nothing.
+#[derive(Default)]
+pub struct Cursors {
+    tail: CachePadded<AtomicU64>,
+    /// The position up to which the ring is zeroed.
+    limit: CachePadded<AtomicU64>,
+}
+
+/// Where a ring lives.
+pub trait Memory {
+    /// The ring's size, a power of two.
+    fn capacity(&self) -> u64;
+    /// The cursors, zero at first.
+    fn cursors(&self) -> &Cursors;
+    /// The word at a position that is a multiple of 8.
+    fn word(&self, position: u64) -> &AtomicU64;
+}
+
+/// What a record's first word says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Record {
+    /// Nothing yet.
+    Blank,
+    /// A producer is filling this many bytes.
+    Claimed(u64),
+    /// A producer has given up this many bytes.
+    Abandoned(u64),
+    /// The first word of an entry.
+    Committed(u64),
+}
+
+impl Record {
+    /// Interprets the word at `position`. What is none of the others passes for committed, and
+    /// fails as an entry.
+    #[inline(always)]
+    pub fn read(word: u64, position: u64) -> Self {
+        let low = word as u32;
+        let size = u64::from(low & !CLAIMED & !7);
+        if word == 0 {
+            Self::Blank
+        } else if low & CLAIMED == 0 || size == 0 {
+            Self::Committed(word)
+        } else if word == announcement(position, size) {
+            Self::Claimed(size)
+        } else if word == announcement(position, size) | u64::from(ABANDONED) {
+            Self::Abandoned(size)
+        } else {
+            Self::Committed(word)
+        }
+    }
+}
+
+#[inline(always)]
+fn announcement(position: u64, size: u64) -> u64 {
+    !position << 29 & !0xFFFF_FFFF | u64::from(CLAIMED) | size
+}
+
+pub struct Ring<M>(M);
+
+impl<M: Memory> Ring<M> {
+    /// Opens a ring in zeroed memory.
+    pub fn new(memory: M) -> Self {
+        memory.cursors().limit.store(memory.capacity(), Release);
+        Self(memory)
+    }
+
+    #[inline(always)]
+    pub fn memory(&self) -> &M {
+        &self.0
+    }
+
+    /// Claims `size` bytes if `spare` bytes stay free and no flag is set, other than those in
+    /// `despite`. Returns their position, or else the flags.
+    #[inline(always)]
+    pub fn claim(
+        &self,
+        size: u64,
+        spare: u64,
+        despite: u64,
+        mut lost: impl FnMut(),
+    ) -> Result<u64, u64> {
+        let cursors = self.0.cursors();
+        loop {
+            let tail = cursors.tail.load(Relaxed);
+            // Acquire: the consumer's zeroing comes before our filling.
+            if (tail & !despite) + size + spare > cursors.limit.load(Acquire) {
+                return Err(tail & FLAGS & !despite);
+            }
+            if cursors.tail.compare_exchange(tail, tail + size, AcqRel, Relaxed).is_ok() {
+                let position = tail & !despite;
+                // Tells recovery how far to step, should this thread die before it commits.
+                self.0.word(position).store(announcement(position, size), Relaxed);
+                return Ok(position);
+            }
+            lost();
+        }
+    }
+
+    /// Publishes a filled record.
+    #[inline(always)]
+    pub fn commit(&self, position: u64, first_word: u64) {
+        self.0.word(position).store(first_word, Release);
+    }
+
+    /// Gives a claim up. The consumer steps over it.
+    pub fn abandon(&self, position: u64, size: u64) {
+        self.commit(position, announcement(position, size) | u64::from(ABANDONED));
+    }
+
+    /// Looks at the record at `position`, which lies below a tail that the caller has read.
+    #[inline(always)]
+    pub fn peek(&self, position: u64) -> Record {
+        Record::read(self.0.word(position).load(Acquire), position)
+    }
+
+    /// Hands back to the producers all before `position`, which the consumer has zeroed.
+    pub fn release(&self, position: u64) {
+        self.0.cursors().limit.store(position + self.0.capacity(), Release);
+    }
+
+    /// Where the next claim will be.
+    pub fn tail(&self) -> u64 {
+        self.0.cursors().tail.load(Acquire) & !FLAGS
+    }
+
+    /// The flags that are set.
+    pub fn flags(&self) -> u64 {
+        self.0.cursors().tail.load(Acquire) & FLAGS
+    }
+
+    /// The bytes that are claimed and not yet released.
+    pub fn level(&self) -> u64 {
+        let limit = self.0.cursors().limit.load(Acquire);
+        (self.tail() + self.0.capacity()).saturating_sub(limit).min(self.0.capacity())
+    }
+
+    /// Whether the cursors have been wiped, as they are in a forked child.
+    pub fn is_wiped(&self) -> bool {
+        self.0.cursors().limit.load(Relaxed) == 0
+    }
+
+    pub fn raise(&self, flag: u64) {
+        self.0.cursors().tail.fetch_or(flag, AcqRel);
+    }
+
+    /// Clears a flag, and says whether it was set.
+    pub fn lower(&self, flag: u64) -> bool {
+        self.0.cursors().tail.fetch_and(!flag, AcqRel) & flag != 0
+    }
+
+    /// Raises [`SLEEPING`] unless there are claims beyond `position`. After that, no claim
+    /// succeeds until a producer has lowered the flag and so taken on waking the consumer.
+    pub fn try_sleep(&self, position: u64) -> bool {
+        let sleep = |tail| (tail & !FLAGS == position).then_some(tail | SLEEPING);
+        self.0.cursors().tail.fetch_update(AcqRel, Acquire, sleep).is_ok()
+    }
+}

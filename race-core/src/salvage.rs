@@ -1,0 +1,288 @@
+//! Finds in a dead writer's queue the entries that its parts lack. It changes no file, so readers
+//! use it as recovery does.
+//!
+//! The bookmark and the end of the parts say where to begin:
+//!
+//! | The parts end … | Then |
+//! |---|---|
+//! | in a part that was recovered from this queue | begin at that part's mark |
+//! | within the bookmark's batch | begin at the first record that they lack |
+//! | before it | the parts lost what the queue let go: nothing can follow without a hole |
+//! | after it | the queue's file is stale: all that it holds may be in the parts |
+//!
+//! From there, each record is checked and none is trusted:
+//!
+//! | Found | Same boot | After a reboot, when pages may be stale |
+//! |---|---|---|
+//! | an entry | take it | take it |
+//! | a Dumpable | a gap | a gap |
+//! | a claim | step over | step over |
+//! | zeros | step over | stop, if they reach the end of a sector |
+//! | anything else | a gap | stop |
+
+use race_logfile::record::Record as _;
+use race_logfile::{Condition, Entry, Gap, GapCause, HEADER_BYTES, Header, LogFile, Logfile};
+use race_logfile::{Note, Offset, Result, Salt, StatusFile, TimeSpan};
+use zerocopy::IntoBytes;
+
+use crate::parcel::{DUMPABLE, Label, Sealed};
+use crate::queue_file::{BOOKMARK_WORDS, Bookmark, DISCARD_WORD, QueueHeader, QueuePath};
+use crate::{MAX_QUEUE_BYTES, MIN_QUEUE_BYTES, discards::Discards, ring::Record};
+
+const SECTOR_BYTES: u64 = 512;
+/// The mark of the part that completes a recovery.
+pub const ALL_RECOVERED: u64 = u64::MAX;
+
+/// Something that a dead writer's queue holds.
+#[derive(Clone, Copy, Debug)]
+pub enum Salvaged<'a> {
+    /// An entry that was accepted and not written. It may be one of RACE's own.
+    Entry(Entry<'a>),
+    /// Entries that were lost or discarded.
+    Gap(Gap),
+}
+
+#[derive(Clone, Copy)]
+enum Find {
+    Entry,
+    Gap(usize),
+}
+
+/// What a dead writer left in its queue, in order.
+#[derive(Default)]
+pub struct Salvage {
+    /// The ring, turned so that it begins at `start`.
+    ring: Vec<u64>,
+    start: u64,
+    finds: Vec<(u64, Find)>,
+    gaps: Vec<Gap>,
+    pub(crate) epoch: u32,
+    pub(crate) unreadable_bytes: u64,
+}
+
+impl Salvage {
+    /// Reads the queue of a log that has no live writer.
+    pub fn read(log: &Logfile) -> Result<Self> {
+        let mut salvage = Self::default();
+        let condition = log.status().map(|status| status.condition);
+        if log.writer().is_some() || condition == Some(Condition::CLEAN) {
+            return Ok(salvage);
+        }
+        let note = StatusFile::open(log.dir())?.map(|status| status.note(Note::QueuePath));
+        let path = QueuePath::from_note(log.dir(), &note.transpose()?.unwrap_or_default());
+        let is_complete = match path.dir.open(&path.name)? {
+            Some(file) => salvage.read_file(log, &file)?,
+            None => condition.is_none(),
+        };
+        if !is_complete {
+            salvage.add_gap(ALL_RECOVERED - 1, Gap::new(GapCause::Crash));
+        }
+        Ok(salvage)
+    }
+
+    /// Returns whether the file vouches that nothing else was accepted.
+    fn read_file(&mut self, log: &Logfile, file: &LogFile) -> Result<bool> {
+        let size_bytes = file.info()?.size_bytes;
+        let is_sound = |header: &QueueHeader| {
+            header.id == log.id()
+                && header.capacity.is_power_of_two()
+                && (MIN_QUEUE_BYTES..=MAX_QUEUE_BYTES).contains(&header.capacity)
+                && header.ring_start.checked_add(header.capacity) == Some(size_bytes)
+        };
+        let Some(header) = QueueHeader::read_leniently(file)?.filter(is_sound) else {
+            return Ok(false);
+        };
+        let mut page = [0u64; 64];
+        file.read_at(page.as_mut_bytes(), 0)?;
+        let bookmarks = BOOKMARK_WORDS.map(|word| Bookmark::unseal(&page[word..], header.salt()));
+        let Some(bookmark) = bookmarks.into_iter().flatten().max_by_key(|bookmark| bookmark.serial)
+        else {
+            return Ok(false);
+        };
+        self.epoch = header.epoch();
+
+        let end = log.end();
+        let mark = log
+            .part_header(end.part)?
+            .map(|part| part.mark)
+            .filter(|mark| mark.epoch == self.epoch);
+        let resume = mark.map(|mark| mark.position);
+        let is_same_boot = header.boot_id != 0 && header.boot_id == log.dir().boot_id();
+        if resume == Some(ALL_RECOVERED) {
+            return Ok(is_same_boot);
+        }
+        let is_in_bounds = bookmark.released <= bookmark.position
+            && bookmark.position <= bookmark.until_position
+            && bookmark.until_position - bookmark.released <= header.capacity
+            && bookmark.until_position < 1 << 60;
+        // An interrupted recovery goes on from where the writer's own parts end.
+        let end = if resume.is_some() { Self::end_before_recovery(log, self.epoch)? } else { end };
+        if !is_in_bounds || !(bookmark.from..=bookmark.until).contains(&end) {
+            return Ok(false);
+        }
+
+        let (start, offset) = match end == bookmark.until {
+            true => (bookmark.until_position, bookmark.until),
+            false => (bookmark.position, bookmark.offset),
+        };
+        self.start = start;
+        self.ring = vec![0; ((bookmark.released + header.capacity - start) / 8) as usize];
+        let bytes = self.ring.as_mut_bytes();
+        let turn = start % header.capacity;
+        let (first, second) =
+            bytes.split_at_mut(bytes.len().min((header.capacity - turn) as usize));
+        file.read_at(first, header.ring_start + turn)?;
+        file.read_at(second, header.ring_start)?;
+        self.walk(&Walk { queue: header.salt(), log: log.id().into(), end, is_same_boot }, offset);
+
+        let is_gap_written = end > bookmark.from;
+        let recorded = bookmark.discards[usize::from(is_gap_written)];
+        let times_are_whole = recorded == bookmark.discards[1];
+        if let Some(gap) =
+            Discards::salvage(&page[DISCARD_WORD..], header.salt(), recorded, times_are_whole)
+        {
+            self.add_gap(ALL_RECOVERED - 2, gap);
+        }
+        self.finds.retain(|&(position, _)| Some(position) >= resume);
+        Ok(is_same_boot)
+    }
+
+    fn end_before_recovery(log: &Logfile, epoch: u32) -> Result<Offset> {
+        let mut end = log.end();
+        while let Some(part) = log.part_header(end.part)?.filter(|part| part.mark.epoch == epoch) {
+            end = part.previous_end;
+        }
+        Ok(end)
+    }
+
+    /// `offset` is the one that the logger gave, or would have given, the first record.
+    fn walk(&mut self, walk: &Walk, mut offset: Offset) {
+        let ring = std::mem::take(&mut self.ring);
+        // Where the current stretch without records began, and how far its last non-zero word is.
+        let mut hole: Option<(u64, u64)> = None;
+        let mut index = 0;
+        while let Some(&word) = ring.get(index) {
+            let position = self.start + 8 * index as u64;
+            let record = match Record::read(word, position) {
+                Record::Blank => None,
+                Record::Claimed(size) | Record::Abandoned(size) => Some((size, None)),
+                Record::Committed(_) => walk
+                    .parse(ring[index..].as_bytes(), position, offset)
+                    .map(|entry| (entry.header.size_bytes().into(), Some(entry))),
+            };
+            let Some((size, entry)) = record else {
+                let (_, junk_until) = hole.get_or_insert((position, position));
+                if word != 0 {
+                    *junk_until = position + 8;
+                }
+                (index, offset) = (index + 1, offset.plus(8));
+                continue;
+            };
+            if let Some(hole) = hole.take()
+                && !self.cross(walk, hole, position, offset)
+            {
+                break;
+            }
+            if let Some(entry) = entry {
+                offset = offset.plus(self.take(entry, position, offset < walk.end));
+            }
+            index += size as usize / 8;
+        }
+        if let Some((from, junk_until)) = hole {
+            self.cross(walk, (from, junk_until), junk_until, offset);
+        }
+        self.ring = ring;
+    }
+
+    /// Notes a record unless it is written, and returns the bytes that it takes in a part.
+    fn take(&mut self, entry: Entry<'_>, position: u64, is_written: bool) -> u32 {
+        if !Sealed::is_parcel(&entry.header) {
+            self.finds.extend((!is_written).then_some((position, Find::Entry)));
+            return entry.header.size_bytes();
+        }
+        let Some(header) = Label::of(entry.payload).entry() else { return 0 };
+        if entry.header.kind == DUMPABLE && !is_written {
+            let mut lost = Gap { entries: Some(1), ..Gap::new(GapCause::Crash) };
+            let mut times = TimeSpan::at(header.time);
+            let mut position = position;
+            // A run of Dumpables is one gap.
+            if let Some(&(first, Find::Gap(index))) = self.finds.last()
+                && let Gap { cause: GapCause::Crash, entries: Some(count), .. } = self.gaps[index]
+            {
+                times.cover(self.gaps[index].span());
+                (lost.entries, position) = (Some(count + 1), first);
+                self.finds.pop();
+                self.gaps.pop();
+            }
+            self.add_gap(position, Gap { times: times.ends(), ..lost });
+        }
+        header.size_bytes()
+    }
+
+    /// Judges a stretch without records that ends at `until` and `offset`. False means stop.
+    fn cross(
+        &mut self,
+        walk: &Walk,
+        (from, junk_until): (u64, u64),
+        until: u64,
+        offset: Offset,
+    ) -> bool {
+        if !walk.is_same_boot {
+            return junk_until == from && from / SECTOR_BYTES == until / SECTOR_BYTES;
+        }
+        if junk_until > from && offset > walk.end {
+            self.unreadable_bytes += until - from;
+            self.add_gap(from, Gap::new(GapCause::Damaged));
+        }
+        true
+    }
+
+    fn add_gap(&mut self, position: u64, gap: Gap) {
+        self.finds.push((position, Find::Gap(self.gaps.len())));
+        self.gaps.push(gap);
+    }
+
+    /// The find number `index`.
+    pub fn get(&self, index: usize) -> Option<Salvaged<'_>> {
+        Some(match *self.finds.get(index)? {
+            (_, Find::Gap(gap)) => Salvaged::Gap(self.gaps[gap]),
+            (position, Find::Entry) => {
+                let bytes = &self.ring.as_bytes()[(position - self.start) as usize..];
+                let header = Header::from_words(Header::words(bytes)?);
+                Salvaged::Entry(Entry::split(header, &bytes[HEADER_BYTES..]))
+            }
+        })
+    }
+
+    /// All finds, in order.
+    pub fn iter(&self) -> impl Iterator<Item = Salvaged<'_>> {
+        (0..).map_while(|index| self.get(index))
+    }
+
+    /// How many of the application's entries were found.
+    pub fn entries(&self) -> u64 {
+        let is_entry = |find: &Salvaged<'_>| matches!(find, Salvaged::Entry(entry) if !entry.header.kind.is_own());
+        self.iter().filter(is_entry).count() as u64
+    }
+
+    /// The mark for a part that holds all finds before number `index`.
+    pub(crate) fn position(&self, index: usize) -> u64 {
+        self.finds.get(index).map_or(ALL_RECOVERED, |find| find.0)
+    }
+}
+
+struct Walk {
+    queue: Salt,
+    log: Salt,
+    /// Where the writer's parts end.
+    end: Offset,
+    is_same_boot: bool,
+}
+
+impl Walk {
+    /// An entry is bound to its position or, once the logger has reached it, to its offset.
+    fn parse<'a>(&self, bytes: &'a [u8], position: u64, offset: Offset) -> Option<Entry<'a>> {
+        Entry::parse(bytes, self.queue.bind(position))
+            .or_else(|| Entry::parse(bytes, self.log.at(offset)))
+    }
+}

@@ -1,0 +1,169 @@
+//! The sync thread: it makes parts durable, reserves part numbers ahead of the logger thread, and
+//! at the end marks the log clean.
+
+use std::sync::{Arc, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use race_logfile::{Condition, Error, ErrorKind, LogFile, Result};
+
+use crate::progress::{Mark, Progress, Stage};
+use crate::{queue_file::QueuePath, shared::Shared};
+
+/// How many part numbers are reserved beyond the current one. A crash skips them.
+pub const RESERVED_AHEAD: u32 = 16;
+/// The logger thread gets no further ahead of the disk than this many parts, all of them open.
+pub const MOST_UNSYNCED_PARTS: u32 = 64;
+const SMALL_SYNC_BYTES: u32 = 32 << 10;
+const RETRY: Duration = Duration::from_millis(20);
+
+pub struct Syncer {
+    shared: Arc<Shared>,
+    queue_path: QueuePath,
+    /// What the last pass covered, whether or not it succeeded.
+    synced: Mark,
+    /// A sync has failed. The kernel has dropped the pages, so a second attempt would prove nothing.
+    has_failed: bool,
+}
+
+impl Syncer {
+    pub fn new(shared: Arc<Shared>, queue_path: QueuePath) -> Self {
+        let synced = shared.busy.board.lock().durable;
+        Self { shared, queue_path, synced, has_failed: false }
+    }
+
+    pub fn run(mut self, lock: impl Send) {
+        let shared = Arc::clone(&self.shared);
+        let board = &shared.busy.board;
+        let mut dirty_since = None;
+        let drained = loop {
+            self.reserve();
+            let progress = board.lock();
+            let is_dirty = progress.written != self.synced;
+            let is_wanted =
+                progress.sync_error.is_none() && !progress.durable.covers(&progress.wanted);
+            let wait = if is_dirty {
+                let waited = dirty_since.get_or_insert_with(Instant::now).elapsed();
+                let is_urgent = is_wanted
+                    || progress.drained.is_some()
+                    || progress.unsynced.len() as u32 > MOST_UNSYNCED_PARTS / 2;
+                if is_urgent {
+                    Duration::ZERO
+                } else {
+                    shared.config.sync_interval.saturating_sub(waited)
+                }
+            } else if let Some(drained) = &progress.drained {
+                break drained.clone();
+            } else if progress.sync_error.is_some() {
+                shared.config.sync_interval.max(RETRY)
+            } else {
+                Duration::MAX
+            };
+            if wait.is_zero() {
+                dirty_since = None;
+                self.sync(progress, is_wanted);
+            } else {
+                let wait =
+                    if self.next_reservation(&progress).is_some() { wait.min(RETRY) } else { wait };
+                drop(
+                    board.work.wait_timeout(progress, wait).unwrap_or_else(PoisonError::into_inner),
+                );
+            }
+        };
+        let sync_error = board.lock().sync_error.clone();
+        let outcome = drained.and(sync_error.map_or(Ok(()), Err)).and_then(|()| self.mark_clean());
+        drop(lock);
+        let mut progress = board.lock();
+        progress.unsynced.clear();
+        progress.finished = Some(outcome);
+        drop(progress);
+        board.announce_to_all();
+    }
+
+    fn sync(&mut self, mut progress: MutexGuard<'_, Progress>, is_wanted: bool) {
+        let (goal, mut parts) = (progress.written, std::mem::take(&mut progress.unsynced));
+        progress.unsynced.extend(parts.last().cloned());
+        drop(progress);
+        if goal.offset == self.synced.offset {
+            parts.truncate(parts.len() - 1);
+        }
+
+        let failure = self.sync_files(&parts, goal).err();
+        let is_small = goal.offset < self.synced.offset.plus(SMALL_SYNC_BYTES);
+        self.synced = goal;
+        let board = &self.shared.busy.board;
+        let mut progress = board.lock();
+        progress.small_syncs =
+            if is_wanted && is_small { progress.small_syncs.saturating_add(1) } else { 0 };
+        progress.sync_error = progress.sync_error.take().or(failure);
+        if progress.sync_error.is_none() {
+            progress.durable = goal;
+        }
+        board.announce(progress, Stage::Durable);
+    }
+
+    fn sync_files(&mut self, parts: &[LogFile], goal: Mark) -> Result<()> {
+        let mut outcome = Ok(());
+        let mut deleted = Ok(());
+        for (index, part) in parts.iter().enumerate() {
+            if index > 0 {
+                self.reserve();
+            }
+            outcome = outcome.and(part.sync());
+            if part.info().is_ok_and(|info| !info.linked) {
+                let message =
+                    format!("{} was deleted while it was being written", part.path().display());
+                deleted = Err(Error::new(ErrorKind::Damaged, message).and("its entries are lost"));
+                if index + 1 == parts.len() {
+                    self.shared.busy.board.lock().deleted_part = goal.offset.part;
+                    self.shared.busy.bell.ring();
+                }
+            }
+            self.shared.busy.board.lock().files_synced += 1;
+        }
+        if goal.offset.part != self.synced.offset.part {
+            outcome = outcome.and(self.shared.dir.sync());
+        }
+        self.has_failed |= outcome.is_err();
+        // After a deletion the offset still moves on, so that readers see damage and not a torn tail.
+        let published = self.shared.update_status(|status| match self.has_failed {
+            true => status.condition = Condition::SYNC_FAILED,
+            false => {
+                status.durable = goal.offset;
+                status.written = status.written.max(goal.offset);
+            }
+        });
+        let sticks = "nothing more is reported durable until the log is reopened";
+        outcome.and(deleted).and(published).map_err(|error| error.and(sticks))
+    }
+
+    fn next_reservation(&self, progress: &Progress) -> Option<u32> {
+        let furthest = self.synced.offset.part.saturating_add(MOST_UNSYNCED_PARTS);
+        let wanted = progress.current_part.saturating_add(RESERVED_AHEAD).min(furthest);
+        let is_low = progress.reserved_part - progress.current_part <= RESERVED_AHEAD / 2;
+        (is_low && wanted > progress.reserved_part && progress.drained.is_none()).then_some(wanted)
+    }
+
+    /// Offsets are revealed as soon as they are written, and a power cut can take back a whole
+    /// part. So a part's number is on the disk before the part exists, and is never used again.
+    fn reserve(&self) {
+        let board = &self.shared.busy.board;
+        let Some(wanted) = self.next_reservation(&board.lock()) else { return };
+        let outcome = self.shared.update_status(|status| status.reserved_part = wanted);
+        let outcome = outcome.and_then(|()| self.shared.busy.status_file.file().sync());
+        let mut progress = board.lock();
+        if outcome.is_ok() {
+            progress.reserved_part = wanted;
+        }
+        progress.reserve_error = outcome.err();
+        board.announce(progress, Stage::Durable);
+    }
+
+    fn mark_clean(&self) -> Result<()> {
+        self.shared.update_status(|status| {
+            status.condition = Condition::CLEAN;
+            status.reserved_part = status.durable.part;
+        })?;
+        self.shared.busy.status_file.file().sync()?;
+        self.queue_path.dir.remove(&self.queue_path.name)
+    }
+}
