@@ -1,0 +1,67 @@
+//! Tells a reader where to read.
+
+use std::ops::Range;
+
+use race_logfile::{Directory, LogId, Offset};
+
+use crate::{Block, INDEX_NAME, tree::Tree};
+
+/// Reads an index. It cannot fail: what it cannot read, it does not vouch for.
+pub struct Positioner {
+    tree: Option<Tree>,
+    /// Where [`next_range`](Self::next_range) goes on, and the least offset that this suits.
+    resume: (u64, Offset),
+}
+
+impl Positioner {
+    /// Opens the index of the log `id`, as it is now.
+    pub fn open(dir: &Directory, id: LogId) -> Self {
+        let tree =
+            dir.open(INDEX_NAME).ok().flatten().and_then(|file| Tree::open(file, id).ok()?);
+        Self { tree, resume: (0, Offset::ZERO) }
+    }
+
+    /// The next range from `at` on that must be read to meet all that is `wanted`. Beyond the
+    /// index's reach it ends at [`Offset::MAX`]. A block must be wanted if any part of it is.
+    pub fn next_range(&mut self, mut at: Offset, wanted: impl Fn(&Block) -> bool) -> Range<Offset> {
+        let Some(tree) = &mut self.tree else { return at..Offset::MAX };
+        let first = if at >= self.resume.1 { self.resume.0 } else { 0 };
+        let (number, block) = tree.find(first, |block| {
+            let passes = block.end <= at || block.start <= at && !wanted(block);
+            at = if passes { at.max(block.end) } else { at };
+            passes
+        });
+        self.resume = (number, at);
+        at..block
+            .map_or(Offset::MAX, |block| if block.start > at { block.start } else { block.end })
+    }
+
+    /// The last whole snapshot in a block that ends by `limit`.
+    pub fn snapshot_before(&mut self, limit: Offset) -> Option<Offset> {
+        let mut snapshot = Offset::ZERO;
+        self.tree.as_mut()?.find(0, |block| {
+            snapshot = if block.end <= limit { block.snapshot } else { snapshot };
+            block.end <= limit
+        });
+        snapshot.link()
+    }
+
+    /// The block that holds `offset`.
+    pub fn block_at(&mut self, offset: Offset) -> Option<Block> {
+        self.tree
+            .as_mut()?
+            .find(0, |block| block.end <= offset)
+            .1
+            .filter(|block| block.start <= offset)
+    }
+
+    /// How many blocks the file has room for. `None` if there is no index of this log.
+    pub fn blocks(&self) -> Option<u64> {
+        self.tree.as_ref().map(|tree| tree.count)
+    }
+
+    /// The block `number`, unless it or a record that it completes is damaged.
+    pub fn block(&mut self, number: u64) -> Option<Block> {
+        self.tree.as_mut().filter(|tree| number < tree.count)?.get_with_parents(number)
+    }
+}
