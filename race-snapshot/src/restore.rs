@@ -1,0 +1,128 @@
+//! Reads the keyed state at a whole snapshot's cut back from the log.
+
+use std::collections::BTreeSet;
+
+use race_logfile::{Entry, Offset, Reader, Result, Time, Type, base::Base};
+
+use crate::format::{follow, fragment_of, hash, items};
+use crate::{Keyed, Keys, Role, Whole, table::Run};
+
+/// The part of the state that is wanted.
+#[derive(Clone, Copy, Debug)]
+pub struct Selection<'a> {
+    /// The types, or none for all.
+    pub kinds: &'a [Type],
+    /// One key, or all.
+    pub key: Option<&'a [u8]>,
+    /// Entries with later stamps do not count. The caller sees to it that a snapshot has none.
+    pub until: Time,
+}
+
+impl Selection<'_> {
+    /// The whole state.
+    pub const ALL: Self = Self { kinds: &[], key: None, until: Time::MAX };
+
+    fn has_kind(&self, kind: Type) -> bool {
+        self.kinds.is_empty() || self.kinds.contains(&kind)
+    }
+
+    /// Whether the entry counts. RACE's own always do.
+    #[inline]
+    pub fn has(&self, entry: Entry<'_>) -> bool {
+        entry.header.kind.is_own()
+            || entry.header.time <= self.until
+                && self.has_kind(entry.header.kind)
+                && self.key.is_none_or(|key| entry.key == Some(key))
+    }
+}
+
+/// A link of a snapshot that leads to nothing valid. No snapshot written before it depends on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BrokenLink(pub Offset);
+
+/// One type's runs, from the top down, and whether the last of them rests on the base.
+struct Chain {
+    kind: Type,
+    runs: Vec<(Offset, Keyed)>,
+    rests_on_base: bool,
+}
+
+/// The state at the cut of `whole`, or without one at the start of the log. The cut lies at or
+/// after that start, and `base` is the one that `reader`'s log starts from.
+///
+/// A run that has expired is no loss: the base is the state at a later cut than the run's.
+pub fn restore(
+    reader: &mut Reader,
+    base: Option<&mut Base>,
+    whole: Option<&Whole>,
+    selection: &Selection<'_>,
+) -> Result<Result<Keys, BrokenLink>> {
+    let mut keys = Keys::new(reader.log().id());
+    keys.doubt = whole.and_then(|whole| whole.doubt);
+    let mut chains = Vec::new();
+    for member in whole.iter().flat_map(|whole| whole.members(Role::KEYED)) {
+        if selection.has_kind(member.kind) {
+            match read_chain(reader, member.kind, member.link)? {
+                Ok(chain) => chains.push(chain),
+                Err(broken) => return Ok(Err(broken)),
+            }
+        }
+    }
+
+    let on_base: BTreeSet<_> =
+        chains.iter().filter(|chain| chain.rests_on_base).map(|chain| chain.kind).collect();
+    if let Some(base) = base.filter(|_| whole.is_none() || !on_base.is_empty()) {
+        let is_whole = base.scan(|offset, _, entry| {
+            if selection.has(entry) && (whole.is_none() || on_base.contains(&entry.header.kind)) {
+                keys.observe(offset, entry);
+            }
+        })?;
+        let doubt = if is_whole { base.header().doubt } else { [Offset::ZERO, base.header().end] };
+        if doubt[1] != Offset::ZERO {
+            keys.cast_doubt(doubt);
+        }
+    }
+
+    for chain in chains {
+        let table = keys.tables.entry(chain.kind).or_default();
+        for (link, keyed) in chain.runs.into_iter().rev() {
+            let mut fragments = &keyed.fragments[..];
+            if let Some(key) = selection.key.filter(|_| !fragments.is_empty()) {
+                fragments = &fragments[fragment_of(hash(keys.seed, key), fragments.len())..][..1];
+            }
+            for &fragment in fragments {
+                let Some(payload) = follow(reader, fragment, Type::FRAGMENT)? else {
+                    return Ok(Err(BrokenLink(fragment)));
+                };
+                for (head, key) in
+                    items(payload).filter(|(_, key)| selection.key.is_none_or(|only| only == *key))
+                {
+                    table.apply(head.hash, key, head.latest);
+                }
+            }
+            // A table that rests on the base counts as changed, so that its next run is complete.
+            if !chain.rests_on_base {
+                table.rest_on(link, Run { cut: keyed.cut, count: keyed.count });
+            }
+        }
+    }
+    Ok(Ok(keys))
+}
+
+fn read_chain(reader: &mut Reader, kind: Type, top: Offset) -> Result<Result<Chain, BrokenLink>> {
+    let start = reader.log().start();
+    let (mut runs, mut next) = (Vec::new(), Some(top));
+    while let Some(link) = next.filter(|&link| link >= start) {
+        let keyed = follow(reader, link, Type::KEYED_SNAPSHOT)?
+            .and_then(|payload| Keyed::decode(payload, link));
+        let Some(keyed) = keyed.filter(|keyed| keyed.kind == kind) else {
+            return Ok(Err(BrokenLink(link)));
+        };
+        if keyed.cut < start {
+            break;
+        }
+        next = keyed.beneath;
+        runs.push((link, keyed));
+    }
+    Ok(Ok(Chain { kind, runs, rests_on_base: next.is_some() }))
+}
