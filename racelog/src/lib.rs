@@ -1,0 +1,45 @@
+//! RACE is a flight recorder. Any thread appends typed binary entries without blocking, what was
+//! accepted survives a crash, and later you can read any time range and the state at any moment.
+//!
+//! [`Logger`] writes a log and [`Log`] reads one.
+//!
+//! ```
+//! use racelog::{At, Filter, Item, Log, Logger, Type};
+//!
+//! const VALVE: Type = Type(1);
+//! # let dir = tempfile::tempdir()?;
+//! let logger = Logger::open(&dir)?;
+//! logger.put(VALVE, b"inlet", b"open")?;
+//! logger.put(VALVE, b"inlet", b"shut")?;
+//! logger.close()?;
+//!
+//! let mut state = Log::open(&dir)?.state(At::End, &Filter::default())?;
+//! assert!(matches!(state.next()?, Some(Item::Entry(entry)) if entry.payload() == b"shut"));
+//! assert!(state.next()?.is_none());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+#![forbid(unsafe_code)]
+
+mod options;
+mod read;
+pub mod schema;
+#[cfg(feature = "tracing")]
+mod tracing_layer;
+mod write;
+
+pub use options::{OPTIONS, OptionSpec, Options, parse_duration, parse_size};
+pub use race_core::{AppendError, Claim, Counters, Draft, Dumpable, Opening, Ticket};
+pub use race_core::{Levels, PartLimits, PartProgress, QueueStrategy, Reaction, SwitchStrategy};
+pub use race_logfile::{
+    Error, ErrorKind, Gap, GapCause, LogId, Offset, Result, Storage, Time, Type,
+};
+pub use race_logfile::{MAX_KEY_BYTES, MAX_PAYLOAD_BYTES};
+pub use race_snapshot::SnapshotProgress;
+pub use read::{
+    At, Cursor, Entry, Filter, Item, Log, Query, Reach, Reader, Semantic, State, Verdict,
+};
+pub use read::{CursorSummary, PartSummary, SnapshotSummary, Summary, TypeSummary};
+pub use schema::Declaration;
+#[cfg(feature = "tracing")]
+pub use tracing_layer::TracingLayer;
+pub use write::{Logger, Promise};

@@ -1,0 +1,75 @@
+//! The declarations that are in force at a reader's place.
+
+use std::collections::BTreeMap;
+
+use race_core::Salvaged;
+use race_logfile::{Access, Entry, Item, Logfile};
+
+use super::{Scan, Wanted};
+use crate::{Declaration, Log, Offset, Result, Type};
+
+/// The type that `entry` declares, if it is a declaration.
+pub fn declared_type(entry: Entry<'_>) -> Option<Type> {
+    let key = entry.key.filter(|_| entry.header.kind == Type::DECLARATION)?;
+    Some(Type(u32::from_le_bytes(key.try_into().ok()?)))
+}
+
+#[derive(Default)]
+pub struct Catalog {
+    types: BTreeMap<Type, Declaration>,
+    /// Finds the declarations in what a reader has skipped.
+    scout: Option<Box<Scan>>,
+    /// How many finds in a dead writer's queue have been looked at.
+    queued: usize,
+}
+
+impl Catalog {
+    pub fn get(&self, kind: Type) -> Option<&Declaration> {
+        self.types.get(&kind)
+    }
+
+    /// Takes in an entry, if it is a declaration. After one that makes no sense the type has none.
+    pub fn observe(&mut self, entry: Entry<'_>) {
+        if let Some(kind) = declared_type(entry) {
+            match Declaration::decode(entry.payload) {
+                Ok(declaration) => self.types.insert(kind, declaration),
+                Err(_) => self.types.remove(&kind),
+            };
+        }
+    }
+
+    /// Takes in the declarations before `offset`. Each part repeats them, so its own are enough.
+    pub fn catch_up(&mut self, log: &Logfile, offset: Offset) -> Result<()> {
+        let mut scout = match self.scout.take().filter(|scout| scout.reader.log().end() >= offset) {
+            Some(scout) => scout,
+            None => Box::new(Scan::new(log, Access::Read, Wanted::Declarations)),
+        };
+        scout.seek(scout.reader.position().max(Scan::start_of(offset.part))..offset);
+        while let Some(item) = scout.next()? {
+            if let Item::Entry(_, entry) = item {
+                self.observe(entry);
+            }
+        }
+        self.scout = Some(scout);
+        Ok(())
+    }
+
+    /// Takes in the declarations before the find number `index` in a dead writer's queue.
+    pub fn catch_up_with_queue(&mut self, log: &Log, index: usize) -> Result<()> {
+        if self.queued == 0 {
+            self.catch_up(&log.file, log.end())?;
+        }
+        for find in (self.queued..index).map_while(|index| log.salvage.get(index)) {
+            if let Salvaged::Entry(entry) = find {
+                self.observe(entry);
+            }
+        }
+        self.queued = index + 1;
+        Ok(())
+    }
+
+    /// Closes the part that the catalog has open.
+    pub fn let_go(&mut self) {
+        self.scout = None;
+    }
+}

@@ -1,0 +1,109 @@
+//! A consumer's own position in a log, under a name.
+
+use race_logfile::record::Record;
+use race_logfile::{Directory, Lock, LogFile};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use crate::{Error, ErrorKind, Log, LogId, Offset, Result};
+
+const CURSORS_DIR: &str = "cursors";
+const MAX_NAME_BYTES: usize = 100;
+
+#[derive(FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct CursorRecord {
+    id: LogId,
+    position: Offset,
+}
+
+impl Record for CursorRecord {
+    const MAGIC: [u8; 8] = *b"RACEcurs";
+}
+
+/// A named position, which one consumer holds at a time. Commit it after the entries before it
+/// have had their effect: after a crash they then come at least once.
+pub struct Cursor {
+    file: LogFile,
+    record: CursorRecord,
+    is_committed: bool,
+    _lock: Box<dyn Send + Sync>,
+}
+
+impl Log {
+    /// Takes the cursor `name`, creating it if need be. This needs write access to `cursors/`.
+    pub fn cursor(&self, name: &str) -> Result<Cursor> {
+        if !is_valid_name(name) {
+            let message = format!(
+                "{name:?} cannot name a cursor: use up to {MAX_NAME_BYTES} letters, digits, dots, dashes and underscores, and no dot first"
+            );
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
+        let dir = self.cursors_dir();
+        dir.create_all()?;
+        let file = dir.open_or_create(name)?;
+        let lock = match dir.lock(name)? {
+            Lock::Taken(lock) => lock,
+            Lock::HeldBy(pid) => {
+                let message =
+                    format!("the cursor {} is in use by process {pid}", file.path().display());
+                return Err(Error::new(ErrorKind::Locked, message));
+            }
+        };
+        dir.sync()?;
+        let position = read_position(&file, self.id())?;
+        let record = CursorRecord { id: self.id(), position: position.unwrap_or_default() };
+        Ok(Cursor { file, record, is_committed: position.is_some(), _lock: lock })
+    }
+
+    /// Each cursor's name, and its position if it has a sound one.
+    pub(super) fn cursors(&self) -> Result<Vec<(String, Option<Offset>)>> {
+        let dir = self.cursors_dir();
+        let names = dir.names()?.into_iter().filter(|name| is_valid_name(name));
+        let position = |name: &str| read_position(&dir.open(name).ok()??, self.id()).ok()?;
+        Ok(names.map(|name| (name.clone(), position(&name))).collect())
+    }
+
+    fn cursors_dir(&self) -> Directory {
+        self.file.dir().join(CURSORS_DIR)
+    }
+}
+
+fn is_valid_name(name: &str) -> bool {
+    (1..=MAX_NAME_BYTES).contains(&name.len())
+        && !name.starts_with('.')
+        && name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c))
+}
+
+fn read_position(file: &LogFile, id: LogId) -> Result<Option<Offset>> {
+    let mut start = [0; 8];
+    file.read_at(&mut start, 0)?;
+    let problem = match CursorRecord::read(file)? {
+        Some(record) if record.id == id => return Ok(Some(record.position)),
+        Some(_) => "belongs to another log",
+        None if start == [0; 8] => return Ok(None),
+        None => "is damaged",
+    };
+    let message = format!(
+        "the cursor {} {problem}: delete it to start from the beginning",
+        file.path().display()
+    );
+    Err(Error::new(ErrorKind::Damaged, message))
+}
+
+impl Cursor {
+    /// Where it was last committed.
+    pub fn position(&self) -> Option<Offset> {
+        self.is_committed.then_some(self.record.position)
+    }
+
+    /// Durably moves it to `position`, which is usually a [`Reader::position`](crate::Reader::position).
+    pub fn commit(&mut self, position: Offset) -> Result<()> {
+        if self.position() != Some(position) {
+            let record = CursorRecord { position, ..self.record };
+            self.file.write_at(&record.encode(), 0)?;
+            self.file.sync()?;
+            (self.record, self.is_committed) = (record, true);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,108 @@
+//! What readers lend out, and the visitor that interprets it.
+
+use super::catalog::Catalog;
+use crate::{Declaration, Error, ErrorKind, Gap, Offset, Result, Time, Type};
+
+/// An entry, or word of entries that are missing.
+#[derive(Clone, Copy, Debug)]
+pub enum Item<'a> {
+    /// One of the application's entries.
+    Entry(Entry<'a>),
+    /// Entries that were discarded, lost, damaged or have expired.
+    Gap(Gap),
+}
+
+/// An entry whose bytes belong to the reader that lent it.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub(super) offset: Offset,
+    pub(super) raw: race_logfile::Entry<'a>,
+    pub(super) catalog: &'a Catalog,
+}
+
+/// Entries in a dead writer's queue are numbered as if they lay in a part that no log can have.
+pub(super) const QUEUE_PART: u32 = u32::MAX;
+
+pub(super) fn queue_offset(index: usize) -> Offset {
+    Offset::new(QUEUE_PART, 8 * index as u32)
+}
+
+pub(super) fn queue_index(offset: Offset) -> Option<usize> {
+    (offset.part == QUEUE_PART).then_some(offset.byte as usize / 8)
+}
+
+impl<'a> Entry<'a> {
+    /// Its place in the log. An entry that is still in a dead writer's queue has none yet.
+    #[inline]
+    pub fn offset(&self) -> Option<Offset> {
+        (self.offset.part != QUEUE_PART).then_some(self.offset)
+    }
+
+    /// Its type.
+    #[inline]
+    pub fn kind(&self) -> Type {
+        self.raw.header.kind
+    }
+
+    /// Its stamp.
+    #[inline]
+    pub fn time(&self) -> Time {
+        self.raw.header.time
+    }
+
+    /// Its key. A periodic collection has the empty one.
+    #[inline]
+    pub fn key(&self) -> Option<&'a [u8]> {
+        self.raw.key
+    }
+
+    /// Whether it removes its key from the state.
+    #[inline]
+    pub fn is_delete(&self) -> bool {
+        self.raw.header.is_delete()
+    }
+
+    /// Its payload, at an address that is a multiple of 8.
+    #[inline]
+    pub fn payload(&self) -> &'a [u8] {
+        self.raw.payload
+    }
+
+    /// The declaration that its type had when it was appended.
+    pub fn declaration(&self) -> Option<&'a Declaration> {
+        self.catalog.get(self.kind())
+    }
+}
+
+impl std::fmt::Debug for Entry<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Entry").field(&self.offset()).field(&self.raw).finish()
+    }
+}
+
+/// Interprets a log, usually with a `match` on each entry's type.
+pub trait Semantic {
+    /// The next entry.
+    fn entry(&mut self, entry: Entry<'_>) -> Result<()>;
+
+    /// A snapshot that the application supplied. It comes before all entries.
+    fn supplied(&mut self, kind: Type, snapshot: &[u8]) -> Result<()> {
+        let _ = (kind, snapshot);
+        Ok(())
+    }
+
+    /// Entries are missing here. Unless this is replaced, damage ends the reading with an error, so
+    /// that no application takes a damaged state for sound.
+    fn gap(&mut self, gap: Gap) -> Result<()> {
+        if gap.is_damage() { Err(Error::new(ErrorKind::Damaged, gap.to_string())) } else { Ok(()) }
+    }
+}
+
+impl Item<'_> {
+    pub(super) fn feed(self, semantic: &mut impl Semantic) -> Result<()> {
+        match self {
+            Self::Entry(entry) => semantic.entry(entry),
+            Self::Gap(gap) => semantic.gap(gap),
+        }
+    }
+}

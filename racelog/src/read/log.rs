@@ -1,0 +1,119 @@
+//! The handle that readers start from.
+
+use std::{path::Path, sync::Arc};
+
+use race_core::{Salvage, Salvaged};
+use race_logfile::{Access, Directory, Item, Logfile, StatusFile, part_name};
+
+use super::{Scan, Wanted, declared_type};
+use crate::{Declaration, LogId, Offset, Result, Time, Type};
+
+/// A log as it was when it was opened for reading. Clones are cheap.
+#[derive(Clone)]
+pub struct Log {
+    pub(super) file: Logfile,
+    /// What a dead writer left in its queue.
+    pub(super) salvage: Arc<Salvage>,
+}
+
+impl Log {
+    /// Opens the log in `dir`. This takes no lock and changes no file.
+    pub fn open(dir: impl AsRef<Path>) -> Result<Self> {
+        let dir = Directory::on_disk(dir.as_ref())?;
+        let mut attempts = 0..8;
+        loop {
+            let file = Logfile::open(dir.clone())?;
+            let salvage = Salvage::read(&file)?;
+            // A writer that started meanwhile has taken the queue, and the two do not match.
+            let is_settled = salvage.get(0).is_none()
+                || StatusFile::open(&dir)?.map_or(Ok(true), |status| -> Result<_> {
+                    Ok(status.file().lock_holder()?.is_none()
+                        && status.read()?.as_ref() == file.status())
+                })?;
+            if is_settled || attempts.next().is_none() {
+                return Ok(Self { file, salvage: Arc::new(salvage) });
+            }
+        }
+    }
+
+    /// The log's id.
+    pub fn id(&self) -> LogId {
+        self.file.id()
+    }
+
+    /// All before this offset has expired.
+    pub fn start(&self) -> Offset {
+        self.file.start()
+    }
+
+    /// The end of the last entry that is written.
+    pub fn end(&self) -> Offset {
+        self.file.end()
+    }
+
+    /// The end of the last entry that is known to be on the disk.
+    pub fn durable(&self) -> Offset {
+        self.file.durable()
+    }
+
+    /// Whether retention has deleted any part.
+    pub fn has_expired_parts(&self) -> bool {
+        self.start() != Offset::ZERO
+    }
+
+    /// The earliest time whose state is known, if retention has made any unknown.
+    pub fn horizon(&self) -> Option<Time> {
+        Some(self.file.base().horizon).filter(|&horizon| horizon != Time::MIN)
+    }
+
+    /// The pid of the live writer.
+    pub fn writer(&self) -> Option<u32> {
+        self.file.writer()
+    }
+
+    /// About how many bytes of the log lie between two offsets.
+    pub fn bytes_between(&self, from: Offset, to: Offset) -> u64 {
+        bytes_between(&self.file, from, to)
+    }
+
+    /// Each distinct declaration in the log, oldest first.
+    pub fn declarations(&self) -> Result<Vec<(Type, Declaration)>> {
+        let mut seen = std::collections::HashSet::new();
+        let mut all = Vec::new();
+        let mut take = |entry: race_logfile::Entry<'_>| {
+            if let Some(kind) =
+                declared_type(entry).filter(|&kind| seen.insert((kind, entry.payload.to_vec())))
+            {
+                all.extend(
+                    Declaration::decode(entry.payload).map(|declaration| (kind, declaration)),
+                );
+            }
+        };
+        if let Some(mut base) = self.file.clone().open_base()? {
+            base.scan(|_, _, entry| take(entry))?;
+        }
+        let mut scan = Scan::new(&self.file, Access::Map, Wanted::Declarations);
+        while let Some(item) = scan.next()? {
+            if let Item::Entry(_, entry) = item {
+                take(entry);
+            }
+        }
+        for find in self.salvage.iter() {
+            if let Salvaged::Entry(entry) = find {
+                take(entry);
+            }
+        }
+        Ok(all)
+    }
+}
+
+/// A part that cannot be examined counts as empty: this is for lags and progress bars.
+pub fn bytes_between(log: &Logfile, from: Offset, to: Offset) -> u64 {
+    let to = to.min(log.end());
+    let within = |&part: &u32| {
+        let size_bytes = || log.dir().size_of(&part_name(part)).unwrap_or(0);
+        let end = if part == to.part { to.byte.into() } else { size_bytes() };
+        end.saturating_sub(if part == from.part { from.byte.into() } else { 0 })
+    };
+    log.parts().iter().filter(|part| (from.part..=to.part).contains(part)).map(within).sum()
+}

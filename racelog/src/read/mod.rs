@@ -1,0 +1,28 @@
+//! The reading side. It takes no lock, needs no write access, and works beside a live writer.
+
+mod catalog;
+mod cursor;
+mod item;
+mod log;
+mod query;
+mod reader;
+mod recover;
+mod replay;
+mod scan;
+mod state;
+mod summary;
+mod verify;
+mod watch;
+
+pub(crate) use catalog::declared_type;
+pub use cursor::Cursor;
+pub use item::{Entry, Item, Semantic};
+pub use log::Log;
+pub(crate) use log::bytes_between;
+pub use query::{At, Filter, Query, Reach};
+pub use reader::Reader;
+pub(crate) use replay::replay;
+pub(crate) use scan::{Scan, Wanted};
+pub use state::State;
+pub use summary::{CursorSummary, PartSummary, SnapshotSummary, Summary, TypeSummary};
+pub use verify::Verdict;

@@ -1,0 +1,99 @@
+//! Reads a range of the log, less the blocks in which the index says that there is nothing wanted.
+
+use std::ops::Range;
+
+use race_index::{Block, Positioner};
+use race_logfile::{Access, Item, Logfile, PART_HEADER_BYTES, Reader, Step, TimeSpan};
+
+use crate::{Offset, Result};
+
+/// What a scan must not miss. It meets other entries too.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Wanted {
+    Everything,
+    Stamps(TimeSpan),
+    KeyedStamps(TimeSpan),
+    Declarations,
+    /// Only what the index does not cover.
+    Unindexed,
+}
+
+impl Wanted {
+    fn is_in(self, block: &Block) -> bool {
+        match self {
+            Self::Everything => true,
+            Self::Stamps(span) => block.times.meets(span),
+            Self::KeyedStamps(span) => block.keyed_times.meets(span),
+            Self::Declarations => block.declares(),
+            Self::Unindexed => false,
+        }
+    }
+}
+
+pub struct Scan {
+    pub reader: Reader,
+    positioner: Option<Positioner>,
+    wanted: Wanted,
+    /// The end of the stretch that the reader is in, and of the whole range.
+    stretch_end: Offset,
+    until: Offset,
+    /// Whether blocks have been skipped since this was last cleared.
+    pub has_jumped: bool,
+}
+
+impl Scan {
+    pub fn new(log: &Logfile, access: Access, wanted: Wanted) -> Self {
+        let positioner =
+            (wanted != Wanted::Everything).then(|| Positioner::open(log.dir(), log.id()));
+        let (reader, stretch_end, until) = (log.reader(access), Offset::ZERO, Offset::ZERO);
+        let mut scan = Self { reader, positioner, wanted, stretch_end, until, has_jumped: false };
+        scan.seek(Offset::ZERO..log.end());
+        scan
+    }
+
+    /// The offset of a part's first entry.
+    pub fn start_of(part: u32) -> Offset {
+        Offset::new(part, PART_HEADER_BYTES)
+    }
+
+    pub fn seek(&mut self, range: Range<Offset>) {
+        self.reader.seek(range.start..range.start);
+        (self.stretch_end, self.until) = (range.start, range.end.min(self.reader.log().end()));
+    }
+
+    #[inline(always)]
+    pub fn advance(&mut self) -> Result<Step> {
+        loop {
+            match self.reader.advance()? {
+                Step::End if self.begin_stretch() => {}
+                step => return Ok(step),
+            }
+        }
+    }
+
+    pub fn next(&mut self) -> Result<Option<Item<'_>>> {
+        Ok(match self.advance()? {
+            Step::Entry => Some(Item::Entry(self.reader.offset(), self.reader.entry())),
+            Step::Gap(gap) => Some(Item::Gap(gap)),
+            Step::End => None,
+        })
+    }
+
+    #[cold]
+    fn begin_stretch(&mut self) -> bool {
+        let (at, start) = (self.reader.position(), self.reader.log().start());
+        if at < self.stretch_end || at >= self.until {
+            return false;
+        }
+        let wanted = self.wanted;
+        let stretch = match &mut self.positioner {
+            Some(_) if at < start => at..start,
+            Some(positioner) => positioner.next_range(at, |block| wanted.is_in(block)),
+            None => at..self.until,
+        };
+        self.has_jumped |= stretch.start != at;
+        self.stretch_end = stretch.end.min(self.until);
+        self.reader.seek(stretch.start.min(self.until)..self.stretch_end);
+        true
+    }
+}

@@ -1,0 +1,179 @@
+//! Lends out the entries that make up a state.
+
+use race_core::Salvaged;
+use race_logfile::base::{Base, BasePlace};
+use race_logfile::{Access, Step};
+
+use super::item::{queue_index, queue_offset};
+use super::replay::Replayed;
+use super::{catalog::Catalog, declared_type, replay};
+use crate::{At, Entry, Error, ErrorKind, Filter, Gap, GapCause, Item, Log, Offset, Query};
+use crate::{Reach, Reader, Result, Time};
+
+/// The live entries at one moment, in log order. A gap among them means that damage may have
+/// changed the state: keys may be missing, out of date, or there although they were deleted.
+pub struct State {
+    log: Log,
+    doubt: Option<Gap>,
+    /// What is left to lend, last first.
+    offsets: Vec<Offset>,
+    reader: race_logfile::Reader,
+    base: Option<Base>,
+    /// Where the base holds the wanted entries and its declarations, last first.
+    places: Option<Vec<(Offset, BasePlace)>>,
+    catalog: Catalog,
+}
+
+enum Source {
+    Part,
+    Base(BasePlace),
+    Queue(usize),
+    Lost(Gap),
+}
+
+impl Log {
+    /// The state at a moment. Before the [horizon](Self::horizon) or the [start](Self::start) it
+    /// has expired, which is an error.
+    pub fn state(&self, at: At, filter: &Filter) -> Result<State> {
+        let (before, until) = match at {
+            At::End => (Offset::MAX, Time::MAX),
+            At::Time(time) => (Offset::MAX, time),
+            At::Offset(offset) => (offset.plus(1), Time::MAX),
+            At::Before(offset) => (offset, Time::MAX),
+        };
+        State::new(self, before, until, filter)
+    }
+
+    /// The state just before the entries that [`read`](Self::read) gives for `query`.
+    pub fn state_at_start(&self, query: &Query) -> Result<State> {
+        let end = if query.reach == Reach::All { Offset::MAX } else { self.end() };
+        let (before, until) = match query.since {
+            Some(since) if query.from.is_none() && query.tail.is_none() => {
+                (end, Time(since.0.saturating_sub(1)))
+            }
+            Some(_) => {
+                let mut reader = Reader::new(self, query, self.first_offset(query)?, Offset::MAX);
+                (reader.next_entry()?.unwrap_or(end), Time::MAX)
+            }
+            None => (self.first_offset(query)?.max(self.start()), Time::MAX),
+        };
+        State::new(self, before, until, &query.filter)
+    }
+}
+
+impl State {
+    fn new(log: &Log, before: Offset, until: Time, filter: &Filter) -> Result<Self> {
+        let selection = filter.selection(until);
+        let Replayed { mut keys, log: file, base, .. } =
+            replay(log.file.clone(), before, &selection, Access::Map)?;
+        let mut doubt = None;
+        for (index, find) in log.salvage.iter().enumerate().take(queue_index(before).unwrap_or(0)) {
+            match find {
+                Salvaged::Entry(entry) if selection.has(entry) => {
+                    keys.observe(queue_offset(index), entry)
+                }
+                Salvaged::Gap(gap) if gap.is_damage() => doubt = Some(gap),
+                _ => {}
+            }
+        }
+        let mut offsets: Vec<_> = keys.live().map(|(_, offset)| offset).collect();
+        offsets.sort_unstable_by(|a, b| b.cmp(a));
+        Ok(Self {
+            reader: file.reader(Access::Read),
+            log: Log { file, salvage: log.salvage.clone() },
+            doubt: keys.doubt().or(doubt),
+            offsets,
+            base,
+            places: None,
+            catalog: Catalog::default(),
+        })
+    }
+
+    /// The next live entry, or a gap.
+    #[allow(clippy::should_implement_trait, reason = "it lends, which an Iterator cannot")]
+    pub fn next(&mut self) -> Result<Option<Item<'_>>> {
+        if let Some(gap) = self.doubt.take() {
+            return Ok(Some(Item::Gap(gap)));
+        }
+        let Some(&offset) = self.offsets.last() else { return Ok(None) };
+        let source = self.locate(offset)?;
+        self.offsets.pop();
+        let raw = match (source, &self.base) {
+            (Source::Lost(gap), _) => {
+                // One gap stands for all the entries in it.
+                let end = gap.to.unwrap_or(offset);
+                while self.offsets.pop_if(|next| *next < end).is_some() {}
+                return Ok(Some(Item::Gap(gap)));
+            }
+            (Source::Base(place), Some(base)) => base.entry(place),
+            (Source::Queue(index), _)
+                if let Some(Salvaged::Entry(entry)) = self.log.salvage.get(index) =>
+            {
+                entry
+            }
+            _ => self.reader.entry(),
+        };
+        Ok(Some(Item::Entry(Entry { offset, raw, catalog: &self.catalog })))
+    }
+
+    /// Brings the entry at `offset` into view, and the catalog up to it.
+    fn locate(&mut self, offset: Offset) -> Result<Source> {
+        let lost = Source::Lost(Gap::between(GapCause::Damaged, offset, offset.plus(8)));
+        if let Some(index) = queue_index(offset) {
+            self.catalog.catch_up_with_queue(&self.log, index)?;
+            return Ok(if matches!(self.log.salvage.get(index), Some(Salvaged::Entry(_))) {
+                Source::Queue(index)
+            } else {
+                lost
+            });
+        }
+        if offset < self.log.start() {
+            return Ok(self.locate_in_base(offset)?.map_or(lost, Source::Base));
+        }
+        if self.reader.follow_link(offset)? {
+            self.catalog.catch_up(&self.log.file, offset)?;
+            return Ok(Source::Part);
+        }
+        match self.reader.advance()? {
+            Step::Gap(gap) if gap.cause == GapCause::Expired => {
+                (self.base, self.places) = (self.log.file.open_base()?, None);
+                self.locate_in_base(offset)?.map(Source::Base).ok_or_else(|| {
+                    let path = self.log.file.dir().path().display();
+                    Error::new(
+                        ErrorKind::Expired,
+                        format!("retention overtook the reading of the state of {path}: ask again"),
+                    )
+                })
+            }
+            Step::Gap(gap) if gap.is_damage() => Ok(Source::Lost(gap)),
+            _ => Ok(lost),
+        }
+    }
+
+    fn locate_in_base(&mut self, offset: Offset) -> Result<Option<BasePlace>> {
+        let Some(base) = &mut self.base else { return Ok(None) };
+        if self.places.is_none() {
+            let mut places = Vec::new();
+            base.scan(|at, place, entry| {
+                if declared_type(entry).is_some()
+                    || self.offsets.binary_search_by(|wanted| at.cmp(wanted)).is_ok()
+                {
+                    places.push((at, place));
+                }
+            })?;
+            places.reverse();
+            self.places = Some(places);
+        }
+        while let Some((at, place)) =
+            self.places.as_mut().and_then(|places| places.pop_if(|(at, _)| *at <= offset))
+        {
+            if base.load(at, place)? {
+                if at == offset {
+                    return Ok(Some(place));
+                }
+                self.catalog.observe(base.entry(place));
+            }
+        }
+        Ok(None)
+    }
+}

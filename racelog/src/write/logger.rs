@@ -1,0 +1,220 @@
+//! The handle that applications write through.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+use std::{collections::BTreeSet, path::Path};
+
+use race_core::threads::{self, lock};
+use race_core::{Config, Lease};
+use race_logfile::Directory;
+use race_snapshot::{Promises, Request};
+
+use super::recorder::Message;
+use super::{reopen, retainer::Retainer, retention::Retention};
+use crate::{AppendError, Counters, Declaration, Draft, Error, ErrorKind, Gap, GapCause, LogId};
+use crate::{Opening, Options, Promise, Result, SnapshotProgress, Ticket, Type};
+
+/// The one writer of a log. Share it between threads by reference; dropping it closes it.
+pub struct Logger {
+    core: race_core::Logger,
+    retainer: Option<Arc<Retainer>>,
+    snapshots: Arc<Mutex<SnapshotProgress>>,
+    snapshot_timeout: Duration,
+    stall_timeout: Duration,
+    last_request: AtomicU64,
+}
+
+impl Logger {
+    /// Opens the log in `dir` with the default [`Options`], creating it if need be. If the last
+    /// writer died, all that it had accepted is recovered first.
+    pub fn open(dir: impl AsRef<Path>) -> Result<Self> {
+        Options::new().open(dir)
+    }
+
+    pub(crate) fn start(dir: &Directory, options: &Options, config: &Config) -> Result<Self> {
+        let retention = Retention::new(dir, options);
+        let attempt =
+            |make_room| Self::try_start(dir, options, config, retention.clone(), make_room);
+        threads::run("race-open", || match attempt(false) {
+            Err(error) if error.kind() == ErrorKind::DiskFull && retention.is_some() => {
+                attempt(true)
+            }
+            outcome => outcome,
+        })
+    }
+
+    fn try_start(
+        dir: &Directory,
+        options: &Options,
+        config: &Config,
+        retention: Option<Retention>,
+        make_room: bool,
+    ) -> Result<Self> {
+        let lease = Lease::acquire(dir.clone())?;
+        let mut recorder = reopen::catch_up(dir, &lease, options)?;
+        if let Some(retention) = &retention {
+            retention.prepare(lease.id())?;
+            if let Some(log) = lease.log().filter(|_| make_room) {
+                retention.make_room(log, &recorder.needs())?;
+            }
+        }
+        let retainer = retention.as_ref().map(|_| Arc::new(Retainer::new(config.full_timeout / 2)));
+        recorder.retainer = retainer.clone();
+        let (snapshots, share) = (Arc::clone(&recorder.snapshots), lease.share());
+        let core = race_core::Logger::start(lease, config.clone(), recorder)?;
+        if let Some((retainer, retention)) = retainer.as_ref().zip(retention) {
+            retainer.start(retention, core.clone(), share)?;
+        }
+        let (snapshot_timeout, stall_timeout) = (options.snapshot_timeout, config.stall_timeout);
+        Ok(Self {
+            core,
+            retainer,
+            snapshots,
+            snapshot_timeout,
+            stall_timeout,
+            last_request: 0.into(),
+        })
+    }
+
+    /// Appends a copy of `payload`. Once this returns, the entry survives the process's death.
+    #[inline(always)]
+    pub fn append(&self, kind: Type, payload: &[u8]) -> Result<Ticket, AppendError> {
+        self.entry(kind).copy(payload)
+    }
+
+    /// Appends an entry that becomes the value of `key` in the state.
+    #[inline(always)]
+    pub fn put(&self, kind: Type, key: &[u8], payload: &[u8]) -> Result<Ticket, AppendError> {
+        self.entry(kind).key(key).copy(payload)
+    }
+
+    /// Appends an entry that removes `key` from the state.
+    #[inline]
+    pub fn delete(&self, kind: Type, key: &[u8]) -> Result<Ticket, AppendError> {
+        self.entry(kind).delete(key).copy(&[])
+    }
+
+    /// Appends a periodic collection: an entry that replaces the type's last one in the state, and
+    /// that snapshots link as it stands. It is the type's entry with the empty key.
+    #[inline]
+    pub fn collect(&self, kind: Type, payload: &[u8]) -> Result<Ticket, AppendError> {
+        self.put(kind, &[], payload)
+    }
+
+    /// Begins an entry, for all the other ways to append.
+    #[inline(always)]
+    pub fn entry(&self, kind: Type) -> Draft<'_> {
+        self.core.entry(kind)
+    }
+
+    /// Gives a type a name and an encoding, for the entries that follow. The declaration is
+    /// repeated in each part, in later runs too, until another replaces it.
+    pub fn declare(&self, kind: Type, declaration: &Declaration) -> Result<()> {
+        if kind.is_own() {
+            return Err(AppendError::ReservedType.into());
+        }
+        self.core
+            .own_entry(Type::DECLARATION)
+            .key(&kind.0.to_le_bytes())
+            .copy(&declaration.encode())?;
+        Ok(())
+    }
+
+    /// Records a gap that was met in another log, so that a copy of that log shows what it lacks.
+    pub fn record_gap(&self, gap: &Gap) -> Result<()> {
+        let cause = if gap.is_damage() { GapCause::Copied } else { gap.cause };
+        self.core.own_entry(Type::GAP).copy(&Gap { cause, ..*gap }.encode())?;
+        Ok(())
+    }
+
+    /// Requests a snapshot whose cut lies after all earlier appends and before all later ones. It
+    /// returns at once; a later [`flush`](Self::flush) or [`sync`](Self::sync) covers the snapshot.
+    pub fn snapshot(&self) -> Result<()> {
+        self.snapshot_with(&[]).map(drop)
+    }
+
+    /// Like [`snapshot`](Self::snapshot), and promises a snapshot of the application's own for
+    /// each of `kinds`, as of this cut. Call it where no append can come between the cut and the
+    /// moment at which you capture your state; supply the bytes later, from any thread.
+    pub fn snapshot_with(&self, kinds: &[Type]) -> Result<Vec<Promise>> {
+        if kinds.iter().any(|kind| kind.is_own()) {
+            return Err(AppendError::ReservedType.into());
+        }
+        if kinds.iter().collect::<BTreeSet<_>>().len() < kinds.len() {
+            return Err(Error::new(
+                ErrorKind::InvalidArgument,
+                "a snapshot has one member for each type",
+            ));
+        }
+        let id = self.last_request.fetch_add(1, Relaxed) + 1;
+        let deadline = Instant::now().checked_add(self.snapshot_timeout);
+        let promises = (!kinds.is_empty()).then(|| Promises { id, kinds: kinds.into(), deadline });
+        self.core.send(Message::Snapshot(Request { promises, ends_part: None }))?;
+        Ok(kinds.iter().map(|&kind| Promise::new(self.core.clone(), id, kind, deadline)).collect())
+    }
+
+    /// Waits until the entry, and all before it, is in the kernel's hands.
+    pub fn wait_written(&self, ticket: Ticket) -> Result<()> {
+        self.core.wait_written(ticket)
+    }
+
+    /// Waits until the entry, and all before it, is on the disk. Waiters share one sync.
+    pub fn wait_durable(&self, ticket: Ticket) -> Result<()> {
+        self.core.wait_durable(ticket)
+    }
+
+    /// Waits until all that came before is in the kernel's hands, and so visible to readers.
+    pub fn flush(&self) -> Result<()> {
+        self.core.flush()
+    }
+
+    /// Waits until all that came before is on the disk.
+    pub fn sync(&self) -> Result<()> {
+        self.core.sync()
+    }
+
+    /// Writes a last snapshot, syncs, and frees the log for another writer. Appends that race with
+    /// it either come before it or fail. After an error, the next open recovers what was accepted.
+    pub fn close(&self) -> Result<()> {
+        self.core.check_may_wait()?;
+        let closed = self.core.close();
+        let is_stalled = closed.as_ref().is_err_and(|error| error.kind() == ErrorKind::TimedOut);
+        if let Some(retainer) = &self.retainer {
+            retainer.finish(if is_stalled { Duration::from_secs(1) } else { self.stall_timeout });
+        }
+        closed
+    }
+
+    /// The counters.
+    pub fn counters(&self) -> Counters {
+        self.core.counters()
+    }
+
+    /// How far this logger's snapshots have got.
+    pub fn snapshot_progress(&self) -> SnapshotProgress {
+        if self.core.is_forked() { SnapshotProgress::default() } else { *lock(&self.snapshots) }
+    }
+
+    /// Why retention keeps more than it was asked to, if it does.
+    pub fn retention_problem(&self) -> Option<String> {
+        self.retainer.as_ref().filter(|_| !self.core.is_forked())?.problem()
+    }
+
+    /// What opening the log found.
+    pub fn opening(&self) -> &Opening {
+        self.core.opening()
+    }
+
+    /// The log's id.
+    pub fn id(&self) -> LogId {
+        self.core.id()
+    }
+}
+
+impl Drop for Logger {
+    fn drop(&mut self) {
+        // Whoever cares about the outcome has called `close`.
+        let _ = self.close();
+    }
+}

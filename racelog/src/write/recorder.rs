@@ -1,0 +1,164 @@
+//! The logger thread's observer: it feeds the index and the collector, repeats the declarations,
+//! and keeps retention informed.
+
+use std::sync::{Arc, Mutex};
+use std::{any::Any, collections::BTreeMap, time::Instant};
+
+use race_core::{Backlog, Observer, OwnEntry, threads::lock};
+use race_index::IndexWriter;
+use race_logfile::Entry;
+use race_snapshot::{Collector, Request};
+
+use super::{retainer::Retainer, retention::Needs};
+use crate::{Offset, SnapshotProgress, Type};
+
+/// With more snapshots than this waiting to be written, the queue waits for them.
+const MOST_FROZEN_SNAPSHOTS: usize = 2;
+
+/// What the application's threads send through the queue.
+pub enum Message {
+    Snapshot(Request),
+    Withdraw(u64, Type),
+}
+
+pub struct Recorder {
+    pub index: IndexWriter,
+    pub collector: Collector,
+    /// The payload of the latest declaration under each key.
+    pub declarations: BTreeMap<Vec<u8>, Vec<u8>>,
+    pub snapshot_every_bytes: u64,
+    /// The bytes of the application's entries since the last cut.
+    pub uncut_bytes: u64,
+    pub snapshots: Arc<Mutex<SnapshotProgress>>,
+    pub retainer: Option<Arc<Retainer>>,
+    /// The start of the log, as the index was last told it.
+    pub start: Offset,
+}
+
+impl Recorder {
+    fn begin_snapshot(&mut self, cut: Offset, request: Request) {
+        self.collector.begin(cut, request);
+        self.uncut_bytes = 0;
+        self.publish_progress();
+    }
+
+    fn publish_progress(&self) {
+        *lock(&self.snapshots) = self.collector.progress();
+    }
+
+    pub fn needs(&self) -> Needs {
+        Needs {
+            log_from: self.collector.needed_from(),
+            durable_past: self.collector.supplied_snapshot(),
+        }
+    }
+
+    #[cold]
+    fn observe_own(&mut self, kind: Type, key: Option<&[u8]>, payload: &[u8]) {
+        match (kind, key) {
+            (Type::DECLARATION, Some(key)) => {
+                drop(self.declarations.insert(key.into(), payload.into()))
+            }
+            (Type::WHOLE_SNAPSHOT, _) => self.publish_progress(),
+            _ => {}
+        }
+    }
+}
+
+impl Observer for Recorder {
+    #[inline(always)]
+    fn observe(&mut self, offset: Offset, entry: Entry<'_>) {
+        self.index.observe(offset, entry);
+        self.collector.observe(offset, entry);
+        if entry.header.kind.is_own() {
+            self.observe_own(entry.header.kind, entry.key, entry.payload);
+        } else {
+            self.uncut_bytes += u64::from(entry.header.size_bytes());
+        }
+    }
+
+    fn message(&mut self, message: Box<dyn Any + Send>, cut: Offset) {
+        match message.downcast().map(|message| *message) {
+            Ok(Message::Snapshot(request)) => self.begin_snapshot(cut, request),
+            Ok(Message::Withdraw(id, kind)) => self.collector.withdraw(id, kind),
+            Err(_) => {}
+        }
+    }
+
+    fn soft_limit(&mut self, cut: Offset) {
+        self.begin_snapshot(cut, Request { promises: None, ends_part: Some(cut.part) });
+    }
+
+    fn closing(&mut self, cut: Offset) {
+        self.collector.give_up(None);
+        if self.uncut_bytes > 0 {
+            self.begin_snapshot(cut, Request::default());
+        }
+    }
+
+    fn tick(&mut self, cut: Offset) {
+        self.collector.give_up(Some(Instant::now()));
+        if self.uncut_bytes >= self.snapshot_every_bytes && !self.collector.has_output() {
+            self.begin_snapshot(cut, Request::default());
+        }
+    }
+
+    fn is_due(&self) -> bool {
+        self.uncut_bytes >= self.snapshot_every_bytes
+            || self.collector.deadline().is_some_and(|deadline| deadline <= Instant::now())
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        self.collector.deadline()
+    }
+
+    #[inline]
+    fn backlog(&self) -> Backlog {
+        if self.collector.frozen_snapshots() > MOST_FROZEN_SNAPSHOTS {
+            Backlog::Urgent
+        } else if self.collector.has_output() {
+            Backlog::Some
+        } else {
+            Backlog::None
+        }
+    }
+
+    fn next_entry(&mut self) -> Option<OwnEntry> {
+        let output = self.collector.next_entry()?;
+        Some(OwnEntry { ends_part: output.ends_part, ..OwnEntry::new(output.kind, output.payload) })
+    }
+
+    fn preamble(&self) -> Vec<OwnEntry> {
+        let repeat = |(key, payload): (&Vec<u8>, &Vec<u8>)| OwnEntry {
+            key: Some(key.clone()),
+            ..OwnEntry::new(Type::DECLARATION, payload.clone())
+        };
+        self.declarations.iter().map(repeat).collect()
+    }
+
+    fn switched(&mut self) {
+        if let Some(start) = self.retainer.as_ref().map(|retainer| retainer.keep_pace())
+            && start > std::mem::replace(&mut self.start, start)
+        {
+            self.index.expire(start);
+        }
+    }
+
+    fn written(&mut self, end: Offset) {
+        self.index.written(end);
+        if let Some(retainer) = &self.retainer {
+            retainer.inform(end.part, self.needs());
+        }
+    }
+
+    fn closed(&mut self) {
+        self.index.finish();
+    }
+}
+
+impl Drop for Recorder {
+    /// Retention must end with the logger thread, even if nobody is left to call `close`.
+    fn drop(&mut self) {
+        self.retainer.iter().for_each(|retainer| retainer.wind_down());
+    }
+}

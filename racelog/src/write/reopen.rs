@@ -1,0 +1,88 @@
+//! Brings the index, the keys and the declarations up to the end of the log as it was left. With a
+//! sound index, that reads the last snapshot and what follows it, however long the log is.
+
+use race_core::Lease;
+use race_index::IndexWriter;
+use race_logfile::{Access, Directory, Item, Logfile};
+use race_snapshot::{Collector, Selection, Whole};
+
+use super::recorder::Recorder;
+use crate::read::{Scan, Wanted, replay};
+use crate::{Offset, Options, Result, Type};
+
+pub fn catch_up(dir: &Directory, lease: &Lease, options: &Options) -> Result<Recorder> {
+    let mut recorder = Recorder {
+        index: IndexWriter::open(dir, lease.id(), lease.log().map_or(Offset::ZERO, Logfile::end))?,
+        collector: Collector::new(lease.id()),
+        declarations: Default::default(),
+        snapshot_every_bytes: options.snapshot_every_bytes,
+        uncut_bytes: 0,
+        snapshots: Default::default(),
+        retainer: None,
+        start: Offset::ZERO,
+    };
+    if let Some(log) = lease.log() {
+        extend_index(&mut recorder.index, log)?;
+        recorder.collector = resume_collector(log, recorder.index.last_snapshot())?;
+        read_declarations(&mut recorder, log)?;
+        // Or a writer that is killed again and again would have ever more to replay.
+        if !log.is_clean() {
+            let cut = recorder.collector.newest_cut().unwrap_or_default();
+            recorder.uncut_bytes = crate::read::bytes_between(log, cut, log.end());
+        }
+    }
+    Ok(recorder)
+}
+
+fn extend_index(index: &mut IndexWriter, log: &Logfile) -> Result<()> {
+    let mut reader = log.reader(Access::Read);
+    reader.seek(index.end().max(log.start())..log.end());
+    while let Some(item) = reader.next()? {
+        match item {
+            Item::Entry(offset, entry) => {
+                index.observe(offset, entry);
+                index.written(offset);
+            }
+            Item::Gap(gap) => index.observe_damage(gap.to.unwrap_or(index.end())),
+        }
+    }
+    index.finish();
+    Ok(())
+}
+
+fn resume_collector(log: &Logfile, last_snapshot: Option<Offset>) -> Result<Collector> {
+    let replayed = replay(log.clone(), Offset::MAX, &Selection::ALL, Access::Read)?;
+    let mut collector = Collector::resume(replayed.keys);
+    // A damaged snapshot hides the ones that it links, so the one that was restored counts too.
+    let mut reader = log.reader(Access::Read);
+    let mut links: Vec<_> =
+        last_snapshot.into_iter().chain(replayed.snapshot).map(|link| (link, true)).collect();
+    while let Some((link, follow_on)) = links.pop() {
+        if let Some(whole) = Whole::read(&mut reader, link)? {
+            collector.recall(link, &whole);
+            links.extend(
+                [whole.newer, whole.supplied]
+                    .into_iter()
+                    .flatten()
+                    .filter(|_| follow_on)
+                    .map(|link| (link, false)),
+            );
+        }
+    }
+    Ok(collector)
+}
+
+/// A crash can catch the last part before its declarations, so the part before it is read too.
+fn read_declarations(recorder: &mut Recorder, log: &Logfile) -> Result<()> {
+    let Some(&part) = log.parts().iter().rev().take(2).next_back() else { return Ok(()) };
+    let mut scan = Scan::new(log, Access::Read, Wanted::Declarations);
+    scan.seek(Scan::start_of(part)..log.end());
+    while let Some(item) = scan.next()? {
+        if let Item::Entry(_, entry) = item
+            && let (Type::DECLARATION, Some(key)) = (entry.header.kind, entry.key)
+        {
+            recorder.declarations.insert(key.into(), entry.payload.into());
+        }
+    }
+    Ok(())
+}
