@@ -1,0 +1,167 @@
+//! The real disk, with a hook that sees, stalls, shortens or fails the calls on its files.
+
+use std::io::{self, IoSlice};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Condvar, Mutex};
+use std::{ffi::OsString, os::fd::BorrowedFd};
+
+use race_logfile::{Disk, File, FileInfo, FileMode, Lock, Open, Storage};
+
+/// A call that is about to be made on a file.
+#[derive(Debug)]
+pub enum Call<'a> {
+    /// A read.
+    Read,
+    /// A sync.
+    Sync,
+    /// A write.
+    Write {
+        /// What is to be written.
+        pieces: &'a [IoSlice<'a>],
+        /// Where.
+        position: u64,
+        /// Lower this to make the write short.
+        most_bytes: &'a mut usize,
+    },
+}
+
+type Hook = dyn Fn(&str, Call<'_>) -> io::Result<()> + Send + Sync;
+
+/// A [`Storage`] that calls a hook with each file's name. The hook's error is the call's.
+pub struct HookedDisk(Arc<Hook>);
+
+impl HookedDisk {
+    /// A disk with a hook on all files.
+    pub fn on_all(
+        hook: impl Fn(&str, Call<'_>) -> io::Result<()> + Send + Sync + 'static,
+    ) -> Arc<Self> {
+        Arc::new(Self(Arc::new(hook)))
+    }
+
+    /// A disk with a hook on the parts.
+    pub fn on_parts(
+        hook: impl Fn(Call<'_>) -> io::Result<()> + Send + Sync + 'static,
+    ) -> Arc<Self> {
+        Self::on_all(move |name, call| if name.ends_with(".log") { hook(call) } else { Ok(()) })
+    }
+}
+
+impl Storage for HookedDisk {
+    fn open(&self, path: &Path, how: Open) -> io::Result<Box<dyn File>> {
+        Ok(Box::new(HookedFile {
+            file: Disk.open(path, how)?,
+            path: path.into(),
+            hook: Arc::clone(&self.0),
+        }))
+    }
+
+    fn list(&self, dir: &Path) -> io::Result<Vec<OsString>> {
+        Disk.list(dir)
+    }
+
+    fn create_dir(&self, dir: &Path, mode: FileMode) -> io::Result<()> {
+        Disk.create_dir(dir, mode)
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        Disk.rename(from, to)
+    }
+
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        Disk.remove(path)
+    }
+
+    fn sync_dir(&self, dir: &Path) -> io::Result<()> {
+        Disk.sync_dir(dir)
+    }
+
+    fn lock(&self, path: &Path) -> io::Result<Lock> {
+        Disk.lock(path)
+    }
+
+    fn boot_id(&self) -> u64 {
+        Disk.boot_id()
+    }
+}
+
+struct HookedFile {
+    file: Box<dyn File>,
+    path: PathBuf,
+    hook: Arc<Hook>,
+}
+
+impl HookedFile {
+    fn ask(&self, call: Call<'_>) -> io::Result<()> {
+        (self.hook)(&self.path.file_name().unwrap().to_string_lossy(), call)
+    }
+}
+
+impl File for HookedFile {
+    fn read_at(&self, buffer: &mut [u8], position: u64) -> io::Result<usize> {
+        self.ask(Call::Read)?;
+        self.file.read_at(buffer, position)
+    }
+
+    fn write_at(&self, pieces: &[IoSlice<'_>], position: u64) -> io::Result<usize> {
+        let mut left = usize::MAX;
+        self.ask(Call::Write { pieces, position, most_bytes: &mut left })?;
+        let shortened = pieces.iter().map(|piece| {
+            let kept = &piece[..piece.len().min(left)];
+            left -= kept.len();
+            IoSlice::new(kept)
+        });
+        self.file.write_at(&shortened.collect::<Vec<_>>(), position)
+    }
+
+    fn resize(&self, size_bytes: u64) -> io::Result<()> {
+        self.file.resize(size_bytes)
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.ask(Call::Sync)?;
+        self.file.sync()
+    }
+
+    fn info(&self) -> io::Result<FileInfo> {
+        self.file.info()
+    }
+
+    fn descriptor(&self) -> BorrowedFd<'_> {
+        self.file.descriptor()
+    }
+}
+
+/// Holds threads up while it is shut. It is open at first.
+#[derive(Clone, Default)]
+pub struct Gate(Arc<(Mutex<(bool, usize)>, Condvar)>);
+
+impl Gate {
+    /// A disk whose writes to parts wait at this gate.
+    pub fn on_writes(&self) -> Arc<HookedDisk> {
+        let gate = self.clone();
+        HookedDisk::on_parts(move |call| {
+            if matches!(call, Call::Write { .. }) {
+                gate.pass();
+            }
+            Ok(())
+        })
+    }
+
+    /// Shuts or opens it.
+    pub fn set_shut(&self, is_shut: bool) {
+        self.0.0.lock().unwrap().0 = is_shut;
+        self.0.1.notify_all();
+    }
+
+    /// Returns once it is open.
+    pub fn pass(&self) {
+        let mut state = self.0.0.lock().unwrap();
+        state.1 += 1;
+        self.0.1.wait_while(state, |(is_shut, _)| *is_shut).unwrap().1 -= 1;
+    }
+
+    /// How many threads it is holding up.
+    pub fn waiting(&self) -> usize {
+        self.0.0.lock().unwrap().1
+    }
+}
