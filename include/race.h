@@ -1,0 +1,1326 @@
+/*
+ * RACE, a flight recorder: the C interface, for C99 and C++98. The manual is docs/c-api.md.
+ *
+ * Generated from race-ffi/src by `make header`; edit that, not this.
+ *
+ * Conventions
+ *
+ * - A call that can fail returns a race_status, and race_last_error() then says why.
+ * - Outputs come last, and are written only on RACE_OK.
+ * - A pointer may be NULL only where its name ends in `_or_null`, where its length is 0, and in
+ *   the functions that end in `_free`. Any other NULL is refused with RACE_INVALID_ARGUMENT.
+ * - A struct that starts with `size` may grow in later versions. Start it with RACE_INIT, be it
+ *   an input or an output. Zero is the default of every other field.
+ * - Only race_dump keeps a pointer to your data after it returns.
+ * - Any number of threads may share a race_logger or a race_log. Other handles belong to one
+ *   thread at a time.
+ * - A callback must return: it may not throw, longjmp or end its thread.
+ */
+
+#ifndef RACE_H
+#define RACE_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+/** Zeroes a struct and sets its `size`. */
+#define RACE_INIT(object) ((void)memset(&(object), 0, sizeof(object)), (void)((object).size = sizeof(object)))
+
+/** The two halves of a race_offset, which the `race` command writes as PART:BYTE. */
+#define RACE_OFFSET_PART(offset) ((uint32_t)((offset) >> 32))
+#define RACE_OFFSET_BYTE(offset) ((uint32_t)(offset))
+
+/** A race_field for a member of the struct T: a number, an array of numbers, or a char array. */
+#define RACE_FIELD(T, member, kind) \
+    { sizeof(race_field), #member, kind, offsetof(T, member), sizeof(((T *)0)->member), 0 }
+#define RACE_ARRAY(T, member, kind) \
+    { sizeof(race_field), #member, kind, offsetof(T, member), sizeof(((T *)0)->member[0]), \
+      sizeof(((T *)0)->member) / sizeof(((T *)0)->member[0]) }
+#define RACE_STRING(T, member) RACE_ARRAY(T, member, RACE_CHAR)
+
+/** Declares that entries of `type` hold a T, as described by the array `fields`. */
+#define RACE_DECLARE(logger, type, name, T, fields) \
+    race_declare_struct(logger, type, name, sizeof(T), RACE_NATIVE_ENDIAN, fields, \
+                        sizeof(fields) / sizeof((fields)[0]))
+
+/**
+ * The longest payload: 1 GiB.
+ */
+#define RACE_MAX_PAYLOAD_BYTES (1 << 30)
+
+/**
+ * The longest key.
+ */
+#define RACE_MAX_KEY_BYTES 65535
+
+/**
+ * The longest array of fragments, types or fields.
+ */
+#define RACE_MAX_COUNT (1 << 20)
+
+/**
+ * A consumer's position, kept with the log under a name.
+ */
+typedef struct race_cursor race_cursor;
+
+/**
+ * A log as it was when it was opened for reading. Readers and cursors may outlive it.
+ */
+typedef struct race_log race_log;
+
+/**
+ * The writer of a log.
+ */
+typedef struct race_logger race_logger;
+
+/**
+ * The settings of a logger, for `race_open`.
+ */
+typedef struct race_options race_options;
+
+/**
+ * Your promise to supply the state of one type, as it was at a snapshot's cut.
+ */
+typedef struct race_promise race_promise;
+
+/**
+ * The entries of a range or of a state, one after the other.
+ */
+typedef struct race_reader race_reader;
+
+/**
+ * The outcome of a call: `RACE_OK`, or one of the codes that follow it. Later versions may add codes.
+ */
+typedef int32_t race_status;
+
+/**
+ * Stands for an accepted entry, in `race_wait_written` and `race_wait_durable`.
+ */
+typedef uint64_t race_ticket;
+
+/**
+ * What a logger has done since it was opened.
+ */
+typedef struct {
+    /**
+     * Set by `RACE_INIT`.
+     */
+    size_t size;
+    /**
+     * Entries that were taken.
+     */
+    uint64_t accepted;
+    /**
+     * Entries in the kernel's hands.
+     */
+    uint64_t written;
+    /**
+     * Entries on the disk.
+     */
+    uint64_t durable;
+    /**
+     * Discardable entries that were dropped.
+     */
+    uint64_t discarded;
+    /**
+     * Entries whose append failed otherwise.
+     */
+    uint64_t refused;
+    /**
+     * How full the queue is now.
+     */
+    uint64_t queue_bytes;
+    /**
+     * The size of the queue.
+     */
+    uint64_t queue_capacity_bytes;
+    /**
+     * Bytes held by reference now.
+     */
+    uint64_t reference_bytes;
+    /**
+     * The number of the last snapshot that was begun.
+     */
+    uint64_t snapshots_begun;
+    /**
+     * The highest number up to which no snapshot is outstanding.
+     */
+    uint64_t snapshots_settled;
+} race_counters;
+
+/**
+ * What `race_open` found.
+ */
+typedef struct {
+    /**
+     * Set by `RACE_INIT`.
+     */
+    size_t size;
+    /**
+     * Nonzero if the log is new, or was closed by its last writer.
+     */
+    uint64_t clean;
+    /**
+     * Entries that were taken over from a dead writer's queue.
+     */
+    uint64_t recovered_entries;
+    /**
+     * Bytes that a dead writer left behind and that could not be read.
+     */
+    uint64_t unreadable_bytes;
+} race_opening;
+
+/**
+ * Any of `RACE_DELETED`, `RACE_DISCARDABLE` and `RACE_NO_WAIT`, joined with `|`.
+ */
+typedef uint32_t race_flags;
+
+/**
+ * Nanoseconds since the Unix epoch.
+ */
+typedef int64_t race_time;
+
+/**
+ * All there is to say about a new entry, but for its payload.
+ */
+typedef struct {
+    /**
+     * Set by `RACE_INIT`.
+     */
+    size_t size;
+    /**
+     * Yours to choose, below 2^31.
+     */
+    uint32_t type;
+    /**
+     * How to append it.
+     */
+    race_flags flags;
+    /**
+     * NULL for an entry without a key.
+     */
+    const void *key;
+    /**
+     * The length of `key`.
+     */
+    size_t key_len;
+    /**
+     * NULL for now.
+     */
+    const race_time *time;
+} race_draft;
+
+/**
+ * A fragment of a payload.
+ */
+typedef struct {
+    /**
+     * Its first byte.
+     */
+    const void *data;
+    /**
+     * Its length.
+     */
+    size_t len;
+} race_slice;
+
+/**
+ * A place in the log: the part in the upper half, the byte in the lower. Offsets compare in log
+ * order, and 0 is none.
+ */
+typedef uint64_t race_offset;
+
+/**
+ * What to call for one entry. Either function may be NULL. Both may append, but may not wait
+ * for the logger, and the log stands still while they run.
+ */
+typedef struct {
+    /**
+     * Set by `RACE_INIT`.
+     */
+    size_t size;
+    /**
+     * Passed to both functions.
+     */
+    void *context;
+    /**
+     * Called on the logger's thread, once the entry is written.
+     */
+    void (*inform_offset)(void *context, race_offset offset);
+    /**
+     * Called last, exactly once, whatever the append returned (unless it was this struct that it
+     * refused): on the logger's thread, or on yours before the append returns.
+     */
+    void (*release)(void *context);
+} race_callbacks;
+
+/**
+ * Room in the queue for one payload. It lives on your stack; do not copy it.
+ */
+typedef struct {
+    /**
+     * The payload to fill: zeroed and 8-aligned. NULL once it is committed or abandoned.
+     */
+    void *data;
+    /**
+     * The length of `data`.
+     */
+    size_t len;
+    /**
+     * Private to RACE.
+     */
+    uint64_t opaque[14];
+} race_claim;
+
+/**
+ * What the payloads of a type hold.
+ */
+typedef uint32_t race_encoding;
+
+/**
+ * The byte order of a struct's numbers.
+ */
+typedef uint32_t race_byte_order;
+
+/**
+ * How to read a field. Its width is a separate matter.
+ */
+typedef uint32_t race_field_kind;
+
+/**
+ * A field of a struct. Write it with `RACE_FIELD`, `RACE_ARRAY` or `RACE_STRING`.
+ */
+typedef struct {
+    /**
+     * The size of this struct.
+     */
+    size_t size;
+    /**
+     * The field's name.
+     */
+    const char *name;
+    /**
+     * Its kind, or that of its elements.
+     */
+    race_field_kind kind;
+    /**
+     * Its distance from the start of the struct.
+     */
+    size_t offset_bytes;
+    /**
+     * Its size, or that of one element.
+     */
+    size_t width_bytes;
+    /**
+     * The number of elements, or 0 if it is no array.
+     */
+    size_t count;
+} race_field;
+
+/**
+ * How grave a message is: one of syslog's and ACE's levels, the `RACE_LEVEL_` constants.
+ */
+typedef uint32_t race_level;
+
+/**
+ * A line of a program's log.
+ */
+typedef struct {
+    /**
+     * Set by `RACE_INIT`.
+     */
+    size_t size;
+    /**
+     * The process that wrote it.
+     */
+    uint32_t pid;
+    /**
+     * The thread that wrote it.
+     */
+    uint32_t thread;
+    /**
+     * How grave it is.
+     */
+    race_level level;
+    /**
+     * The part of the program that it comes from, as a C string; or NULL.
+     */
+    const char *category;
+    /**
+     * What it says.
+     */
+    const char *text;
+    /**
+     * The length of `text`.
+     */
+    size_t text_len;
+} race_message;
+
+/**
+ * What follows when an append has waited for "full-timeout" in vain.
+ */
+typedef uint32_t race_reaction;
+
+/**
+ * When the queue counts as full, and what follows. Any function may be NULL.
+ */
+typedef struct {
+    /**
+     * Set by `RACE_INIT`.
+     */
+    size_t size;
+    /**
+     * Passed to each function.
+     */
+    void *context;
+    /**
+     * Asked at open, for the queue and for the reference budget: above which level are
+     * discardable entries dropped, and above which do the others wait? Both arrive with their defaults.
+     */
+    void (*levels)(void *context,
+                   uint64_t capacity_bytes,
+                   uint64_t *discard_bytes,
+                   uint64_t *full_bytes);
+    /**
+     * Asked on each thread whose wait has run out. An unknown answer counts as `RACE_FAIL_FAST`.
+     */
+    race_reaction (*on_timeout)(void *context);
+    /**
+     * Called once, when neither the options nor a logger need the strategy any more.
+     */
+    void (*release)(void *context);
+} race_queue_strategy;
+
+/**
+ * The part that is being written.
+ */
+typedef struct {
+    /**
+     * The size of this struct in the library.
+     */
+    size_t size;
+    /**
+     * Its number, from 1.
+     */
+    uint64_t number;
+    /**
+     * Its length so far.
+     */
+    uint64_t size_bytes;
+    /**
+     * When it was created.
+     */
+    race_time created;
+} race_part;
+
+/**
+ * When one part ends and the next begins.
+ */
+typedef struct {
+    /**
+     * Set by `RACE_INIT`.
+     */
+    size_t size;
+    /**
+     * Passed to each function.
+     */
+    void *context;
+    /**
+     * Asked on the logger's thread before each write; it stores both limits. At the soft limit
+     * the part ends with a snapshot, and at the hard limit it ends at once.
+     */
+    void (*limits)(void *context, const race_part *part, uint64_t *soft_bytes, uint64_t *hard_bytes);
+    /**
+     * NULL, or called once, when neither the options nor a logger need the strategy any more.
+     */
+    void (*release)(void *context);
+} race_switch_strategy;
+
+/**
+ * The extent of a log.
+ */
+typedef struct {
+    /**
+     * Set by `RACE_INIT`.
+     */
+    size_t size;
+    /**
+     * The log's random id.
+     */
+    uint8_t id[16];
+    /**
+     * Where it starts, after what has expired.
+     */
+    race_offset start;
+    /**
+     * Where it ends.
+     */
+    race_offset end;
+    /**
+     * How far it is known to be on the disk.
+     */
+    race_offset durable;
+    /**
+     * The earliest time whose state is known; `INT64_MIN` if nothing has expired.
+     */
+    race_time horizon;
+    /**
+     * The pid of its writer, or 0.
+     */
+    int64_t writer;
+} race_log_info;
+
+/**
+ * How far a reader goes.
+ */
+typedef uint32_t race_reach;
+
+/**
+ * Which entries to read. The defaults select them all.
+ */
+typedef struct {
+    /**
+     * Set by `RACE_INIT`.
+     */
+    size_t size;
+    /**
+     * Only these types; all, if there are none.
+     */
+    const uint32_t *types;
+    /**
+     * The length of `types`.
+     */
+    size_t type_count;
+    /**
+     * Only this key, unless NULL.
+     */
+    const void *key;
+    /**
+     * The length of `key`.
+     */
+    size_t key_len;
+    /**
+     * Only entries of this time or later, unless NULL.
+     */
+    const race_time *since;
+    /**
+     * Only entries of this time or earlier, unless NULL.
+     */
+    const race_time *until;
+    /**
+     * Only the last so many, unless NULL.
+     */
+    const uint64_t *tail;
+    /**
+     * Start at this offset, unless 0.
+     */
+    race_offset from;
+    /**
+     * How far to go.
+     */
+    race_reach reach;
+    /**
+     * Must be 0.
+     */
+    uint32_t reserved;
+} race_query;
+
+/**
+ * An entry. Its pointers are valid until the next call on its reader.
+ */
+typedef struct {
+    /**
+     * Set by `RACE_INIT`.
+     */
+    size_t size;
+    /**
+     * 0 if it is still in a dead writer's queue.
+     */
+    race_offset offset;
+    /**
+     * When it was appended, or the time that its writer gave it.
+     */
+    race_time time;
+    /**
+     * Its type.
+     */
+    uint32_t type;
+    /**
+     * `RACE_DELETED`, or 0.
+     */
+    race_flags flags;
+    /**
+     * NULL if it has no key.
+     */
+    const void *key;
+    /**
+     * The length of `key`.
+     */
+    size_t key_len;
+    /**
+     * The payload. It is 8-aligned, so a struct can be read in place.
+     */
+    const void *data;
+    /**
+     * The length of `data`.
+     */
+    size_t len;
+    /**
+     * The declared name of its type, without a NUL at the end; NULL if there is none.
+     */
+    const char *type_name;
+    /**
+     * The length of `type_name`.
+     */
+    size_t type_name_len;
+} race_entry;
+
+/**
+ * Why entries are missing.
+ */
+typedef uint32_t race_gap_cause;
+
+/**
+ * A place where entries are missing.
+ */
+typedef struct {
+    /**
+     * Set by `RACE_INIT`.
+     */
+    size_t size;
+    /**
+     * Why.
+     */
+    race_gap_cause cause;
+    /**
+     * Nonzero if the cause is damage, rather than the log's ordinary working.
+     */
+    uint32_t is_damage;
+    /**
+     * Where it starts; 0 if unknown.
+     */
+    race_offset from;
+    /**
+     * Where it ends; 0 if unknown.
+     */
+    race_offset to;
+    /**
+     * How many are missing; 0 if unknown.
+     */
+    uint64_t entries;
+    /**
+     * The earliest of their times; `INT64_MIN` if unknown.
+     */
+    race_time since;
+    /**
+     * The latest of their times; `INT64_MAX` if unknown.
+     */
+    race_time until;
+} race_gap;
+
+/**
+ * What a recovery calls, on your thread. Each function returns `RACE_OK` to go on; any other
+ * status ends the recovery, which returns it. Pointers are valid during the call.
+ */
+typedef struct {
+    /**
+     * Set by `RACE_INIT`.
+     */
+    size_t size;
+    /**
+     * Passed to each function.
+     */
+    void *context;
+    /**
+     * Takes an entry.
+     */
+    race_status (*entry)(void *context, const race_entry *entry);
+    /**
+     * Takes what `race_promise_supply` was given. May be NULL if you supply nothing.
+     */
+    race_status (*supplied)(void *context, uint32_t type, const void *data, size_t len);
+    /**
+     * Takes a gap. If NULL, damage ends the recovery with `RACE_DAMAGED`, and other gaps pass.
+     */
+    race_status (*gap)(void *context, const race_gap *gap);
+} race_semantic;
+
+/**
+ * Done.
+ */
+#define RACE_OK 0
+
+/**
+ * A reader has nothing more for now.
+ */
+#define RACE_END 1
+
+/**
+ * Entries are missing at this place. `race_reader_gap` describes them, and reading can go on.
+ */
+#define RACE_GAP 2
+
+/**
+ * An argument is NULL or out of range.
+ */
+#define RACE_INVALID_ARGUMENT 3
+
+/**
+ * An option is unknown, or its value is bad.
+ */
+#define RACE_INVALID_OPTION 4
+
+/**
+ * A payload, key or array is above its limit.
+ */
+#define RACE_TOO_LARGE 5
+
+/**
+ * A discardable entry was dropped under load. Readers see a gap.
+ */
+#define RACE_DISCARDED 6
+
+/**
+ * The queue is full, and this call may not wait.
+ */
+#define RACE_FULL 7
+
+/**
+ * A wait ran out.
+ */
+#define RACE_TIMED_OUT 8
+
+/**
+ * The queue strategy has stopped logging.
+ */
+#define RACE_STOPPED 9
+
+/**
+ * The logger has been shut down.
+ */
+#define RACE_CLOSED 10
+
+/**
+ * The logger was opened by the process that this one was forked from.
+ */
+#define RACE_FORKED 11
+
+/**
+ * A callback may not wait for the logger that is calling it.
+ */
+#define RACE_IN_CALLBACK 12
+
+/**
+ * The system reported an error.
+ */
+#define RACE_IO 13
+
+/**
+ * The disk is full.
+ */
+#define RACE_DISK_FULL 14
+
+/**
+ * The log has another writer, or the cursor another holder.
+ */
+#define RACE_LOCKED 15
+
+/**
+ * The directory holds no log.
+ */
+#define RACE_NOT_A_LOG 16
+
+/**
+ * The log was written in a newer format.
+ */
+#define RACE_NEWER_FORMAT 17
+
+/**
+ * The log is damaged.
+ */
+#define RACE_DAMAGED 18
+
+/**
+ * Retention has removed what was asked for.
+ */
+#define RACE_EXPIRED 19
+
+/**
+ * The logger did not take the request.
+ */
+#define RACE_REFUSED 20
+
+/**
+ * For your callbacks to return, to end a recovery.
+ */
+#define RACE_CANCELLED 21
+
+/**
+ * A bug in RACE.
+ */
+#define RACE_INTERNAL 22
+
+/**
+ * Flag: the entry deletes its key. It has no payload.
+ */
+#define RACE_DELETED 1
+
+/**
+ * Flag: under load, drop the entry and return `RACE_DISCARDED`.
+ */
+#define RACE_DISCARDABLE 2
+
+/**
+ * Flag: on a full queue, return `RACE_FULL` at once.
+ */
+#define RACE_NO_WAIT 4
+
+/**
+ * Encoding: anything. Readers show it as hex.
+ */
+#define RACE_ENCODING_BYTES 0
+
+/**
+ * Encoding: text, normally UTF-8.
+ */
+#define RACE_ENCODING_TEXT 1
+
+/**
+ * Encoding: one JSON value.
+ */
+#define RACE_ENCODING_JSON 2
+
+/**
+ * Encoding: a line of a program's log, from `race_append_message`.
+ */
+#define RACE_ENCODING_MESSAGE 3
+
+/**
+ * Field kind: one byte that is true unless it is zero.
+ */
+#define RACE_BOOL 1
+
+/**
+ * Field kind: a signed integer of 1, 2, 4 or 8 bytes.
+ */
+#define RACE_SIGNED 2
+
+/**
+ * Field kind: an unsigned integer of 1, 2, 4 or 8 bytes.
+ */
+#define RACE_UNSIGNED 3
+
+/**
+ * Field kind: a `float` or a `double`.
+ */
+#define RACE_FLOAT 4
+
+/**
+ * Field kind: a byte of text. An array of them is a string, which needs no NUL if it is full.
+ */
+#define RACE_CHAR 5
+
+/**
+ * Byte order: this machine's.
+ */
+#define RACE_NATIVE_ENDIAN 0
+
+/**
+ * Byte order: least significant first.
+ */
+#define RACE_LITTLE_ENDIAN 1
+
+/**
+ * Byte order: most significant first, as on the network.
+ */
+#define RACE_BIG_ENDIAN 2
+
+/**
+ * Level: a step of the program.
+ */
+#define RACE_LEVEL_TRACE 0
+
+/**
+ * Level: for debugging.
+ */
+#define RACE_LEVEL_DEBUG 1
+
+/**
+ * Level: for information.
+ */
+#define RACE_LEVEL_INFO 2
+
+/**
+ * Level: normal, but worth a look.
+ */
+#define RACE_LEVEL_NOTICE 3
+
+/**
+ * Level: a warning.
+ */
+#define RACE_LEVEL_WARNING 4
+
+/**
+ * Level: an error.
+ */
+#define RACE_LEVEL_ERROR 5
+
+/**
+ * Level: a critical condition.
+ */
+#define RACE_LEVEL_CRITICAL 6
+
+/**
+ * Level: somebody must act now.
+ */
+#define RACE_LEVEL_ALERT 7
+
+/**
+ * Level: the system is unusable.
+ */
+#define RACE_LEVEL_EMERGENCY 8
+
+/**
+ * Level: the program starts.
+ */
+#define RACE_LEVEL_STARTUP 9
+
+/**
+ * Level: the program ends.
+ */
+#define RACE_LEVEL_SHUTDOWN 10
+
+/**
+ * Reaction: appends fail at once until the queue has drained. This is the default.
+ */
+#define RACE_FAIL_FAST 0
+
+/**
+ * Reaction: each append waits for its own timeout.
+ */
+#define RACE_KEEP_WAITING 1
+
+/**
+ * Reaction: every later append gets `RACE_STOPPED`.
+ */
+#define RACE_STOP 2
+
+/**
+ * Reach: everything, even the entries that a dead writer left in its queue, which have no offset yet.
+ */
+#define RACE_REACH_ALL 0
+
+/**
+ * Reach: what has been written. This is for followers and cursors.
+ */
+#define RACE_REACH_WRITTEN 1
+
+/**
+ * Reach: what is on the disk.
+ */
+#define RACE_REACH_DURABLE 2
+
+/**
+ * Gap: discardable entries were dropped under load.
+ */
+#define RACE_GAP_DISCARDED 1
+
+/**
+ * Gap: the writer died before they were complete.
+ */
+#define RACE_GAP_CRASH 2
+
+/**
+ * Gap: retention has removed them.
+ */
+#define RACE_GAP_EXPIRED 3
+
+/**
+ * Gap: a power cut came before they were synced.
+ */
+#define RACE_GAP_TORN_TAIL 4
+
+/**
+ * Gap: bytes of the log are damaged.
+ */
+#define RACE_GAP_DAMAGED 5
+
+/**
+ * Gap: a part is missing.
+ */
+#define RACE_GAP_MISSING_PART 6
+
+/**
+ * Gap: a part belongs to another log.
+ */
+#define RACE_GAP_FOREIGN_PART 7
+
+/**
+ * Gap: the log that this one was copied from was damaged.
+ */
+#define RACE_GAP_COPIED 8
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+/**
+ * A status in words, without the details that `race_last_error` has. The text is static, and the
+ * call is async-signal-safe.
+ */
+const char *race_status_message(race_status status);
+
+/**
+ * The version of the library, such as "0.1.0".
+ */
+const char *race_version(void);
+
+/**
+ * This thread's last failure, in words; empty if there was none. The text is valid until the
+ * thread's next failure. Success leaves it alone, and so do `race_try_append` and `race_try_gather`.
+ */
+const char *race_last_error(void);
+
+/**
+ * The default options.
+ */
+race_options *race_options_new(void);
+
+/**
+ * Sets an option, such as "queue-size" to "64MiB" or "retain-age" to "7d".
+ */
+race_status race_options_set(race_options *options, const char *name, const char *value);
+
+/**
+ * Frees options. The loggers that were opened with them do not need them.
+ */
+void race_options_free(race_options *options);
+
+/**
+ * Opens the log in `dir` for writing, and creates it if need be. A log has one writer: a second
+ * gets `RACE_LOCKED`, and the first one's pid in the message.
+ */
+race_status race_open(const char *dir, const race_options *options_or_null, race_logger **out);
+
+/**
+ * Waits until all that was appended before is in the kernel's hands.
+ */
+race_status race_flush(race_logger *logger);
+
+/**
+ * Waits until all that was appended before is on the disk.
+ */
+race_status race_sync(race_logger *logger);
+
+/**
+ * Waits until one entry is in the kernel's hands.
+ */
+race_status race_wait_written(race_logger *logger, race_ticket ticket);
+
+/**
+ * Waits until one entry is on the disk. Threads that wait together share one `fdatasync`.
+ */
+race_status race_wait_durable(race_logger *logger, race_ticket ticket);
+
+/**
+ * Syncs and closes the log, but keeps the handle: threads that go on appending get `RACE_CLOSED`.
+ * This is the call for an exit handler.
+ */
+race_status race_shutdown(race_logger *logger);
+
+/**
+ * Syncs and closes the log, and frees the handle, which no other thread may be using.
+ * The handle is gone after every status but `RACE_IN_CALLBACK`.
+ */
+race_status race_close(race_logger *logger);
+
+/**
+ * Reads the counters.
+ */
+race_status race_get_counters(race_logger *logger, race_counters *out);
+
+/**
+ * Tells how the last writer left the log.
+ */
+race_status race_get_opening(race_logger *logger, race_opening *out);
+
+/**
+ * Returns `RACE_REFUSED`, with the reason as the last error, while retention keeps more than
+ * its options ask for.
+ */
+race_status race_check_retention(race_logger *logger);
+
+/**
+ * Appends a copy of `data`. After `RACE_OK` the entry survives the death of the process.
+ * `type` is yours to choose, below 2^31. On a full queue the call waits for "full-timeout".
+ */
+race_status race_append(race_logger *logger, uint32_t type, const void *data, size_t len);
+
+/**
+ * Appends an entry that becomes the value of `key` in the state of `type`.
+ */
+race_status race_put(race_logger *logger,
+                     uint32_t type,
+                     const void *key,
+                     size_t key_len,
+                     const void *data,
+                     size_t len);
+
+/**
+ * Appends an entry that removes `key` from the state of `type`.
+ */
+race_status race_delete(race_logger *logger, uint32_t type, const void *key, size_t key_len);
+
+/**
+ * Appends a periodic collection: the entry of `type` with the empty key, which replaces the
+ * one before it in the state.
+ */
+race_status race_collect(race_logger *logger, uint32_t type, const void *data, size_t len);
+
+/**
+ * Like `race_append`, but returns `RACE_FULL` rather than wait. It is async-signal-safe, and so
+ * does not set the last error: use `race_status_message`.
+ */
+race_status race_try_append(race_logger *logger, uint32_t type, const void *data, size_t len);
+
+/**
+ * Appends a copy of the fragments, joined, as one entry.
+ */
+race_status race_gather(race_logger *logger,
+                        const race_draft *draft,
+                        const race_slice *fragments,
+                        size_t count,
+                        const race_callbacks *callbacks_or_null,
+                        race_ticket *ticket_or_null);
+
+/**
+ * Like `race_gather` with `RACE_NO_WAIT`. It is async-signal-safe, and so does not set the last
+ * error: use `race_status_message`.
+ */
+race_status race_try_gather(race_logger *logger,
+                            const race_draft *draft,
+                            const race_slice *fragments,
+                            size_t count,
+                            race_ticket *ticket_or_null);
+
+/**
+ * Appends a Dumpable: one entry whose fragments go to `writev` from where they are. Their bytes
+ * must stay as they are until `release`; the array need not. Up to 8 fragments cost no allocation.
+ * The entry survives the death of the process from `inform_offset` on.
+ */
+race_status race_dump(race_logger *logger,
+                      const race_draft *draft,
+                      const race_slice *fragments,
+                      size_t count,
+                      const race_callbacks *callbacks_or_null,
+                      race_ticket *ticket_or_null);
+
+/**
+ * Claims room for a payload of `len` bytes, at most half the queue. Later entries wait behind
+ * it, so fill it quickly, and then commit or abandon it.
+ */
+race_status race_claim_begin(race_logger *logger,
+                             const race_draft *draft,
+                             size_t len,
+                             race_claim *out);
+
+/**
+ * Makes a claim an entry. The claim has ended, whatever the status.
+ */
+race_status race_claim_commit(race_claim *claim, race_ticket *ticket_or_null);
+
+/**
+ * Ends a claim without an entry.
+ */
+race_status race_claim_abandon(race_claim *claim);
+
+/**
+ * Takes the cut of a snapshot, and returns. A later flush or sync covers the snapshot.
+ */
+race_status race_snapshot(race_logger *logger);
+
+/**
+ * Takes the cut of a snapshot that also waits for your own state of each of `types`, for up to
+ * "snapshot-timeout". `out` is an array that receives `count` promises, each for you to free.
+ */
+race_status race_snapshot_with(race_logger *logger,
+                               const uint32_t *types,
+                               size_t count,
+                               race_promise **out);
+
+/**
+ * Keeps a promise with a copy of `data`: once, from any thread.
+ */
+race_status race_promise_supply(race_promise *promise, const void *data, size_t len);
+
+/**
+ * Frees a promise. If it was not kept, the snapshot is written without that member, and says so.
+ */
+void race_promise_free(race_promise *promise);
+
+/**
+ * Gives a type a name and an encoding, for the entries that follow.
+ */
+race_status race_declare(race_logger *logger,
+                         uint32_t type,
+                         const char *name,
+                         race_encoding encoding);
+
+/**
+ * Declares a type of captured packets. Each payload is the packet's original length, in 4
+ * little-endian bytes, and then what was captured. `link_type` is pcap's `LINKTYPE_` number, and
+ * `snap_bytes` the most that is kept of a packet, or 0.
+ */
+race_status race_declare_packet(race_logger *logger,
+                                uint32_t type,
+                                const char *name,
+                                uint32_t link_type,
+                                uint32_t snap_bytes);
+
+/**
+ * Declares a type whose payloads are a struct of `size_bytes`. `RACE_DECLARE` is the short way.
+ */
+race_status race_declare_struct(race_logger *logger,
+                                uint32_t type,
+                                const char *name,
+                                size_t size_bytes,
+                                race_byte_order byte_order,
+                                const race_field *fields,
+                                size_t count);
+
+/**
+ * Appends a message. Declare its type with `RACE_ENCODING_MESSAGE`, and `race cat` prints it as a log line.
+ */
+race_status race_append_message(race_logger *logger,
+                                const race_draft *draft,
+                                const race_message *message);
+
+/**
+ * Replaces the queue-level strategy. On failure its `release` is not called.
+ */
+race_status race_options_set_queue_strategy(race_options *options,
+                                            const race_queue_strategy *strategy);
+
+/**
+ * Replaces the switching strategy, and with it "part-soft-limit" and "part-hard-limit".
+ * On failure its `release` is not called.
+ */
+race_status race_options_set_switch_strategy(race_options *options,
+                                             const race_switch_strategy *strategy);
+
+/**
+ * Opens the log in `dir` for reading. It takes no lock, and a writer may be running.
+ */
+race_status race_log_open(const char *dir, race_log **out);
+
+/**
+ * Frees a log.
+ */
+void race_log_free(race_log *log);
+
+/**
+ * Tells the extent of a log.
+ */
+race_status race_log_get_info(const race_log *log, race_log_info *out);
+
+/**
+ * Checks every entry and snapshot. After `RACE_DAMAGED` the last error names the first damage.
+ */
+race_status race_log_verify(const race_log *log);
+
+/**
+ * Reads entries in log order.
+ */
+race_status race_log_read(const race_log *log, const race_query *query_or_null, race_reader **out);
+
+/**
+ * Reads the state at the end of the log: the last entry of each live key, in log order.
+ * The query may select types and a key.
+ */
+race_status race_log_state(const race_log *log, const race_query *query_or_null, race_reader **out);
+
+/**
+ * Like `race_log_state`, of the entries stamped `time` or earlier. Before the horizon it
+ * returns `RACE_EXPIRED`.
+ */
+race_status race_log_state_at_time(const race_log *log,
+                                   race_time time,
+                                   const race_query *query_or_null,
+                                   race_reader **out);
+
+/**
+ * Like `race_log_state`, of the entries up to and including the one at `offset`.
+ */
+race_status race_log_state_at_offset(const race_log *log,
+                                     race_offset offset,
+                                     const race_query *query_or_null,
+                                     race_reader **out);
+
+/**
+ * Reads the state just before the entries that `race_log_read` gives for the same query.
+ */
+race_status race_log_state_before(const race_log *log,
+                                  const race_query *query_or_null,
+                                  race_reader **out);
+
+/**
+ * Gives the next entry, without copying it. `RACE_GAP` says that entries are missing here, and
+ * `RACE_END` that there are no more for now. You may call again after either.
+ */
+race_status race_reader_next(race_reader *reader, race_entry *out);
+
+/**
+ * Describes the gap that `race_reader_next` met last.
+ */
+race_status race_reader_gap(race_reader *reader, race_gap *out);
+
+/**
+ * Follows the log: sleeps until there is more to read. It returns `RACE_END` if the timeout or
+ * a signal comes first. The query's `reach` must be `RACE_REACH_WRITTEN` or `RACE_REACH_DURABLE`.
+ */
+race_status race_reader_wait(race_reader *reader, uint32_t timeout_ms);
+
+/**
+ * Tells where to resume after what has been read: for `race_cursor_commit`, or a query's `from`.
+ */
+race_status race_reader_position(race_reader *reader, race_offset *out);
+
+/**
+ * Frees a reader.
+ */
+void race_reader_free(race_reader *reader);
+
+/**
+ * Feeds `semantic` the newest complete snapshot (what you supplied, then its entries), and then
+ * the log after its cut.
+ */
+race_status race_log_recover(const race_log *log, const race_semantic *semantic);
+
+/**
+ * Opens a cursor, and creates it if need be. It has one holder at a time: a second gets `RACE_LOCKED`.
+ */
+race_status race_cursor_open(const race_log *log,
+                             const char *name,
+                             race_cursor **out);
+
+/**
+ * Tells the position that was committed last, or 0. Either suits a query's `from`.
+ */
+race_status race_cursor_position(const race_cursor *cursor, race_offset *out);
+
+/**
+ * Stores a position from `race_reader_position` on the disk.
+ */
+race_status race_cursor_commit(race_cursor *cursor, race_offset position);
+
+/**
+ * Lets go of a cursor. Its position stays with the log.
+ */
+void race_cursor_free(race_cursor *cursor);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* RACE_H */

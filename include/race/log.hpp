@@ -1,0 +1,187 @@
+// A log for reading: ranges, states, recovery and cursors. Part of race.hpp.
+
+#ifndef RACE_LOG_HPP
+#define RACE_LOG_HPP
+
+#include <cstdint>
+#include <exception>
+#include <string>
+#include <vector>
+
+#include "reader.hpp"
+
+namespace race {
+
+/// Which entries to read: see race_query. By default, all.
+class Query {
+public:
+    /// Adds a type to those that are selected.
+    Query &type(std::uint32_t type) {
+        types_.push_back(type);
+        return *this;
+    }
+
+    Query &key(Bytes key) { return set(key_, key.str()); }
+    Query &since(race_time time) { return set(since_, time); }
+    Query &until(race_time time) { return set(until_, time); }
+    Query &tail(std::uint64_t entries) { return set(tail_, entries); }
+    Query &from(race_offset offset) { return set(from_, offset); }
+    Query &reach(race_reach reach) { return set(reach_, reach); }
+
+    /// A view, for the calls of race.h.
+    race_query get() const noexcept {
+        auto query = detail::sized<race_query>();
+        query.types = types_.data();
+        query.type_count = types_.size();
+        query.key = key_.given ? key_.value.data() : nullptr;
+        query.key_len = key_.value.size();
+        query.since = since_.pointer();
+        query.until = until_.pointer();
+        query.tail = tail_.pointer();
+        query.from = from_.value;
+        query.reach = reach_.value;
+        return query;
+    }
+
+private:
+    template <class T> struct Optional {
+        T value = T();
+        bool given = false;
+
+        const T *pointer() const noexcept { return given ? &value : nullptr; }
+    };
+
+    template <class T> Query &set(Optional<T> &field, T value) {
+        field.value = std::move(value);
+        field.given = true;
+        return *this;
+    }
+
+    std::vector<std::uint32_t> types_;
+    Optional<std::string> key_;
+    Optional<race_time> since_, until_;
+    Optional<std::uint64_t> tail_;
+    Optional<race_offset> from_;
+    Optional<race_reach> reach_;
+};
+
+/// What Log::recover feeds. An exception ends the recovery, and comes out of that call.
+class Semantic {
+public:
+    virtual ~Semantic() = default;
+
+    virtual void entry(const Entry &entry) = 0;
+
+    /// Takes what Promise::supply was given.
+    virtual void supplied(std::uint32_t /*type*/, Bytes /*state*/) {}
+
+    virtual void gap(const race_gap &gap) {
+        if (gap.is_damage)
+            throw Error(RACE_DAMAGED, "cannot recover: the log is damaged in part " +
+                                          std::to_string(gap.from >> 32) + "; `race verify` tells more");
+    }
+};
+
+/// A consumer's position, kept with the log under a name.
+class Cursor {
+public:
+    explicit Cursor(detail::Handle<race_cursor> handle) noexcept : handle_(std::move(handle)) {}
+
+    /// For Query::from.
+    race_offset position() const {
+        race_offset position = 0;
+        check(race_cursor_position(handle_.get(), &position));
+        return position;
+    }
+
+    void commit(race_offset position) { check(race_cursor_commit(handle_.get(), position)); }
+
+private:
+    detail::Handle<race_cursor> handle_;
+};
+
+namespace detail {
+
+/// Carries a Semantic's exception round the C frames between it and the caller.
+struct Recovery {
+    Semantic &semantic;
+    std::exception_ptr exception;
+
+    template <class Call> static race_status run(void *context, Call call) noexcept {
+        Recovery &self = *static_cast<Recovery *>(context);
+        try {
+            call(self.semantic);
+            return RACE_OK;
+        } catch (...) {
+            self.exception = std::current_exception();
+            return RACE_CANCELLED;
+        }
+    }
+};
+
+} // namespace detail
+
+/// A log as it was when it was opened for reading. Each call is its namesake in race.h.
+class Log {
+public:
+    explicit Log(const std::string &dir) : handle_(detail::open<race_log>(race_log_open, dir.c_str())) {}
+
+    Reader read(const Query &query = Query()) const { return reader(race_log_read, query); }
+    Reader state(const Query &query = Query()) const { return reader(race_log_state, query); }
+    Reader state_before(const Query &query) const { return reader(race_log_state_before, query); }
+
+    Reader state_at_time(race_time time, const Query &query = Query()) const {
+        return reader(race_log_state_at_time, query, time);
+    }
+
+    Reader state_at_offset(race_offset offset, const Query &query = Query()) const {
+        return reader(race_log_state_at_offset, query, offset);
+    }
+
+    void recover(Semantic &semantic) const {
+        using detail::Recovery;
+        Recovery recovery{semantic, nullptr};
+        auto table = detail::sized<race_semantic>();
+        table.context = &recovery;
+        table.entry = [](void *context, const race_entry *entry) {
+            return Recovery::run(context, [=](Semantic &target) { target.entry(Entry(*entry)); });
+        };
+        table.supplied = [](void *context, std::uint32_t type, const void *data, std::size_t len) {
+            return Recovery::run(context, [=](Semantic &target) { target.supplied(type, Bytes(data, len)); });
+        };
+        table.gap = [](void *context, const race_gap *gap) {
+            return Recovery::run(context, [=](Semantic &target) { target.gap(*gap); });
+        };
+        const race_status status = race_log_recover(get(), &table);
+        if (recovery.exception) std::rethrow_exception(recovery.exception);
+        check(status);
+    }
+
+    Cursor cursor(const std::string &name) const {
+        return Cursor(detail::open<race_cursor>(race_cursor_open, get(), name.c_str()));
+    }
+
+    race_log_info info() const {
+        auto info = detail::sized<race_log_info>();
+        check(race_log_get_info(get(), &info));
+        return info;
+    }
+
+    /// Throws if the log is damaged.
+    void verify() const { check(race_log_verify(get())); }
+
+    /// The handle, for the calls of race.h.
+    const race_log *get() const noexcept { return handle_.get(); }
+
+private:
+    template <class Function, class... Place> Reader reader(Function open, const Query &query, Place... place) const {
+        const race_query view = query.get();
+        return Reader(detail::open<race_reader>(open, get(), place..., &view));
+    }
+
+    detail::Handle<race_log> handle_;
+};
+
+} // namespace race
+
+#endif

@@ -1,0 +1,127 @@
+// The writer of a log. Part of race.hpp.
+
+#ifndef RACE_LOGGER_HPP
+#define RACE_LOGGER_HPP
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "draft.hpp"
+#include "field.hpp"
+#include "options.hpp"
+
+namespace race {
+
+/// A promise to supply the state of one type as it was at a snapshot's cut. Destroying it gives up.
+class Promise {
+public:
+    explicit Promise(race_promise *handle) noexcept : handle_(handle) {}
+
+    /// Keeps the promise: once, from any thread.
+    void supply(Bytes state) { check(race_promise_supply(handle_.get(), state.data(), state.size())); }
+
+private:
+    detail::Handle<race_promise> handle_;
+};
+
+/// The writer of a log, for any number of threads. Each call is its namesake in race.h.
+/// The destructor closes the log, but only close() can report a failure.
+class Logger {
+public:
+    explicit Logger(const std::string &dir, const Options &options = Options())
+        : handle_(detail::open<race_logger>(race_open, dir.c_str(), options.get())) {}
+
+    Logger(Logger &&) = default;
+
+    Logger &operator=(Logger &&other) noexcept {
+        if (this != &other) {
+            drain();
+            handle_ = std::move(other.handle_);
+        }
+        return *this;
+    }
+
+    ~Logger() { drain(); }
+
+    Result append(std::uint32_t type, Bytes payload) noexcept {
+        return race_append(get(), type, payload.data(), payload.size());
+    }
+
+    Result put(std::uint32_t type, Bytes key, Bytes payload) noexcept {
+        return race_put(get(), type, key.data(), key.size(), payload.data(), payload.size());
+    }
+
+    /// race_delete.
+    Result erase(std::uint32_t type, Bytes key) noexcept { return race_delete(get(), type, key.data(), key.size()); }
+
+    Result collect(std::uint32_t type, Bytes payload) noexcept {
+        return race_collect(get(), type, payload.data(), payload.size());
+    }
+
+    /// Async-signal-safe. It sets no last error, so it returns a bare status.
+    race_status try_append(std::uint32_t type, Bytes payload) noexcept {
+        return race_try_append(get(), type, payload.data(), payload.size());
+    }
+
+    /// Starts an append with every choice.
+    Draft entry(std::uint32_t type) noexcept { return Draft(get(), type); }
+
+    void declare(std::uint32_t type, const std::string &name, race_encoding encoding) {
+        check(race_declare(get(), type, name.c_str(), encoding));
+    }
+
+    /// Declares that entries of `type` hold a T. Write each field with RACE_MEMBER.
+    template <class T>
+    void declare(std::uint32_t type, const std::string &name, const std::vector<race_field> &fields,
+                 race_byte_order byte_order = RACE_NATIVE_ENDIAN) {
+        check(race_declare_struct(get(), type, name.c_str(), sizeof(T), byte_order, fields.data(), fields.size()));
+    }
+
+    void snapshot() { check(race_snapshot(get())); }
+
+    /// One promise for each type.
+    std::vector<Promise> snapshot_with(const std::vector<std::uint32_t> &types) {
+        std::vector<race_promise *> handles(types.size());
+        std::vector<Promise> promises;
+        promises.reserve(types.size());
+        check(race_snapshot_with(get(), types.data(), types.size(), handles.data()));
+        for (race_promise *handle : handles) promises.emplace_back(handle);
+        return promises;
+    }
+
+    void wait_written(race_ticket ticket) { check(race_wait_written(get(), ticket)); }
+    void wait_durable(race_ticket ticket) { check(race_wait_durable(get(), ticket)); }
+    void flush() { check(race_flush(get())); }
+    void sync() { check(race_sync(get())); }
+
+    /// race_shutdown: other threads may go on appending, and get RACE_CLOSED.
+    void close() { check(race_shutdown(get())); }
+
+    race_counters counters() const {
+        auto counters = detail::sized<race_counters>();
+        check(race_get_counters(get(), &counters));
+        return counters;
+    }
+
+    race_opening opening() const {
+        auto opening = detail::sized<race_opening>();
+        check(race_get_opening(get(), &opening));
+        return opening;
+    }
+
+    /// The handle, for the calls of race.h.
+    race_logger *get() const noexcept { return handle_.get(); }
+
+private:
+    /// The last Dumpables may use this object as they go, so it must still have its handle.
+    void drain() noexcept {
+        if (handle_) race_shutdown(get());
+    }
+
+    detail::Handle<race_logger> handle_;
+};
+
+} // namespace race
+
+#endif

@@ -1,0 +1,116 @@
+//! Checks that turn C's pointers and lengths into Rust's references.
+
+use std::ffi::{CStr, OsStr, c_char, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::slice;
+
+use racelog::{MAX_KEY_BYTES, MAX_PAYLOAD_BYTES};
+
+use crate::guard::{Failure, Outcome};
+
+/// The longest payload: 1 GiB.
+pub const RACE_MAX_PAYLOAD_BYTES: usize = 1 << 30;
+/// The longest key.
+pub const RACE_MAX_KEY_BYTES: usize = 65535;
+/// The longest array of fragments, types or fields.
+pub const RACE_MAX_COUNT: usize = 1 << 20;
+
+// cbindgen cannot see into another crate.
+const _: () =
+    assert!(RACE_MAX_PAYLOAD_BYTES == MAX_PAYLOAD_BYTES && RACE_MAX_KEY_BYTES == MAX_KEY_BYTES);
+
+#[inline(always)]
+pub(crate) fn required<T>(name: &'static str, argument: Option<T>) -> Outcome<T> {
+    match argument {
+        Some(argument) => Ok(argument),
+        None => Err(Failure::Invalid(name, "is NULL")),
+    }
+}
+
+/// # Safety
+/// Unless it is NULL or `len` is above `limit`, `start` points to `len` elements that outlive `'a`.
+#[inline(always)]
+unsafe fn elements<'a, T>(
+    name: &'static str,
+    start: *const T,
+    len: usize,
+    limit: usize,
+) -> Outcome<&'a [T]> {
+    if len > limit {
+        Err(Failure::TooLarge(name, limit))
+    } else if !start.is_null() {
+        // SAFETY: the caller's promise.
+        Ok(unsafe { slice::from_raw_parts(start, len) })
+    } else if len == 0 {
+        Ok(&[])
+    } else {
+        Err(Failure::Invalid(name, "is NULL, but its length is not 0"))
+    }
+}
+
+/// # Safety
+/// As for [`elements`].
+#[inline(always)]
+pub(crate) unsafe fn array<'a, T>(
+    name: &'static str,
+    start: *const T,
+    count: usize,
+) -> Outcome<&'a [T]> {
+    // SAFETY: the caller's promise.
+    unsafe { elements(name, start, count, RACE_MAX_COUNT) }
+}
+
+/// # Safety
+/// As for [`elements`].
+#[inline(always)]
+pub(crate) unsafe fn payload<'a>(data: *const c_void, len: usize) -> Outcome<&'a [u8]> {
+    // SAFETY: the caller's promise.
+    unsafe { elements("data", data.cast(), len, RACE_MAX_PAYLOAD_BYTES) }
+}
+
+/// # Safety
+/// As for [`elements`].
+#[inline(always)]
+pub(crate) unsafe fn key<'a>(key: *const c_void, len: usize) -> Outcome<&'a [u8]> {
+    // SAFETY: the caller's promise.
+    unsafe { elements("key", key.cast(), len, RACE_MAX_KEY_BYTES) }
+}
+
+/// The key of a struct, where NULL means none rather than the empty one.
+///
+/// # Safety
+/// As for [`elements`].
+#[inline(always)]
+pub(crate) unsafe fn optional_key<'a>(
+    start: *const c_void,
+    len: usize,
+) -> Outcome<Option<&'a [u8]>> {
+    // SAFETY: the caller's promise.
+    let key = unsafe { key(start, len) }?;
+    Ok((!start.is_null()).then_some(key))
+}
+
+/// # Safety
+/// Unless it is NULL, `start` points to a C string that outlives `'a`.
+unsafe fn string<'a>(name: &'static str, start: *const c_char) -> Outcome<&'a CStr> {
+    // SAFETY: the caller's promise.
+    required(name, (!start.is_null()).then(|| unsafe { CStr::from_ptr(start) }))
+}
+
+/// # Safety
+/// As for [`string`].
+pub(crate) unsafe fn text<'a>(name: &'static str, start: *const c_char) -> Outcome<&'a str> {
+    // SAFETY: the caller's promise.
+    unsafe { string(name, start) }?.to_str().map_err(|_| Failure::Invalid(name, "is not UTF-8"))
+}
+
+/// # Safety
+/// As for [`string`].
+pub(crate) unsafe fn dir<'a>(start: *const c_char) -> Outcome<&'a Path> {
+    // SAFETY: the caller's promise.
+    match unsafe { string("dir", start) }?.to_bytes() {
+        [] => Err(Failure::Invalid("dir", "is empty")),
+        bytes => Ok(Path::new(OsStr::from_bytes(bytes))),
+    }
+}

@@ -1,0 +1,105 @@
+//! Getting an application's state back, through a table of C functions.
+
+use std::ffi::c_void;
+
+use racelog::{Entry, Error, ErrorKind, Gap, Semantic, Type};
+
+use crate::args::required;
+use crate::growable::{self, Growable};
+use crate::guard::{Failure, guard};
+use crate::item::{race_entry, race_gap};
+use crate::log::race_log;
+use crate::status::{RACE_OK, race_status};
+
+/// What a recovery calls, on your thread. Each function returns `RACE_OK` to go on; any other
+/// status ends the recovery, which returns it. Pointers are valid during the call.
+#[repr(C)]
+pub struct race_semantic {
+    /// Set by `RACE_INIT`.
+    pub size: usize,
+    /// Passed to each function.
+    pub context: *mut c_void,
+    /// Takes an entry.
+    pub entry:
+        Option<unsafe extern "C" fn(context: *mut c_void, entry: &race_entry) -> race_status>,
+    /// Takes what `race_promise_supply` was given. May be NULL if you supply nothing.
+    pub supplied: Option<
+        unsafe extern "C" fn(
+            context: *mut c_void,
+            r#type: u32,
+            data: *const c_void,
+            len: usize,
+        ) -> race_status,
+    >,
+    /// Takes a gap. If NULL, damage ends the recovery with `RACE_DAMAGED`, and other gaps pass.
+    pub gap: Option<unsafe extern "C" fn(context: *mut c_void, gap: &race_gap) -> race_status>,
+}
+
+// SAFETY: pointers that start with the size.
+unsafe impl Growable for race_semantic {}
+
+struct ForeignSemantic {
+    table: race_semantic,
+    last_answer: race_status,
+}
+
+/// Supplies the engine's behaviour for the functions that are NULL.
+struct Defaults;
+
+impl Semantic for Defaults {
+    fn entry(&mut self, _: Entry<'_>) -> racelog::Result<()> {
+        Ok(())
+    }
+}
+
+impl ForeignSemantic {
+    fn heed(&mut self, answer: race_status) -> racelog::Result<()> {
+        self.last_answer = answer;
+        match answer {
+            RACE_OK => Ok(()),
+            _ => Err(Error::new(
+                ErrorKind::Refused,
+                format!("a callback ended the recovery with status {answer}"),
+            )),
+        }
+    }
+}
+
+impl Semantic for ForeignSemantic {
+    fn entry(&mut self, entry: Entry<'_>) -> racelog::Result<()> {
+        let Some(call) = self.table.entry else { return Defaults.entry(entry) };
+        // SAFETY: the caller's own function and context.
+        self.heed(unsafe { call(self.table.context, &entry.into()) })
+    }
+
+    fn supplied(&mut self, kind: Type, data: &[u8]) -> racelog::Result<()> {
+        let Some(call) = self.table.supplied else { return Defaults.supplied(kind, data) };
+        // SAFETY: the caller's own function and context.
+        self.heed(unsafe { call(self.table.context, kind.0, data.as_ptr().cast(), data.len()) })
+    }
+
+    fn gap(&mut self, gap: Gap) -> racelog::Result<()> {
+        let Some(call) = self.table.gap else { return Defaults.gap(gap) };
+        // SAFETY: the caller's own function and context.
+        self.heed(unsafe { call(self.table.context, &gap.into()) })
+    }
+}
+
+/// Feeds `semantic` the newest complete snapshot (what you supplied, then its entries), and then
+/// the log after its cut.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn race_log_recover(
+    log: Option<&race_log>,
+    semantic: *const race_semantic,
+) -> race_status {
+    guard(|| {
+        // SAFETY: the conventions of race.h.
+        let table = unsafe { growable::read("semantic", semantic) }?;
+        required("semantic.entry", table.entry)?;
+        let mut semantic = ForeignSemantic { table, last_answer: RACE_OK };
+        required("log", log)?.0.recover(&mut semantic).map_err(|error| match semantic.last_answer {
+            RACE_OK => error.into(),
+            answer => Failure::Described(answer, error.to_string()),
+        })
+    })
+}
