@@ -1,0 +1,94 @@
+//! What keys and their snapshots cost.
+
+use anyhow::{Result, ensure};
+use racelog::{Log, Logger, Type};
+
+use super::rate::millions;
+use crate::figure::Figure;
+use crate::figure::Target::{AtLeast, AtMost, Under};
+use crate::job::{Job, Readings};
+use crate::suite::Suite;
+
+pub const KEY_BYTES: u64 = 16;
+pub const HEADER_BYTES: u64 = 24;
+
+/// As in drivers/race.cpp.
+pub fn key(number: u64) -> Vec<u8> {
+    [*b"sensor/\0", number.to_ne_bytes()].concat()
+}
+
+pub fn over_keys(job: Job, keys: u64) -> Job {
+    job.with("mode", "put").with("keys", keys)
+}
+
+pub fn puts(suite: &Suite) -> Result<Vec<Figure>> {
+    let (race, appends) = (suite.contender("race")?, Job::rate(suite.scaled(4_000_000), 128, 1));
+    let cases = [("puts", over_keys(appends.clone(), 100_000)), ("appends", appends)];
+    let trials = suite.interleave(&cases, 5, |job| suite.run(race, job))?;
+    Ok(vec![
+        trials
+            .figure("Puts over 100,000 keys at 128 B", "M/s", millions)?
+            .target("appends", AtLeast(0.5)),
+    ])
+}
+
+pub fn snapshot_size(suite: &Suite) -> Result<Vec<Figure>> {
+    const SNAPSHOTS: u64 = 100;
+    const PAYLOAD: [u8; 8] = [7; 8];
+    let (keys, changes) = (suite.scaled(1_000_000), suite.scaled(1000));
+    let trials = suite.interleave(&[("race", ())], 1, |()| {
+        let dir = suite.scratch.dir()?;
+        let logger = Logger::open(dir.path())?;
+        let mut numbers = (0..).map(|turn: u64| turn * 2_654_435_761 % keys);
+        // All that the log grows by beyond the puts themselves, so merges and links count.
+        let mut snapshot_bytes = |snapshots: u64, puts: u64| -> Result<f64> {
+            let before = Log::open(dir.path())?.end();
+            for _ in 0..snapshots {
+                for number in numbers.by_ref().take(puts as usize) {
+                    logger.put(Type(1), &key(number), &PAYLOAD)?;
+                }
+                logger.snapshot()?;
+                logger.flush()?;
+            }
+            let log = Log::open(dir.path())?;
+            let put_bytes = snapshots * puts * (HEADER_BYTES + KEY_BYTES + PAYLOAD.len() as u64);
+            Ok((log.bytes_between(before, log.end()) - put_bytes) as f64 / snapshots as f64)
+        };
+        let full_bytes = snapshot_bytes(1, keys)?;
+        ensure!(logger.snapshot_progress().begun == 1, "the full snapshot was not the only one");
+        Ok(Readings::of("percent", 100.0 * snapshot_bytes(SNAPSHOTS, changes)? / full_bytes))
+    })?;
+    let figure =
+        trials.figure("Snapshot of 1,000 changes, of a full one of 1 M keys", "%", |r| {
+            r.get("percent")
+        })?;
+    Ok(vec![figure.target("race", Under(2.0))])
+}
+
+pub fn memory(suite: &Suite) -> Result<Vec<Figure>> {
+    let (race, keys) = (suite.contender("race")?, suite.scaled(1_000_000));
+    let resident_bytes = |live_keys| {
+        race.run(&over_keys(Job::rate(5 * keys, 32, 1), live_keys), suite.scratch.dir()?.path())?
+            .get("resident_bytes")
+    };
+    let trials = suite.interleave(&[("race", ())], 1, |()| {
+        Ok(Readings::of(
+            "bytes",
+            (resident_bytes(keys)? - resident_bytes(1)?) / keys as f64 - KEY_BYTES as f64,
+        ))
+    })?;
+    let figure = trials
+        .figure("Peak memory for each of 1 M keys, beyond the key", "B", |r| r.get("bytes"))?;
+    Ok(vec![figure.target("race", Under(100.0))])
+}
+
+pub fn waits(suite: &Suite) -> Result<Vec<Figure>> {
+    let keys = suite.scaled(1_000_000);
+    let job = Job::calls(4 * keys, 128, 10, 10_000).with("mode", "counted-put").with("keys", keys);
+    let trials = suite.contest(&["race"], 3, |race| suite.run(race, &job))?;
+    let waited = trials
+        .figure("Puts that wait, at 1 M a second over 1 M keys", "puts", |r| r.get("waited"))?;
+    let snapshots =
+        trials.figure("Snapshots taken meanwhile", "snapshots", |r| r.get("snapshots"))?;
+    Ok(vec![waited.target("race", AtMost(0.0)), snapshots])
+}

@@ -1,0 +1,65 @@
+//! The measures, each with its targets. docs/performance.md says what each timing includes.
+
+mod calls;
+mod follow;
+mod keys;
+mod long_logs;
+mod rate;
+mod scan;
+
+use anyhow::Result;
+
+pub use self::long_logs::LongLogs;
+use crate::figure::Figure;
+use crate::suite::Suite;
+
+const MIB: f64 = (1 << 20) as f64;
+
+pub struct Measure {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub run: fn(&Suite) -> Result<Vec<Figure>>,
+}
+
+const fn measure(
+    name: &'static str,
+    about: &'static str,
+    run: fn(&Suite) -> Result<Vec<Figure>>,
+) -> Measure {
+    Measure { name, about, run }
+}
+
+/// The last three share two long logs, which would crowd the page cache of any measure after them.
+pub const MEASURES: &[Measure] = &[
+    measure("rate-32", "entries a second at 32 B, 1 thread", |suite| rate::tiny(suite, 1)),
+    measure("rate-32x4", "the same with 4 threads", |suite| rate::tiny(suite, 4)),
+    measure("rate-128", "entries a second at 128 B, 1 thread", |suite| rate::small(suite, 1)),
+    measure("rate-128x4", "the same with 4 threads", |suite| rate::small(suite, 4)),
+    measure("rate-1k", "bytes a second at 1 KiB, copied", rate::copied),
+    measure("reference", "bytes a second at 1 MiB, by reference", rate::by_reference),
+    measure("sustained", "4 GiB with the final sync", rate::sustained),
+    measure("threads", "64 threads against 4", rate::crowded),
+    measure("commit", "durable commits a second, 1 thread", |suite| rate::commits(suite, 1, 1.0)),
+    measure("commit-x8", "the same with 8 threads", |suite| rate::commits(suite, 8, 1.5)),
+    measure("burst-32", "call time in bursts at 32 B", |suite| calls::bursts(suite, 32)),
+    measure("burst-128", "call time in bursts at 128 B", |suite| calls::bursts(suite, 128)),
+    measure("alone", "call time at 10,000 a second while the files are written back", calls::alone),
+    measure("scan", "checked scan at 128 B", scan::checked),
+    measure("puts", "puts over 100,000 keys against appends", keys::puts),
+    measure(
+        "snapshot-size",
+        "a snapshot of 1,000 changes against one of 1 M keys",
+        keys::snapshot_size,
+    ),
+    measure("key-memory", "memory for each of 1 M keys", keys::memory),
+    measure("snapshot-wait", "puts that wait, at 1 M a second over 1 M keys", keys::waits),
+    measure("follow", "time from an append to a follower in another process", follow::delay),
+    measure("idle", "processor time of an idle writer and follower", follow::idle),
+    measure("memory", "a writer's resident memory at 1 GB and 10 GB", long_logs::writer_memory),
+    measure("seek", "time seek, one-key state and reopening at 1 GB and 10 GB", long_logs::lookups),
+    measure(
+        "tool-memory",
+        "memory of race cat and race export at 1 GB and 10 GB",
+        long_logs::tool_memory,
+    ),
+];

@@ -1,0 +1,100 @@
+//! Appending flat out.
+
+use anyhow::Result;
+
+use crate::figure::Figure;
+use crate::figure::Target::AtLeast;
+use crate::job::{Job, Readings};
+use crate::suite::{Suite, Trials};
+
+const LOGGERS: [&str; 7] = ["race", "bufwriter", "quill", "quill-bounded", "mcap", "spdlog", "ace"];
+const ROUNDS: usize = 5;
+
+pub fn tiny(suite: &Suite, threads: u64) -> Result<Vec<Figure>> {
+    let figure = entries(suite, 10_000_000, 32, threads)?;
+    Ok(vec![figure.target("bufwriter", AtLeast(3.0)).target("quill", AtLeast(8.0))])
+}
+
+pub fn small(suite: &Suite, threads: u64) -> Result<Vec<Figure>> {
+    let figure = entries(suite, 4_000_000, 128, threads)?;
+    Ok(vec![figure.target("bufwriter", AtLeast(1.8)).target("quill", AtLeast(4.0))])
+}
+
+fn entries(suite: &Suite, count: u64, payload_bytes: u64, threads: u64) -> Result<Figure> {
+    let trials = race(
+        suite,
+        &suite.and_outsiders(&LOGGERS),
+        &Job::rate(suite.scaled(count), payload_bytes, threads),
+    )?;
+    let figure = trials.figure(
+        &format!("Entries at {payload_bytes} B, {}", on(threads)),
+        "M/s",
+        millions,
+    )?;
+    Ok(figure.target_for_outsiders(AtLeast(1.0)).charted(threads == 1))
+}
+
+pub fn copied(suite: &Suite) -> Result<Vec<Figure>> {
+    let job = Job::rate(suite.scaled(600_000), 1 << 10, 1);
+    let names = suite.and_outsiders(&[&LOGGERS[..], &["write", "write-each"]].concat());
+    let figure = bytes(&race(suite, &names, &job)?, "Bytes at 1 KiB, copied", &job)?;
+    Ok(vec![figure.target("write", AtLeast(0.85)).target_for_outsiders(AtLeast(1.0)).charted(true)])
+}
+
+pub fn by_reference(suite: &Suite) -> Result<Vec<Figure>> {
+    let job = Job::rate(suite.scaled(768), 1 << 20, 1).with("mode", "reference");
+    let figure =
+        bytes(&race(suite, &["race", "write"], &job)?, "Bytes at 1 MiB, by reference", &job)?;
+    Ok(vec![figure.target("write", AtLeast(0.85))])
+}
+
+pub fn sustained(suite: &Suite) -> Result<Vec<Figure>> {
+    let job = Job::rate(suite.scaled(4 << 20), 1 << 10, 1).with("until", "durable");
+    let trials = suite.contest(&["race", "write"], 3, |contender| suite.run(contender, &job))?;
+    Ok(vec![
+        bytes(&trials, "4 GiB at 1 KiB, with the final sync", &job)?.target("write", AtLeast(0.9)),
+    ])
+}
+
+pub fn crowded(suite: &Suite) -> Result<Vec<Figure>> {
+    let race = suite.contender("race")?;
+    let trials = suite.interleave(&[("64 threads", 64), ("4 threads", 4)], ROUNDS, |&threads| {
+        suite.run(race, &Job::rate(suite.scaled(10_000_000), 32, threads))
+    })?;
+    Ok(vec![
+        trials
+            .figure("Entries at 32 B, 64 threads", "M/s", millions)?
+            .target("4 threads", AtLeast(0.7)),
+    ])
+}
+
+pub fn commits(suite: &Suite, threads: u64, least_ratio: f64) -> Result<Vec<Figure>> {
+    let job = Job::rate(suite.scaled(1000 * threads), 128, threads).with("mode", "commit");
+    let title = format!("Durable commits at 128 B, {}", on(threads));
+    let figure = race(suite, &["race", "okaywal"], &job)?.figure(
+        &title,
+        "/s",
+        Readings::entries_per_second,
+    )?;
+    Ok(vec![figure.target("okaywal", AtLeast(least_ratio))])
+}
+
+fn race(suite: &Suite, names: &[&str], job: &Job) -> Result<Trials> {
+    suite.contest(names, ROUNDS, |contender| {
+        suite.run(contender, &job.shortened(contender.slowness))
+    })
+}
+
+pub fn millions(readings: &Readings) -> Result<f64> {
+    Ok(readings.entries_per_second()? / 1e6)
+}
+
+fn bytes(trials: &Trials, title: &str, job: &Job) -> Result<Figure> {
+    trials.figure(title, "GB/s", |readings| {
+        Ok(readings.entries_per_second()? * job.payload_bytes as f64 / 1e9)
+    })
+}
+
+fn on(threads: u64) -> String {
+    format!("{threads} thread{}", if threads == 1 { "" } else { "s" })
+}

@@ -1,0 +1,45 @@
+//! Where the logs go, and a like start for every run.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use crate::job::Job;
+
+const MIB: u64 = 1 << 20;
+
+pub struct Scratch(PathBuf);
+
+impl Scratch {
+    pub fn new(dir: PathBuf) -> Result<Self> {
+        fs::create_dir_all(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
+        Ok(Self(dir))
+    }
+
+    /// An empty directory, deleted on drop. Earlier writes and deletions reach the disk first, and not during the run.
+    pub fn dir(&self) -> Result<TempDir> {
+        let dir = tempfile::Builder::new().prefix("race-bench-").tempdir_in(&self.0)?;
+        rustix::fs::syncfs(File::open(dir.path())?)?;
+        Ok(dir)
+    }
+
+    /// The same, just after the memory that `job` will fill has been touched.
+    ///
+    /// A virtual machine hands free memory back to its host within seconds, and the next touch of it is up to ten
+    /// times slower. Reading the holes of a file touches the page cache's free pages with no disk and no risk of
+    /// running out. The spare covers queues that grow, and what is handed back during the run.
+    pub fn warm_dir(&self, job: &Job) -> Result<TempDir> {
+        const FRAME_BYTES: u64 = 32;
+        let dir = self.dir()?;
+        let log_bytes = job.entries * (job.payload_bytes + FRAME_BYTES);
+        let spare_bytes = (log_bytes + 256 * MIB).min(2560 * MIB);
+        let mut holes = tempfile::tempfile_in(&self.0)?;
+        holes.set_len(log_bytes + spare_bytes)?;
+        let mut buffer = vec![0; 1 << 18];
+        while holes.read(&mut buffer)? > 0 {}
+        Ok(dir)
+    }
+}
