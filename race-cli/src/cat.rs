@@ -1,0 +1,129 @@
+//! `race cat`.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use clap::{Args, ValueHint};
+use racelog::{Cursor, Log, Reach, Reader, Time};
+
+use crate::interrupt::Interrupt;
+use crate::print::{Format, Printer};
+use crate::relay::Relay;
+use crate::report::{Outcome, failure};
+use crate::select::Window;
+use crate::time;
+
+/// How often a cursor is committed while it moves. A commit waits for the disk.
+const COMMIT_INTERVAL: Duration = Duration::from_secs(1);
+/// How long an idle follower sleeps before it looks whether anybody still reads its output. New entries wake it at once.
+const IDLE_INTERVAL: Duration = Duration::from_secs(1);
+/// How long a follower has, after a signal, to get rid of its output and commit its cursor.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// Entries between two looks at the clock.
+const BATCH: usize = 256;
+
+/// Print a log's entries
+///
+/// Gaps (entries that were discarded, have expired or are damaged) are reported on standard error.
+#[derive(Args)]
+#[command(after_help = time::HELP)]
+pub struct Cat {
+    /// The log's directory
+    #[arg(value_hint = ValueHint::DirPath)]
+    dir: PathBuf,
+
+    /// How to print
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+
+    /// At the end, wait for more, across restarts of the writer
+    #[arg(short, long)]
+    follow: bool,
+
+    /// Resume where the last reader of this name stopped, and remember the place
+    ///
+    /// Once the cursor has a place, --from, --tail and --with-state have no effect.
+    #[arg(long, value_name = "NAME")]
+    cursor: Option<String>,
+
+    #[command(flatten)]
+    window: Window,
+}
+
+impl Cat {
+    pub fn run(self) -> Result<Outcome> {
+        let log = Log::open(&self.dir)?;
+        let mut query = self.window.query(&log)?;
+        let printer = Printer::new(self.format, &log, self.follow)?;
+        let interrupt = self.follow.then(|| Interrupt::catch_for(PATIENCE)).transpose()?;
+        let cursor =
+            self.cursor.as_deref().map(|name| log.cursor(name).map_err(failure)).transpose()?;
+        if self.follow || cursor.is_some() {
+            // An entry that is still in the queue has no offset to go on from.
+            query.reach = Reach::Written;
+        }
+
+        let mut relay = Relay::new(&self.window.which, printer);
+        match cursor.as_ref().and_then(Cursor::position) {
+            Some(position) => (query.from, query.tail) = (Some(position), None),
+            None if self.window.with_state => relay.state(log.state_at_start(&query)?)?,
+            None => {}
+        }
+
+        let mut run = Run { reader: log.read(&query)?, relay, cursor, committed: Instant::now() };
+        match interrupt {
+            Some(interrupt) => run.follow(&interrupt, query.until)?,
+            None => while run.print_batch()? {},
+        }
+        run.commit()?;
+        run.relay.sink.finish()?;
+        Ok(run.relay.outcome())
+    }
+}
+
+struct Run<'a> {
+    reader: Reader,
+    relay: Relay<'a, Printer>,
+    cursor: Option<Cursor>,
+    committed: Instant,
+}
+
+impl Run<'_> {
+    /// False at the end of the log.
+    fn print_batch(&mut self) -> Result<bool> {
+        if self.committed.elapsed() >= COMMIT_INTERVAL {
+            self.commit()?;
+        }
+        for _ in 0..BATCH {
+            let Some(item) = self.reader.next()? else { return Ok(false) };
+            self.relay.item(item)?;
+        }
+        Ok(true)
+    }
+
+    fn follow(&mut self, interrupt: &Interrupt, until: Option<Time>) -> Result<()> {
+        while !interrupt.requested() {
+            if self.print_batch()? {
+                continue;
+            }
+            self.relay.sink.flush()?;
+            let is_over = until.is_some_and(|until| until < Time::now());
+            if !self.reader.wait(IDLE_INTERVAL)? && is_over {
+                break;
+            }
+            self.relay.sink.check_reader()?;
+        }
+        Ok(())
+    }
+
+    /// The output goes first, so that a crash repeats entries and never skips one.
+    fn commit(&mut self) -> Result<()> {
+        self.relay.sink.flush()?;
+        if let Some(cursor) = &mut self.cursor {
+            cursor.commit(self.reader.position())?;
+        }
+        self.committed = Instant::now();
+        Ok(())
+    }
+}

@@ -1,0 +1,123 @@
+//! `race export`.
+
+mod column;
+mod excerpt;
+mod plan;
+mod table;
+mod target;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, ValueHint};
+use indicatif::ProgressBar;
+use racelog::{Entry, Gap, Log, Query};
+
+use crate::interrupt::Interrupt;
+use crate::relay::{Relay, Sink};
+use crate::report::{Outcome, progress_bar, warn};
+use crate::select::Window;
+use crate::time;
+use excerpt::Excerpt;
+use table::Table;
+use target::{Kind, Target};
+
+/// Entries between two updates of the progress bar.
+const PROGRESS_STEP: u64 = 256;
+
+/// Copy entries to a Parquet file, or to a new log
+///
+/// A Parquet file has a typed column for each declared field. A new log is self-contained: it starts with the state at
+/// the beginning of the window, and keeps declarations and gaps. OUT appears only once it is complete.
+#[derive(Args)]
+#[command(after_help = time::HELP)]
+pub struct Export {
+    /// The log's directory
+    #[arg(value_hint = ValueHint::DirPath)]
+    dir: PathBuf,
+
+    /// NAME.parquet, or the directory of the new log
+    out: PathBuf,
+
+    /// Replace OUT if it exists; a directory is replaced only if it holds a log and nothing else
+    #[arg(long)]
+    force: bool,
+
+    #[command(flatten)]
+    window: Window,
+}
+
+/// An output that is of use only once it is finished.
+trait Output: Sink {
+    fn finish(self) -> Result<()>;
+}
+
+impl Export {
+    pub fn run(self) -> Result<Outcome> {
+        let kind = Kind::of(&self.out)?;
+        let log = Log::open(&self.dir)?;
+        let query = self.window.query(&log)?;
+        // A signal becomes an error, so that the unfinished output is removed.
+        let interrupt = Interrupt::catch()?;
+        let target = Target::prepare(&self.out, kind, self.force, &self.dir)?;
+        let outcome = match kind {
+            Kind::Parquet => {
+                Table::create(&target.draft(), &log, &self.window.which).and_then(|table| {
+                    self.copy(&log, &query, self.window.with_state, table, &interrupt)
+                })
+            }
+            Kind::Log => Excerpt::create(&target.draft())
+                .and_then(|excerpt| self.copy(&log, &query, true, excerpt, &interrupt)),
+        }
+        .with_context(|| format!("cannot export to {}", self.out.display()))?;
+        target.publish()?;
+        Ok(outcome)
+    }
+
+    fn copy(
+        &self,
+        log: &Log,
+        query: &Query,
+        with_state: bool,
+        output: impl Output,
+        interrupt: &Interrupt,
+    ) -> Result<Outcome> {
+        let bar = progress_bar("exporting");
+        let mut relay = Relay::new(&self.window.which, Watched { output, bar: &bar, interrupt });
+        if with_state {
+            relay.state(log.state_at_start(query)?)?;
+        }
+        let mut reader = log.read(query)?;
+        let start = reader.position();
+        bar.set_length(log.bytes_between(start, log.end()));
+        for number in 0_u64.. {
+            let Some(item) = reader.next()? else { break };
+            relay.item(item)?;
+            if number.is_multiple_of(PROGRESS_STEP) && !bar.is_hidden() {
+                bar.set_position(log.bytes_between(start, reader.position()));
+            }
+        }
+        let outcome = relay.outcome();
+        relay.sink.output.finish()?;
+        Ok(outcome)
+    }
+}
+
+/// An output with the user looking on: gaps are reported, and a signal stops it.
+struct Watched<'a, O> {
+    output: O,
+    bar: &'a ProgressBar,
+    interrupt: &'a Interrupt,
+}
+
+impl<O: Output> Sink for Watched<'_, O> {
+    fn entry(&mut self, entry: Entry<'_>) -> Result<()> {
+        ensure!(!self.interrupt.requested(), "interrupted");
+        self.output.entry(entry)
+    }
+
+    fn gap(&mut self, gap: Gap) -> Result<()> {
+        self.bar.suspend(|| warn(gap));
+        self.output.gap(gap)
+    }
+}

@@ -1,0 +1,204 @@
+//! Entries as the rows of a Parquet file.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use parquet::basic::Compression;
+use parquet::file::metadata::KeyValue;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::Type as Schema;
+use racelog::schema::{Declaration, Decoded, Encoding, Value};
+use racelog::{Entry, Gap, Log, Type};
+
+use super::Output;
+use super::column::Column;
+use super::plan::{Common, Plan};
+use crate::info::gap_to_json;
+use crate::print::{Content, Declared};
+use crate::relay::Sink;
+use crate::select::Which;
+
+/// A row group is written once it takes about this much memory.
+const GROUP_BYTES: usize = 32 << 20;
+/// How many gaps the file's metadata lists.
+const MAX_GAPS: usize = 1000;
+/// That of a log's files, whose content this is.
+const FILE_MODE: u32 = 0o640;
+
+pub struct Table {
+    writer: SerializedFileWriter<File>,
+    group: Group,
+    places: HashMap<Declaration, Vec<usize>>,
+    /// For each type, the places of the declaration that it had last, which saves hashing that for every entry.
+    places_now: HashMap<Type, Vec<usize>>,
+    declared: Declared,
+    sequence: i64,
+    gaps: Vec<Gap>,
+}
+
+/// The rows that are not written yet.
+struct Group {
+    columns: Vec<Column>,
+    rows: usize,
+    memory_bytes: usize,
+}
+
+impl Table {
+    pub fn create(path: &Path, log: &Log, which: &Which) -> Result<Self> {
+        let chosen = log
+            .declarations()?
+            .into_iter()
+            .filter(|(kind, declaration)| which.includes(*kind, declaration));
+        let Plan { columns, places, .. } = Plan::new(chosen.map(|(_, declaration)| declaration));
+        let columns: Vec<_> =
+            columns.into_iter().map(|(name, shape)| Column::new(name, shape)).collect();
+        let fields = columns.iter().map(Column::schema).collect::<Result<_, _>>()?;
+        let schema = Schema::group_type_builder("entry").with_fields(fields).build()?;
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            // What describes single pages would stay in memory until the end of the file.
+            .set_statistics_enabled(EnabledStatistics::Chunk)
+            .set_offset_index_disabled(true)
+            .set_key_value_metadata(Some(vec![KeyValue::new(
+                "race.log_id".into(),
+                log.id().to_string(),
+            )]))
+            .build();
+        let file = File::options().write(true).create_new(true).mode(FILE_MODE).open(path)?;
+        Ok(Self {
+            writer: SerializedFileWriter::new(file, Arc::new(schema), Arc::new(properties))?,
+            group: Group { columns, rows: 0, memory_bytes: 0 },
+            places,
+            places_now: HashMap::new(),
+            declared: Declared::default(),
+            sequence: 0,
+            gaps: Vec::new(),
+        })
+    }
+
+    fn write_group(&mut self) -> Result<()> {
+        let mut writer = self.writer.next_row_group()?;
+        for column in &mut self.group.columns {
+            column.write(
+                self.group.rows,
+                writer.next_column()?.expect("the schema is made of these columns"),
+            )?;
+        }
+        writer.close()?;
+        (self.group.rows, self.group.memory_bytes) = (0, 0);
+        Ok(())
+    }
+}
+
+impl Sink for Table {
+    fn entry(&mut self, entry: Entry<'_>) -> Result<()> {
+        if let Some(declaration) = self.declared.news(entry) {
+            let places = self.places.get(declaration);
+            let places = places.with_context(|| {
+                format!("{:?} was declared during the export", declaration.name())
+            })?;
+            self.places_now.insert(entry.kind(), places.clone());
+        }
+        self.group.set_head(entry, self.sequence);
+        self.group
+            .set_content(entry, self.places_now.get(&entry.kind()).map_or(&[], Vec::as_slice));
+        self.sequence += 1;
+        self.group.rows += 1;
+        self.group.memory_bytes += self.group.columns.len() * size_of::<i16>();
+        if self.group.memory_bytes >= GROUP_BYTES { self.write_group() } else { Ok(()) }
+    }
+
+    fn gap(&mut self, gap: Gap) -> Result<()> {
+        if self.gaps.len() < MAX_GAPS {
+            self.gaps.push(gap);
+        }
+        Ok(())
+    }
+}
+
+impl Output for Table {
+    fn finish(mut self) -> Result<()> {
+        if self.group.rows > 0 {
+            self.write_group()?;
+        }
+        let gaps = serde_json::Value::from_iter(self.gaps.iter().map(gap_to_json));
+        self.writer.append_key_value_metadata(KeyValue::new("race.gaps".into(), gaps.to_string()));
+        Ok(self.writer.into_inner()?.sync_all()?)
+    }
+}
+
+impl Group {
+    fn set(&mut self, column: Common, value: Value<'_>) {
+        self.set_all(&[column as usize], [value]);
+    }
+
+    fn set_all<'a>(&mut self, places: &[usize], values: impl IntoIterator<Item = Value<'a>>) {
+        for (&place, value) in places.iter().zip(values) {
+            self.memory_bytes += self.columns[place].set(self.rows, value);
+        }
+    }
+
+    fn set_text_or_bytes(&mut self, as_text: Common, as_bytes: Common, bytes: &[u8]) {
+        self.set(
+            if str::from_utf8(bytes).is_ok() { as_text } else { as_bytes },
+            Value::Text(bytes),
+        );
+    }
+
+    fn set_head(&mut self, entry: Entry<'_>, sequence: i64) {
+        self.set(Common::Sequence, Value::Signed(sequence));
+        if let Some(offset) = entry.offset() {
+            self.set(Common::Offset, Value::Text(offset.to_string().as_bytes()));
+        }
+        self.set(Common::Time, Value::Signed(entry.time().0.div_euclid(1000)));
+        self.set(Common::TimeNs, Value::Signed(entry.time().0));
+        self.set(Common::Type, Value::Unsigned(entry.kind().0.into()));
+        if let Some(declaration) = entry.declaration() {
+            self.set(Common::TypeName, Value::Text(declaration.name().as_bytes()));
+        }
+        if let Some(key) = entry.key() {
+            self.set_text_or_bytes(Common::Key, Common::KeyBytes, key);
+        }
+        self.set(Common::Deleted, Value::Bool(entry.is_delete()));
+    }
+
+    /// The values of a packet and of a message are in the order of their columns in the plan.
+    fn set_content(&mut self, entry: Entry<'_>, places: &[usize]) {
+        let content = Content::of(entry);
+        let unsigned = |number: u32| Value::Unsigned(number.into());
+        self.set(Common::Misfit, Value::Bool(matches!(content, Content::Misfit)));
+        match content {
+            Content::Nothing => {}
+            Content::Misfit | Content::Fits(Decoded::Bytes(_)) => {
+                self.set(Common::DataBytes, Value::Text(entry.payload()))
+            }
+            Content::Undeclared | Content::Fits(Decoded::Text(_) | Decoded::Json(_)) => {
+                self.set_text_or_bytes(Common::Data, Common::DataBytes, entry.payload());
+            }
+            Content::Fits(Decoded::Struct(fields)) => {
+                self.set_all(places, fields.iter().map(|(_, value)| value))
+            }
+            Content::Fits(Decoded::Packet(packet)) => {
+                self.set(Common::DataBytes, Value::Text(packet.data));
+                if let Some(&Encoding::Packet { link_type, .. }) =
+                    entry.declaration().map(Declaration::encoding)
+                {
+                    self.set_all(places, [link_type, packet.original_bytes].map(unsigned));
+                }
+            }
+            Content::Fits(Decoded::Message(message)) => {
+                let level = message.level.to_string();
+                let texts = [level.as_bytes(), message.category, message.text].map(Value::Text);
+                self.set_all(
+                    places,
+                    [message.pid, message.thread].map(unsigned).into_iter().chain(texts),
+                );
+            }
+        }
+    }
+}

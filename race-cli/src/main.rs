@@ -1,0 +1,69 @@
+//! The `race` command: a thin layer on `racelog`, with a module for each subcommand.
+
+#![forbid(unsafe_code)]
+
+mod cat;
+mod export;
+mod generate;
+mod info;
+mod interrupt;
+mod print;
+mod relay;
+mod report;
+mod select;
+mod ship;
+mod state;
+mod time;
+mod verify;
+mod write;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+const EXAMPLES: &str = "\
+Examples:
+  journalctl -f | race write logs
+  race cat logs --since -15m
+  race state logs --at '2026-03-01 14:00'
+  race export logs logs.parquet
+
+Exit status:
+  0  done
+  1  failed
+  2  wrong usage
+  3  damage was found, and all that is readable was printed";
+
+/// Record, read, check and export the logs of the RACE flight recorder
+#[derive(Parser)]
+#[command(name = "race", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Write(write::Write),
+    Cat(cat::Cat),
+    State(state::State),
+    Info(info::Info),
+    Verify(verify::Verify),
+    Export(export::Export),
+    Ship(ship::Ship),
+    #[command(hide = true)]
+    Generate(generate::Generate),
+}
+
+fn main() -> ExitCode {
+    report::exit_code(match Cli::parse().command {
+        Command::Write(command) => command.run(),
+        Command::Cat(command) => command.run(),
+        Command::State(command) => command.run(),
+        Command::Info(command) => command.run(),
+        Command::Verify(command) => command.run(),
+        Command::Export(command) => command.run(),
+        Command::Ship(command) => command.run(),
+        Command::Generate(command) => command.run(),
+    })
+}

@@ -1,0 +1,115 @@
+//! An entry as a line for people.
+//!
+//! ```text
+//! TIME OFFSET TYPE [key=KEY] [deleted] [misfit] [hex]: PAYLOAD
+//! ```
+//!
+//! The marks come before the colon, where no payload can imitate them.
+
+use std::io::{self, Write};
+
+use racelog::Entry;
+use racelog::schema::{Decoded, Fields, Message, Value};
+
+use super::escape::{is_plain, write_hex, write_quoted, write_text, write_word};
+use super::{Content, write_integer, write_offset, write_time};
+
+pub fn write_entry(out: &mut impl Write, entry: Entry<'_>) -> io::Result<()> {
+    write_head(out, entry)?;
+    let payload = entry.payload();
+    let decoded = match Content::of(entry) {
+        Content::Nothing => return Ok(()),
+        Content::Undeclared if looks_like_text(payload) => Decoded::Text(payload),
+        Content::Undeclared => Decoded::Bytes(payload),
+        Content::Misfit => {
+            out.write_all(b" misfit")?;
+            Decoded::Bytes(payload)
+        }
+        Content::Fits(decoded) => decoded,
+    };
+    out.write_all(if matches!(decoded, Decoded::Bytes(_)) { b" hex: " } else { b": " })?;
+    match decoded {
+        Decoded::Bytes(_) => write_hex(out, payload),
+        Decoded::Text(_) | Decoded::Json(_) => write_text(out, payload),
+        Decoded::Packet(packet) => {
+            write!(out, "{} of {} bytes ", packet.data.len(), packet.original_bytes)?;
+            write_hex(out, packet.data)
+        }
+        Decoded::Message(message) => write_message(out, message),
+        Decoded::Struct(fields) => write_fields(out, fields),
+    }
+}
+
+fn write_head(out: &mut impl Write, entry: Entry<'_>) -> io::Result<()> {
+    write_time(out, entry.time())?;
+    out.write_all(b" ")?;
+    match entry.offset() {
+        Some(offset) => write_offset(out, offset)?,
+        None => out.write_all(b"-")?,
+    }
+    out.write_all(b" ")?;
+    match entry.declaration() {
+        Some(declaration) => write_word(out, declaration.name().as_bytes())?,
+        None => write_integer(out, entry.kind().0)?,
+    }
+    if let Some(key) = entry.key() {
+        out.write_all(b" key=")?;
+        write_word(out, key)?;
+    }
+    if entry.is_delete() {
+        out.write_all(b" deleted")?;
+    }
+    Ok(())
+}
+
+/// Text has no control characters but those of terminals (BEL to CR, and ESC). It is UTF-8, except that one byte in
+/// eight may be something else, so that a line is not turned into hex by one accent in Latin-1.
+fn looks_like_text(payload: &[u8]) -> bool {
+    // C programs log strings with their terminator. In a short payload, the zero is more likely part of a number.
+    let payload = payload.strip_suffix(b"\0").filter(|text| text.len() >= 8).unwrap_or(payload);
+    let foreign_bytes = || payload.utf8_chunks().map(|chunk| chunk.invalid().len()).sum::<usize>();
+    is_plain(payload, b'\\')
+        || payload.iter().all(|byte| matches!(byte, 0x07..=b'\r' | 0x1b | b' '..))
+            && foreign_bytes() <= payload.len() / 8
+}
+
+fn write_message(out: &mut impl Write, message: Message<'_>) -> io::Result<()> {
+    write!(out, "{} [{}/{}] ", message.level, message.pid, message.thread)?;
+    if !message.category.is_empty() {
+        write_word(out, message.category)?;
+        out.write_all(b": ")?;
+    }
+    // Programs end their messages with a newline, which here would only be noise.
+    write_text(out, message.text.strip_suffix(b"\n").unwrap_or(message.text))
+}
+
+fn write_fields(out: &mut impl Write, fields: Fields<'_>) -> io::Result<()> {
+    for (index, (field, value)) in fields.iter().enumerate() {
+        if index > 0 {
+            out.write_all(b" ")?;
+        }
+        write_word(out, field.name.as_bytes())?;
+        out.write_all(b"=")?;
+        write_value(out, value)?;
+    }
+    Ok(())
+}
+
+fn write_value(out: &mut impl Write, value: Value<'_>) -> io::Result<()> {
+    match value {
+        Value::Bool(truth) => write!(out, "{truth}"),
+        Value::Signed(number) => write_integer(out, number),
+        Value::Unsigned(number) => write_integer(out, number),
+        // Unlike `Display`, `Debug` does not spell out the zeros of 1e300.
+        Value::F32(number) => write!(out, "{number:?}"),
+        Value::F64(number) => write!(out, "{number:?}"),
+        Value::Text(text) => write_quoted(out, text),
+        Value::Array(array) => {
+            for (index, element) in array.iter().enumerate() {
+                out.write_all(if index == 0 { b"[" } else { b"," })?;
+                write_value(out, element)?;
+            }
+            out.write_all(b"]")
+        }
+    }
+}

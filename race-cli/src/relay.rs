@@ -1,0 +1,52 @@
+//! Passes what a log yields to an output, so that every command treats gaps and damage alike.
+
+use anyhow::Result;
+use racelog::{Entry, Gap, Item, State};
+
+use crate::report::{Outcome, warn};
+use crate::select::Which;
+
+/// Where entries go.
+pub trait Sink {
+    fn entry(&mut self, entry: Entry<'_>) -> Result<()>;
+    fn gap(&mut self, gap: Gap) -> Result<()>;
+}
+
+pub struct Relay<'a, S> {
+    pub sink: S,
+    which: &'a Which,
+    damaged: bool,
+}
+
+impl<'a, S: Sink> Relay<'a, S> {
+    pub fn new(which: &'a Which, sink: S) -> Self {
+        Self { sink, which, damaged: false }
+    }
+
+    pub fn item(&mut self, item: Item<'_>) -> Result<()> {
+        match item {
+            Item::Entry(entry) if self.which.wants(&entry) => self.sink.entry(entry),
+            Item::Entry(_) => Ok(()),
+            Item::Gap(gap) => {
+                self.damaged |= gap.is_damage();
+                self.sink.gap(gap)
+            }
+        }
+    }
+
+    pub fn state(&mut self, mut state: State) -> Result<()> {
+        let mut doubtful = false;
+        while let Some(item) = state.next()? {
+            doubtful |= matches!(item, Item::Gap(gap) if gap.is_damage());
+            self.item(item)?;
+        }
+        if doubtful {
+            warn("the state may be wrong: what the damage took may have changed it");
+        }
+        Ok(())
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        Outcome::damaged_if(self.damaged)
+    }
+}

@@ -1,0 +1,152 @@
+//! The options that choose entries, which several commands share.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::str::FromStr;
+
+use anyhow::{Result, bail, ensure};
+use clap::Args;
+use racelog::schema::{Declaration, Encoding};
+use racelog::{Entry, Filter, Log, Offset, Query, Time, Type};
+
+use crate::report::Usage;
+use crate::time;
+
+/// A type as the user gives it.
+#[derive(Clone, PartialEq)]
+pub enum TypeArg {
+    Number(Type),
+    Name(String),
+}
+
+impl FromStr for TypeArg {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if text.is_empty() || !text.bytes().all(|byte| byte.is_ascii_digit()) {
+            return Ok(Self::Name(Declaration::new(text, Encoding::Bytes)?.name().into()));
+        }
+        Ok(Self::Number(user_type(text.parse().unwrap_or(u64::MAX))?))
+    }
+}
+
+pub fn user_type(number: u64) -> Result<Type> {
+    match number.try_into().map(Type) {
+        Ok(kind) if !kind.is_own() => Ok(kind),
+        _ => bail!("a type's number is at most {}", i32::MAX),
+    }
+}
+
+/// The numbers that the types have in this log.
+pub fn resolve_types(log: &Log, types: &[TypeArg]) -> Result<Vec<Type>> {
+    let any_name = types.iter().any(|wanted| matches!(wanted, TypeArg::Name(_)));
+    let declarations = if any_name { log.declarations()? } else { Vec::new() };
+    let mut numbers = Vec::new();
+    for wanted in types {
+        match wanted {
+            TypeArg::Number(kind) => numbers.push(*kind),
+            TypeArg::Name(name) => {
+                let found = numbers.len();
+                numbers.extend(
+                    declarations
+                        .iter()
+                        .filter(|(_, each)| each.name() == name)
+                        .map(|(kind, _)| *kind),
+                );
+                if numbers.len() == found {
+                    let names: BTreeSet<_> =
+                        declarations.iter().map(|(_, each)| each.name()).collect();
+                    let known = if names.is_empty() {
+                        "none".into()
+                    } else {
+                        Vec::from_iter(names).join(", ")
+                    };
+                    bail!("no type is named {name:?}; the log declares {known}");
+                }
+            }
+        }
+    }
+    Ok(numbers)
+}
+
+/// Which entries, by type and key.
+#[derive(Args)]
+#[command(next_help_heading = "Filters")]
+pub struct Which {
+    /// Only this type, by number or name; may be repeated
+    #[arg(long = "type", value_name = "TYPE")]
+    types: Vec<TypeArg>,
+
+    /// Only entries with this key
+    #[arg(long)]
+    key: Option<OsString>,
+}
+
+impl Which {
+    pub fn filter(&self, log: &Log) -> Result<Filter> {
+        Ok(Filter {
+            types: resolve_types(log, &self.types)?,
+            key: self.key.as_ref().map(|key| key.as_bytes().into()),
+        })
+    }
+
+    /// Whether an entry that passed the filter is wanted: its number may have had another name in another run.
+    pub fn wants(&self, entry: &Entry<'_>) -> bool {
+        self.types.is_empty()
+            || self.types.iter().any(|wanted| match wanted {
+                TypeArg::Number(kind) => *kind == entry.kind(),
+                TypeArg::Name(name) => {
+                    entry.declaration().is_none_or(|declaration| declaration.name() == name)
+                }
+            })
+    }
+
+    /// Whether entries of a declared type can be among the chosen.
+    pub fn includes(&self, kind: Type, declaration: &Declaration) -> bool {
+        self.types.is_empty()
+            || self.types.contains(&TypeArg::Number(kind))
+            || self.types.contains(&TypeArg::Name(declaration.name().into()))
+    }
+}
+
+/// Which entries, by type, key, time and place.
+#[derive(Args)]
+#[command(next_help_heading = "Filters")]
+pub struct Window {
+    #[command(flatten)]
+    pub which: Which,
+
+    /// Only entries stamped at this time or later
+    #[arg(long, value_name = "TIME", value_parser = time::parse_argument, allow_hyphen_values = true)]
+    since: Option<Time>,
+
+    /// Only entries stamped at this time or earlier
+    #[arg(long, value_name = "TIME", value_parser = time::parse_argument, allow_hyphen_values = true)]
+    until: Option<Time>,
+
+    /// Start at this offset, such as 3:4096
+    #[arg(long, value_name = "OFFSET")]
+    from: Option<Offset>,
+
+    /// Only the last N of the entries that match
+    #[arg(long, value_name = "N")]
+    tail: Option<u64>,
+
+    /// Begin with the state as it was just before the first entry
+    #[arg(long)]
+    pub with_state: bool,
+}
+
+impl Window {
+    pub fn query(&self, log: &Log) -> Result<Query> {
+        let Self { since, until, from, tail, .. } = *self;
+        if let (Some(since), Some(until)) = (since, until) {
+            ensure!(
+                since <= until,
+                Usage(format!("--since ({since}) is later than --until ({until})"))
+            );
+        }
+        Ok(Query { filter: self.which.filter(log)?, since, until, from, tail, ..Query::default() })
+    }
+}

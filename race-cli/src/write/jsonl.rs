@@ -1,0 +1,95 @@
+//! Reads back what `print/jsonl.rs` writes.
+
+use std::borrow::Cow;
+
+use anyhow::{Context, Result, anyhow, bail};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use racelog::MAX_PAYLOAD_BYTES;
+use racelog::schema::Declaration;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
+use super::recorder::Recorder;
+use super::{Times, fields};
+use crate::select::user_type;
+
+/// Room for the largest payload in base64.
+pub const MAX_LINE_BYTES: usize = 2 * MAX_PAYLOAD_BYTES;
+
+const OWN_JSON_HINT: &str = "to record your own JSON lines as they are, leave out --format jsonl";
+
+/// An unknown member is refused, as dropping it would lose the user's data.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Line<'a> {
+    #[serde(borrow)]
+    time: Option<&'a RawValue>,
+    #[serde(rename = "type")]
+    kind: Option<u64>,
+    key: Option<String>,
+    key_base64: Option<String>,
+    data: Option<String>,
+    data_base64: Option<String>,
+    deleted: Option<bool>,
+    declaration: Option<Declaration>,
+
+    // The new log gives the offset, and the rest follows from the declaration and the data.
+    #[serde(rename = "offset")]
+    _offset: Option<IgnoredAny>,
+    #[serde(rename = "type_name")]
+    _type_name: Option<IgnoredAny>,
+    #[serde(rename = "fields")]
+    _fields: Option<IgnoredAny>,
+    #[serde(rename = "misfit")]
+    _misfit: Option<IgnoredAny>,
+}
+
+pub fn record(text: &[u8], times: &Times, recorder: &mut Recorder<'_>) -> Result<()> {
+    let Some(line) = parse(text)? else { return Ok(()) };
+    let kind = line.kind.map_or(Ok(recorder.kind), user_type)?;
+    let key = bytes("key", &line.key, &line.key_base64)?;
+    let data = bytes("data", &line.data, &line.data_base64)?;
+
+    let mut draft = recorder.logger.entry(kind);
+    draft = match (line.deleted.unwrap_or(false), &key, &data) {
+        (true, _, Some(data)) if !data.is_empty() => bail!("a delete has no \"data\""),
+        (true, Some(key), _) => draft.delete(key),
+        (true, None, _) => bail!("a delete needs a \"key\""),
+        (false, _, None) => bail!("there is no \"data\"; {OWN_JSON_HINT}"),
+        (false, Some(key), _) => draft.key(key),
+        (false, None, _) => draft,
+    };
+    if let Some(time) = line.time {
+        draft = draft.time(times.read(time)?);
+    }
+    if let Some(declaration) = line.declaration {
+        recorder.declare(kind, declaration)?;
+    }
+    draft.copy(data.as_deref().unwrap_or_default())?;
+    Ok(())
+}
+
+fn parse(text: &[u8]) -> Result<Option<Line<'_>>> {
+    fields::parse(text).map_err(|error| match fields::parse::<IgnoredAny>(text) {
+        Ok(_) => anyhow!("{error}; {OWN_JSON_HINT}"),
+        Err(syntax) => syntax,
+    })
+}
+
+fn bytes<'a>(
+    name: &str,
+    text: &'a Option<String>,
+    base64: &Option<String>,
+) -> Result<Option<Cow<'a, [u8]>>> {
+    match (text, base64) {
+        (Some(_), Some(_)) => bail!("there is both \"{name}\" and \"{name}_base64\""),
+        (None, Some(encoded)) => Ok(Some(
+            BASE64_STANDARD
+                .decode(encoded)
+                .with_context(|| format!("\"{name}_base64\" is not base64"))?
+                .into(),
+        )),
+        (text, None) => Ok(text.as_ref().map(|text| text.as_bytes().into())),
+    }
+}
