@@ -44,7 +44,7 @@ pub struct Accumulator {
     pub last: Place,
 }
 
-/// Runs the application's code, whose panic must not end the logging.
+/// Runs a callback or a release, whose panic must not end the logging.
 pub fn shielded(call: impl FnOnce()) {
     let _ = catch_unwind(AssertUnwindSafe(call));
 }
@@ -132,8 +132,8 @@ impl Accumulator {
         let (from, until) = (part.end().byte as usize, until.byte as usize);
         let mut at = self.start.offset.byte as usize;
         let wanted = slices.into_iter().filter_map(|bytes| {
-            let begin = std::mem::replace(&mut at, 0);
-            at = begin + bytes.len();
+            let begin = at;
+            at += bytes.len();
             let range = from.max(begin) - begin..until.min(at).saturating_sub(begin);
             (!range.is_empty()).then(|| IoSlice::new(&bytes[range]))
         });

@@ -7,7 +7,7 @@ use std::{fmt, io};
 
 use race_logfile::{Error, ErrorKind, Time};
 
-use crate::ring::{CLOSED, SHUT, SLEEPING, STOPPED};
+use crate::ring::{CLOSED, PRECEDENCE, SHUT, SLEEPING, STOPPED};
 use crate::{Reaction, queue::Slot, shared::Shared};
 
 /// Why an entry was not accepted. Making one allocates nothing.
@@ -100,6 +100,9 @@ pub struct Terms {
 /// The longest sleep between two looks at the queue.
 pub const SLICE: Duration = Duration::from_millis(20);
 
+/// A producer that has waited this long, or half its timeout, takes precedence.
+const LONG_WAIT: Duration = Duration::from_millis(250);
+
 /// Measures a wait, leaving out time in which the whole process was stopped.
 pub struct Patience {
     left: Duration,
@@ -135,13 +138,16 @@ impl Shared {
     fn claim_slowly(&self, size: u64, terms: Terms, time: Time) -> Result<Slot<'_>, AppendError> {
         let (spare, despite) = match terms {
             Terms { discardable: true, .. } => (self.spare.discardable, 0),
-            _ if self.is_logger_thread() => (0, SHUT),
-            Terms { privileged: true, .. } => (self.spare.message, SHUT),
+            _ if self.is_logger_thread() => (0, SHUT | PRECEDENCE),
+            Terms { privileged: true, .. } => (self.spare.message, SHUT | PRECEDENCE),
             _ => (self.spare.ordinary, 0),
         };
-        self.admit(terms, time, || {
+        let ring = &self.queue.ring;
+        let insist =
+            |insists| if insists { ring.raise(PRECEDENCE) } else { _ = ring.lower(PRECEDENCE) };
+        self.admit(terms, time, insist, |precedence| {
             loop {
-                match self.queue.claim(size, spare, despite) {
+                match self.queue.claim(size, spare, despite | precedence) {
                     Err(flags) if flags & SLEEPING != 0 => self.wake_logger(),
                     outcome => return outcome,
                 }
@@ -153,58 +159,86 @@ impl Shared {
     pub fn reserve(&self, bytes: u64, terms: Terms, time: Time) -> Result<(), AppendError> {
         let levels = self.reference_levels;
         let level = if terms.discardable { levels.discard_bytes } else { levels.full_bytes };
-        let add = |held: u64| (held == 0 || held + bytes <= level).then_some(held + bytes);
-        self.admit(terms, time, || {
-            let added = self.busy.referenced_bytes.fetch_update(AcqRel, Acquire, add);
-            added.map(drop).map_err(|_| self.queue.ring.flags())
+        let referenced = &self.busy.referenced_bytes;
+        let insist = |insists| {
+            if insists {
+                referenced.fetch_or(PRECEDENCE, AcqRel)
+            } else {
+                referenced.fetch_and(!PRECEDENCE, AcqRel)
+            };
+        };
+        self.admit(terms, time, insist, |precedence| {
+            let add = |word: u64| {
+                let held = word & !precedence;
+                (held == 0 || held + bytes <= level.min(PRECEDENCE - 1)).then_some(word + bytes)
+            };
+            referenced
+                .fetch_update(AcqRel, Acquire, add)
+                .map(drop)
+                .map_err(|_| self.queue.ring.flags())
         })
     }
 
     /// Repeats `attempt`, which fails with the ring's flags, for as long as the terms allow.
+    ///
+    /// Small entries could take each bit of room as it comes free, and starve a large one. So a
+    /// caller that has waited long raises [`PRECEDENCE`] with `insist`, and `attempt` is given that
+    /// flag to disregard.
     fn admit<T>(
         &self,
         terms: Terms,
         time: Time,
-        mut attempt: impl FnMut() -> Result<T, u64>,
+        insist: impl Fn(bool),
+        mut attempt: impl FnMut(u64) -> Result<T, u64>,
     ) -> Result<T, AppendError> {
         if self.is_forked() {
             return Err(AppendError::Forked);
         }
         let mut waiting: Option<(Patience, u32)> = None;
-        let error = loop {
-            let flags = match attempt() {
-                Ok(admitted) => return Ok(admitted),
+        let mut precedence = 0;
+        let outcome = loop {
+            let flags = match attempt(precedence) {
+                Ok(admitted) => break Ok(admitted),
                 Err(flags) => flags,
             };
             if flags & (CLOSED | STOPPED) != 0 {
-                break self.why_ended();
+                break Err(self.why_ended());
             }
-            self.busy.bell.ring();
             if terms.discardable {
                 self.queue.discards().add(time);
-                // Again, for a logger that went to sleep before the count was there.
                 self.busy.bell.ring();
                 return Err(AppendError::Discarded);
             }
+            self.busy.bell.ring();
             if terms.no_wait || self.is_logger_thread() {
-                break self.blame_disk(AppendError::Full);
+                break Err(self.blame_disk(AppendError::Full));
             }
             if flags & SHUT != 0 {
-                break self.blame_disk(AppendError::TimedOut);
+                break Err(self.blame_disk(AppendError::TimedOut));
             }
-            match &mut waiting {
-                None => {
-                    waiting =
-                        Some((Patience::new(self.config.full_timeout), self.busy.lobby.enter()))
-                }
-                Some((patience, entered)) => {
-                    let Some(sleep) = patience.next_sleep() else { break self.time_out() };
-                    self.busy.lobby.sleep(*entered, sleep);
-                    *entered = self.busy.lobby.enter();
-                }
+            let Some((patience, entered)) = &mut waiting else {
+                waiting = Some((Patience::new(self.config.full_timeout), self.busy.lobby.enter()));
+                continue;
+            };
+            let Some(sleep) = patience.next_sleep() else { break Err(self.time_out()) };
+            if patience.left
+                < self
+                    .config
+                    .full_timeout
+                    .saturating_sub(LONG_WAIT)
+                    .max(self.config.full_timeout / 2)
+            {
+                precedence = PRECEDENCE;
+                insist(true);
             }
+            self.busy.lobby.sleep(*entered, sleep);
+            *entered = self.busy.lobby.enter();
         };
-        Err(self.refuse(terms, error))
+        if precedence != 0 {
+            insist(false);
+            self.busy.lobby.call_all();
+        }
+        outcome.map_err(|error| self.refuse(terms, error))
     }
 
     fn time_out(&self) -> AppendError {

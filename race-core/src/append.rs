@@ -81,7 +81,7 @@ impl<'a> Draft<'a> {
     /// Appends a copy of `payload`. Once this returns, the entry survives the process's death.
     ///
     /// A payload too large for the queue is written straight from the caller's buffer, and then
-    /// the call returns once it is written.
+    /// the call returns once it is written. That one write has no timeout: the kernel has the buffer.
     #[inline(always)]
     pub fn copy(self, payload: &[u8]) -> Appended {
         self.gather_from(iter::once(payload))
@@ -279,7 +279,7 @@ impl Shared {
     /// A commit that comes after the logger has given up may have been missed by the next open.
     #[inline(always)]
     fn confirm(&self, ticket: Ticket) -> Appended {
-        if self.abandoned.load(Relaxed) { Err(AppendError::Closed) } else { Ok(ticket) }
+        if self.abandoned.load(Relaxed) { Err(self.why_ended()) } else { Ok(ticket) }
     }
 }
 

@@ -54,9 +54,7 @@ impl Lobby {
     }
 
     pub fn call_all(&self) {
-        if self.0.fetch_update(SeqCst, SeqCst, |n| Some(n.wrapping_add(n & 1))).unwrap_or(0) & 1
-            != 0
-        {
+        if self.0.update(SeqCst, SeqCst, |n| n.wrapping_add(n & 1)) & 1 != 0 {
             wake_all(&self.0);
         }
     }

@@ -57,16 +57,15 @@ impl<'a> Discards<'a> {
         self.words[COUNTED].load(SeqCst).wrapping_sub(self.salt.0)
     }
 
-    /// The gap for all discards beyond the first `recorded`, and the new total.
-    pub fn take(&self, recorded: u64) -> (Gap, u64) {
-        let total = self.total();
+    /// The gap for the discards between two readings of the total.
+    pub fn take(&self, [recorded, total]: [u64; 2]) -> Gap {
         let first = self.words[FIRST].swap(word(Time::MAX), SeqCst);
         let times = span(first, self.words[LAST].swap(word(Time::MIN), SeqCst));
         if self.words[BEGUN].load(SeqCst).wrapping_sub(self.salt.0) != total {
             // These times may include a discard that the next gap will count.
             self.cover(times);
         }
-        (gap(total.wrapping_sub(recorded), times), total)
+        gap(total.wrapping_sub(recorded), times)
     }
 
     /// The gap for what a dead writer's `words` count beyond `recorded`. `times_are_whole` is false

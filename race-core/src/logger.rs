@@ -4,14 +4,14 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::{Arc, Mutex};
 use std::{any::Any, ops::Deref, thread::JoinHandle};
 
-use race_logfile::{Error, ErrorKind, LogId, Note, Offset, Result, Type};
+use race_logfile::{Error, ErrorKind, LogId, Note, Offset, Result, Type, crc::Crc};
 
 use crate::parcel::DUMPABLE;
 use crate::progress::{Board, Mark, Stage};
 use crate::shared::{Shared, Tally};
 use crate::threads::{self, lock};
 use crate::{AppendError, Config, Draft, Lease, Observer, Opening, Ticket};
-use crate::{drain::Drain, queue::Found, ring::CLOSED, syncer::Syncer};
+use crate::{drain::Drain, queue::Found, ring::CLOSED, ring::PRECEDENCE, syncer::Syncer};
 
 /// Counts of the application's entries since the logger opened, and levels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -84,6 +84,13 @@ impl Appender {
 
     /// Waits until the log is on the disk up to `offset`, which has been written.
     pub fn wait_durable_offset(&self, offset: Offset) -> Result<()> {
+        self.0.check_may_wait()?;
+        if offset.part > self.0.busy.board.lock().current_part {
+            return Err(Error::new(
+                ErrorKind::InvalidArgument,
+                format!("{offset} is not written yet"),
+            ));
+        }
         self.0.wait_for(Mark { offset, ..Mark::default() }, Stage::Durable)
     }
 
@@ -136,7 +143,7 @@ impl Appender {
             refused: shared.busy.refused.load(Relaxed),
             queue_bytes: shared.queue.ring.level(),
             queue_capacity_bytes: shared.queue.capacity(),
-            reference_bytes: shared.busy.referenced_bytes.load(Acquire),
+            reference_bytes: shared.busy.referenced_bytes.load(Acquire) & !PRECEDENCE,
         }
     }
 
@@ -183,6 +190,8 @@ impl Logger {
         mut observer: impl Observer,
     ) -> Result<Self> {
         config.batch_bytes = config.batch_bytes.clamp(4096, 1 << 24).next_power_of_two();
+        // The library sets itself up on its first use, which must not be in a signal handler.
+        std::hint::black_box(Crc::of(&[0]));
         let opening = lease.opening();
         let (part, queue, queue_path) = lease.begin(&config, &mut observer)?;
         let end = part.writer.end();
@@ -228,8 +237,10 @@ impl Logger {
             return Ok(());
         }
         self.begin_closing();
-        let drained =
-            shared.wait_until(Stage::Written, |progress| progress.drained.as_ref().map(|_| Ok(())));
+        let unreachable = Mark { offset: Offset::MAX, ..Mark::default() };
+        let drained = shared.wait_until(Stage::Written, unreachable, |progress| {
+            progress.drained.as_ref().map(|_| Ok(()))
+        });
         let is_stalled = drained.is_err() && !shared.busy.board.lock().behind_claim;
         if drained.is_err() {
             shared.abandoned.store(true, SeqCst);
@@ -238,7 +249,7 @@ impl Logger {
         let finished = if is_stalled {
             drained.clone()
         } else {
-            shared.wait_until(Stage::Durable, |progress| progress.finished.clone())
+            shared.wait_until(Stage::Durable, Mark::default(), |progress| progress.finished.clone())
         };
         // Threads that are stuck on the disk are left to end, and free the lock, when it answers.
         let have_ended = shared.busy.board.lock().finished.is_some();

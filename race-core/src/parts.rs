@@ -3,7 +3,7 @@
 use race_logfile::{Error, ErrorKind, MAX_PART_BYTES, Offset, PART_HEADER_BYTES};
 use race_logfile::{PartHeader, PartWriter, Result, Time};
 
-use crate::{PartProgress, progress::Stage, shared::Shared};
+use crate::{PartProgress, progress::Mark, progress::Stage, shared::Shared};
 
 /// After this many small syncs in a row, the part is zeroed ahead of its entries.
 const SMALL_SYNCS: u32 = 4;
@@ -60,7 +60,7 @@ impl Part {
     pub fn successor(&self, shared: &Shared) -> Result<Self> {
         let end = self.writer.end();
         let header = PartHeader::new(shared.id, end.part + 1, end);
-        shared.wait_until(Stage::Durable, |progress| {
+        shared.wait_until(Stage::Durable, Mark::default(), |progress| {
             if progress.reserved_part >= header.number {
                 Some(Ok(()))
             } else if shared.is_abandoned() {

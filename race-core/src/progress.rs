@@ -134,7 +134,7 @@ impl Shared {
         if !is_written {
             self.busy.bell.ring();
         }
-        self.wait_until(stage, |progress| {
+        self.wait_until(stage, goal, |progress| {
             let reached = if stage == Stage::Written { progress.written } else { progress.durable };
             if reached.covers(&goal) {
                 return Some(Ok(()));
@@ -156,10 +156,12 @@ impl Shared {
         })
     }
 
-    /// Waits until `verdict` gives one, or until nothing has moved for too long.
+    /// Waits until `verdict` gives one, or until nothing has moved for too long: the logger thread
+    /// while `goal` is not written, and from then on the sync thread.
     pub fn wait_until(
         &self,
         stage: Stage,
+        goal: Mark,
         verdict: impl Fn(&Progress) -> Option<Result<()>>,
     ) -> Result<()> {
         let board = &self.busy.board;
@@ -169,10 +171,10 @@ impl Shared {
             if let Some(verdict) = verdict(&progress) {
                 return verdict;
             }
-            let awaits_sync = stage == Stage::Durable && progress.written.covers(&progress.wanted);
+            let awaits_sync = progress.written.covers(&goal);
             let behind_claim = progress.behind_claim && !awaits_sync;
             let writes = if awaits_sync { Mark::default() } else { progress.written };
-            let syncs = if stage == Stage::Durable { progress.files_synced } else { 0 };
+            let syncs = if behind_claim { 0 } else { progress.files_synced };
             let signs = (writes, syncs, behind_claim);
             watch.take_if(|(seen, _)| *seen != signs);
             let timeout = match behind_claim {

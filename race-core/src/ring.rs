@@ -24,13 +24,15 @@ use super::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 /// The consumer sleeps until somebody wakes it.
 pub const SLEEPING: u64 = 1 << 59;
+/// A producer has waited long for room, and others leave it to that one.
+pub const PRECEDENCE: u64 = 1 << 58;
 /// Appends fail at once until the queue has drained.
 pub const SHUT: u64 = 1 << 60;
 /// The queue-level strategy has stopped the logging.
 pub const STOPPED: u64 = 1 << 61;
 /// The logger is closing.
 pub const CLOSED: u64 = 1 << 62;
-const FLAGS: u64 = SLEEPING | SHUT | STOPPED | CLOSED;
+const FLAGS: u64 = SLEEPING | PRECEDENCE | SHUT | STOPPED | CLOSED;
 
 const CLAIMED: u32 = 1 << 31;
 const ABANDONED: u32 = 1;

@@ -16,8 +16,8 @@
 //! |---|---|---|
 //! | an entry | take it | take it |
 //! | a Dumpable | a gap | a gap |
-//! | a claim | step over | step over |
-//! | zeros | step over | stop, if they reach the end of a sector |
+//! | a claim | step over | a gap: it may have been committed since |
+//! | zeros | step over | stop if they reach a sector's end, or else as for a claim |
 //! | anything else | a gap | stop |
 
 use race_logfile::record::Record as _;
@@ -183,6 +183,9 @@ impl Salvage {
             {
                 break;
             }
+            if matches!(Record::read(word, position), Record::Claimed(_)) && !walk.is_same_boot {
+                self.add_gap(position, Gap::new(GapCause::Crash));
+            }
             if let Some(entry) = entry {
                 offset = offset.plus(self.take(entry, position, offset < walk.end));
             }
@@ -228,7 +231,12 @@ impl Salvage {
         offset: Offset,
     ) -> bool {
         if !walk.is_same_boot {
-            return junk_until == from && from / SECTOR_BYTES == until / SECTOR_BYTES;
+            let is_like_a_claim =
+                junk_until == from && from < until && from / SECTOR_BYTES == until / SECTOR_BYTES;
+            if is_like_a_claim {
+                self.add_gap(from, Gap::new(GapCause::Crash));
+            }
+            return is_like_a_claim;
         }
         if junk_until > from && offset > walk.end {
             self.unreadable_bytes += until - from;

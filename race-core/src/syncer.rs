@@ -121,7 +121,7 @@ impl Syncer {
             self.shared.busy.board.lock().files_synced += 1;
         }
         if goal.offset.part != self.synced.offset.part {
-            outcome = outcome.and(self.shared.dir.sync());
+            outcome = outcome.and(self.sync_dir());
         }
         self.has_failed |= outcome.is_err();
         // After a deletion the offset still moves on, so that readers see damage and not a torn tail.
@@ -134,6 +134,18 @@ impl Syncer {
         });
         let sticks = "nothing more is reported durable until the log is reopened";
         outcome.and(deleted).and(published).map_err(|error| error.and(sticks))
+    }
+
+    /// A host that is out of descriptors for a moment has not had a sync fail.
+    fn sync_dir(&self) -> Result<()> {
+        loop {
+            match self.shared.dir.sync() {
+                Err(error) if matches!(error.os_error(), Some(libc::EMFILE | libc::ENFILE)) => {
+                    std::thread::sleep(RETRY)
+                }
+                outcome => return outcome,
+            }
+        }
     }
 
     fn next_reservation(&self, progress: &Progress) -> Option<u32> {

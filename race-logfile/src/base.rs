@@ -86,10 +86,14 @@ impl Base {
     /// Visits each valid entry in order. Returns whether those were all.
     pub fn scan(&mut self, mut visit: impl FnMut(Offset, BasePlace, Entry<'_>)) -> Result<bool> {
         let salt = Salt::from(self.header.id);
+        let is_followed = |_, after: &[u8]| {
+            Offset::read_from_prefix(after)
+                .is_ok_and(|(offset, rest)| Header::parse(rest, salt.at(offset)).is_some())
+        };
         let (mut position, mut valid_bytes) = (ENTRIES_START, 0);
         while let Ok((offset, _)) = Offset::read_from_prefix(self.window.reach(position, 8)?) {
             position += OFFSET_BYTES;
-            if let Some(header) = self.window.check(position, salt.at(offset))? {
+            if let Some(header) = self.window.probe(position, salt.at(offset), is_followed)? {
                 visit(offset, BasePlace(position, header), self.window.entry(position, header));
                 position += u64::from(header.size_bytes());
                 valid_bytes += OFFSET_BYTES + u64::from(header.size_bytes());

@@ -174,9 +174,10 @@ impl Header {
         }
     }
 
-    /// The header in `words`, if its own twelve-bit check holds. The body is not looked at.
+    /// The header at the start of `bytes`, if its own twelve-bit check holds.
     #[inline(always)]
-    pub fn parse(words: [u64; 3], binding: Binding) -> Option<Self> {
+    pub fn parse(bytes: &[u8], binding: Binding) -> Option<Self> {
+        let words = Self::words(bytes)?;
         let header = Self::from_words(words);
         let checks = || header.seal(Crc::NEW, binding)[2] as u32 == words[2] as u32;
         (header.is_plausible() && checks()).then_some(header)
@@ -225,7 +226,7 @@ impl<'a> Entry<'a> {
     #[inline(always)]
     pub fn parse(bytes: &'a [u8], binding: Binding) -> Option<Self> {
         let words = Header::words(bytes)?;
-        let header = Header::parse(words, binding)?;
+        let header = Header::parse(bytes, binding)?;
         let body = bytes.get(HEADER_BYTES..header.size_bytes() as usize)?;
         (header.seal(Crc::of(body), binding)[2] == words[2]).then(|| Self::split(header, body))
     }

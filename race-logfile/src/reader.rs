@@ -213,14 +213,16 @@ impl Reader {
         };
         let (from, limit) = (self.at, part.window.limit() as u32);
         let mut resume = Offset::new(from.part, part.end_byte.unwrap_or(limit));
+        let header = part.window.header(from.byte.into(), self.salt.at(from))?;
         for byte in ((from.byte & !7).saturating_add(8)..limit).step_by(8) {
-            let candidate = Offset::new(from.part, byte);
-            if part.window.check(byte.into(), self.salt.at(candidate))?.is_some() {
-                resume = candidate;
+            let at = Offset::new(from.part, byte);
+            let is_followed =
+                |size, after: &[u8]| Header::parse(after, self.salt.at(at.plus(size))).is_some();
+            if part.window.probe(byte.into(), self.salt.at(at), is_followed)?.is_some() {
+                resume = at;
                 break;
             }
         }
-        let header = part.window.header(from.byte.into(), self.salt.at(from))?;
         self.casualty = header.filter(|header| from.plus(header.size_bytes()) == resume);
         Ok(Some(Step::Gap(self.skip(GapCause::Damaged, resume))))
     }

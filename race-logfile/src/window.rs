@@ -29,13 +29,24 @@ pub(crate) struct Window {
     /// Words, so that payloads are aligned as they are in a mapping.
     buffer: Vec<u64>,
     buffered_bytes: usize,
+    /// The bytes that searches have summed in vain.
+    wasted_bytes: u64,
 }
 
 impl Window {
     /// A window on the first `limit` bytes of `file`, or on all that it has if those are fewer.
     pub fn new(file: LogFile, access: Access, limit: u64) -> Result<Self> {
         let limit = limit.min(file.info()?.size_bytes);
-        Ok(Self { file, access, limit, start: 0, mapping: None, buffer: vec![], buffered_bytes: 0 })
+        Ok(Self {
+            file,
+            access,
+            limit,
+            start: 0,
+            mapping: None,
+            buffer: vec![],
+            buffered_bytes: 0,
+            wasted_bytes: 0,
+        })
     }
 
     pub fn limit(&self) -> u64 {
@@ -90,9 +101,9 @@ impl Window {
     }
 
     /// The header at `position`, if its own check holds.
+    #[inline]
     pub fn header(&mut self, position: u64, binding: Binding) -> Result<Option<Header>> {
-        let words = Header::words(self.reach(position, HEADER_BYTES)?);
-        Ok(words.and_then(|words| Header::parse(words, binding)))
+        Ok(Header::parse(self.reach(position, HEADER_BYTES)?, binding))
     }
 
     /// If a valid entry is at `position`, brings it into view and returns its header.
@@ -117,6 +128,34 @@ impl Window {
             return Ok(None);
         }
         Ok(Entry::parse(self.reach(position, size)?, binding).map(|entry| entry.header))
+    }
+
+    /// Like [`check`](Self::check), for a search that tries every word. One word in thousands
+    /// passes for a header by chance, and summing what each claims could take quadratic time. So
+    /// once such sums add up to the file's size, a long candidate must first show that a header
+    /// follows it: `is_followed` is given its size and the bytes after it.
+    #[inline]
+    pub fn probe(
+        &mut self,
+        position: u64,
+        binding: Binding,
+        is_followed: impl FnOnce(u32, &[u8]) -> bool,
+    ) -> Result<Option<Header>> {
+        let Some(header) = self.header(position, binding)? else { return Ok(None) };
+        let (size, end) = (header.size_bytes(), position + u64::from(header.size_bytes()));
+        if end > self.limit {
+            return Ok(None);
+        }
+        if self.wasted_bytes > self.limit && size as usize > LEAST_READ_BYTES && end < self.limit {
+            let mut after = [0; 32];
+            self.file.read_at(&mut after, end)?;
+            if !is_followed(size, &after) {
+                return Ok(None);
+            }
+        }
+        let found = self.slide_and_check(position, binding)?;
+        self.wasted_bytes += found.map_or(size.into(), |_| 0);
+        Ok(found)
     }
 
     fn sums_up(&mut self, position: u64, header: Header, binding: Binding) -> Result<bool> {

@@ -11,7 +11,10 @@ use race_logfile::{Disk, File, FileInfo, FileMode, Lock, Open, Storage};
 #[derive(Debug)]
 pub enum Call<'a> {
     /// A read.
-    Read,
+    Read {
+        /// How much is asked for.
+        size_bytes: usize,
+    },
     /// A sync.
     Sync,
     /// A write.
@@ -98,7 +101,7 @@ impl HookedFile {
 
 impl File for HookedFile {
     fn read_at(&self, buffer: &mut [u8], position: u64) -> io::Result<usize> {
-        self.ask(Call::Read)?;
+        self.ask(Call::Read { size_bytes: buffer.len() })?;
         self.file.read_at(buffer, position)
     }
 

@@ -7,6 +7,11 @@ use super::{Drain, Stop};
 use crate::accumulator::{self, Place, shielded};
 use crate::parcel::{PARCEL, Parcel, Sealed, fragments};
 use crate::{Backlog, Observer, OwnEntry, cpu, queue::Found};
+use crate::{admission::Patience, progress::LEAST_PATIENCE};
+
+/// After this many the queue waits for the backlog, or a stream of them could hold up a flush for
+/// ever.
+const MOST_UNSETTLED_MESSAGES: u32 = 16;
 
 impl<O: Observer> Drain<O> {
     pub(super) fn gather(&mut self) -> Result<Stop> {
@@ -52,8 +57,10 @@ impl<O: Observer> Drain<O> {
                 self.part.ended = true;
                 return;
             }
-            let (gap, total) = self.shared.queue.discards().take(self.bookmark.discards[1]);
-            (self.gap_position, self.bookmark.discards[1]) = (None, total);
+            (self.gap_position, self.bookmark.discards[1]) =
+                (None, self.shared.queue.discards().total());
+            self.store_bookmark();
+            let gap = self.shared.queue.discards().take(self.bookmark.discards);
             self.add_own(&OwnEntry::new(Type::GAP, gap.encode().into()));
         }
         while !self.part.ended
@@ -87,7 +94,9 @@ impl<O: Observer> Drain<O> {
         let last_position = self.accumulator.end.position + u64::from(batch_bytes);
         let last_position = last_position.min(self.gap_position.unwrap_or(u64::MAX));
         loop {
-            if self.observer.backlog() == Backlog::Urgent {
+            if self.observer.backlog() == Backlog::Urgent
+                || self.unsettled_messages >= MOST_UNSETTLED_MESSAGES
+            {
                 return Stop::Break;
             }
             let found = self.gather_copies(tail, last_position.min(tail), last_byte);
@@ -182,7 +191,10 @@ impl<O: Observer> Drain<O> {
                 self.accumulator.add_dumpable(&header, sealed.key(), value);
             }
             (Parcel::Callback(callback), _) => self.callback = Some(callback),
-            (Parcel::Message(message), _) => self.observer.message(message, offset),
+            (Parcel::Message(message), _) => {
+                self.unsettled_messages += 1;
+                self.observer.message(message, offset);
+            }
             (other, _) => drop(other),
         }
         self.accumulator.end.position = next;
@@ -195,6 +207,7 @@ impl<O: Observer> Drain<O> {
         shielded(|| self.callback = None);
         let queue = &self.shared.queue;
         let (mut position, tail) = (self.accumulator.end.position, queue.ring.tail());
+        let mut patience = Patience::new(LEAST_PATIENCE);
         while position < tail {
             position += match queue.inspect(position, tail) {
                 Found::Entry(record) => {
@@ -211,6 +224,11 @@ impl<O: Observer> Drain<O> {
                         }
                     }
                     record.size_bytes().into()
+                }
+                // It may be a parcel whose producer is about to commit it.
+                Found::Pending(_) if let Some(sleep) = patience.next_sleep() => {
+                    std::thread::sleep(sleep);
+                    0
                 }
                 Found::Abandoned(size) | Found::Pending(Some(size)) => size,
                 Found::Pending(None) | Found::Scribble => return,

@@ -17,7 +17,7 @@ use race_logfile::{Error, ErrorKind, Header, Result};
 use crate::accumulator::{Accumulator, Place};
 use crate::parcel::Callback;
 use crate::queue_file::Bookmark;
-use crate::ring::{CLOSED, SHUT, SLEEPING, STOPPED};
+use crate::ring::{CLOSED, SLEEPING, STOPPED};
 use crate::{Backlog, Observer, OwnEntry, clock::Winder, parts::Part, shared::Shared, threads};
 
 /// The rest after a batch that was short, and after one that was tiny or empty.
@@ -63,6 +63,9 @@ pub struct Drain<O> {
     callback: Option<Callback>,
     /// The parcels before this position have been opened.
     opened_until: u64,
+    is_behind_claim: bool,
+    /// The messages that were taken since the observer last had no backlog.
+    unsettled_messages: u32,
     winder: Winder,
 }
 
@@ -80,6 +83,8 @@ impl<O: Observer> Drain<O> {
             gap_position: None,
             callback: None,
             opened_until: 0,
+            is_behind_claim: false,
+            unsettled_messages: 0,
             winder: Winder::default(),
         }
     }
@@ -122,7 +127,8 @@ impl<O: Observer> Drain<O> {
                 Err(error) if is_closing => return Err(error),
                 Err(error) => {
                     self.report(error);
-                    self.shared.busy.bell.sleep(Some(RETRY));
+                    // Not on the bell, which every refused append rings.
+                    std::thread::sleep(RETRY);
                     continue;
                 }
             };
@@ -149,6 +155,10 @@ impl<O: Observer> Drain<O> {
             None => self.gather()?,
         };
         self.unfinished = Some(stop);
+        if self.is_behind_claim && !self.accumulator.is_empty() {
+            // If this write is slow, waiters must not blame a claim.
+            self.shared.busy.board.lock().behind_claim = false;
+        }
         self.write(stop)?;
         self.unfinished = None;
         if let Stop::Loan(header) = stop {
@@ -172,9 +182,6 @@ impl<O: Observer> Drain<O> {
         let (now, position) = (Instant::now(), self.accumulator.end.position);
         if position != before.position {
             *last_active = now;
-        }
-        if ring.flags() & SHUT != 0 && ring.tail() == position {
-            ring.lower(SHUT);
         }
         let idle = now - *last_active;
         if idle > LINGER && ring.try_sleep(position) {

@@ -21,7 +21,7 @@ use super::{Drain, Stop};
 use crate::accumulator::{self, Place};
 use crate::parcel::{Parcel, Sealed};
 use crate::progress::{Mark, Stage};
-use crate::{AppendError, Observer, queue::Found, shared::Tally, threads::lock};
+use crate::{AppendError, Observer, queue::Found, ring::SHUT, shared::Tally, threads::lock};
 
 impl<O: Observer> Drain<O> {
     pub(super) fn write(&mut self, stop: Stop) -> Result<()> {
@@ -46,6 +46,9 @@ impl<O: Observer> Drain<O> {
         }
         self.accumulator.complete(&self.shared, done);
         self.hand_back(done);
+        if stop == Stop::Empty && self.shared.queue.ring.flags() & SHUT != 0 {
+            self.shared.queue.ring.lower(SHUT);
+        }
         self.publish(done, stop);
         Ok(())
     }
@@ -121,7 +124,7 @@ impl<O: Observer> Drain<O> {
         self.store_bookmark();
     }
 
-    fn store_bookmark(&mut self) {
+    pub(super) fn store_bookmark(&mut self) {
         self.bookmark.serial += 1;
         self.shared.queue.store_bookmark(&self.bookmark);
     }
@@ -158,6 +161,9 @@ impl<O: Observer> Drain<O> {
 
     fn publish(&mut self, done: Place, stop: Stop) {
         let is_settled = self.held.is_none() && self.observer.backlog() == crate::Backlog::None;
+        if is_settled {
+            self.unsettled_messages = 0;
+        }
         let board = &self.shared.busy.board;
         let mut progress = board.lock();
         let before = progress.written;
@@ -168,7 +174,8 @@ impl<O: Observer> Drain<O> {
             offset: done.offset,
             entries: done.entries,
         };
-        progress.behind_claim = stop == Stop::Claim;
+        self.is_behind_claim = stop == Stop::Claim;
+        progress.behind_claim = self.is_behind_claim;
         self.part.ended |= progress.deleted_part == done.offset.part;
         if progress.write_error.take().is_some() {
             self.shared.busy.write_errno.store(0, Relaxed);

@@ -1,0 +1,59 @@
+//! No way of appending allocates.
+#![allow(unsafe_code)]
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::{cell::Cell, sync::Arc};
+
+use race_tests::{Gate, options};
+use racelog::AppendError;
+
+use crate::KIND;
+
+thread_local!(static ALLOCATIONS: Cell<u64> = const { Cell::new(0) });
+
+struct Counting;
+
+// SAFETY: every call is passed on unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: as the caller promises.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: as the caller promises.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+#[test]
+fn appends_allocate_nothing_whether_they_succeed_wait_or_fail() {
+    let (dir, gate) = (tempfile::tempdir().unwrap(), Gate::default());
+    let logger =
+        options("queue-size=16K full-timeout=1s").storage(gate.on_writes()).open(&dir).unwrap();
+    let large: Arc<[u8]> = vec![1; 100_000].into();
+    let before = ALLOCATIONS.get();
+    assert!(before > 0, "the allocator does not count");
+
+    for count in 0..500u64 {
+        logger.append(KIND, b"copied").unwrap();
+        logger.put(KIND, &count.to_le_bytes(), &large[..1000]).unwrap();
+        logger.entry(KIND).gather(&[b"in", b"pieces"]).unwrap();
+        logger.entry(KIND).claim(8).unwrap().commit().unwrap();
+        logger
+            .entry(KIND)
+            .copy_then(&[b"then"], move |offset| assert!(u64::from(offset.byte) > count))
+            .unwrap();
+    }
+    logger.entry(KIND).dump(Arc::clone(&large)).unwrap();
+    logger.append(KIND, &large).unwrap();
+    gate.set_shut(true);
+    while logger.entry(KIND).no_wait().copy(b"").is_ok() {}
+    assert_eq!(logger.entry(KIND).discardable().copy(&large[..8000]), Err(AppendError::Discarded));
+    gate.set_shut(false);
+    assert_eq!(ALLOCATIONS.get(), before);
+}

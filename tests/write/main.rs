@@ -1,0 +1,13 @@
+//! The write path: every way to append, the one order, a full queue, and the waits.
+
+mod allocation;
+mod completion;
+mod dumpables;
+mod full_queue;
+mod opening;
+mod order;
+mod round_trip;
+
+use racelog::Type;
+
+const KIND: Type = Type(7);
