@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <time.h>
 #include <unistd.h>
 
 #include "ace/Log_Msg.h"
@@ -31,7 +32,7 @@ struct Settings {
     }
 
     std::string dir;
-    std::vector<std::pair<std::string, std::string> > options;
+    std::vector<std::pair<std::string, std::string>> options;
     /// The type of the entries. It is declared under the name "ace".
     uint32_t type;
     /// Whether LM_TRACE and LM_DEBUG may be dropped under load.
@@ -51,7 +52,7 @@ struct Settings {
 /// A message that cannot be recorded goes to standard error, if that is where it would have gone.
 class Backend : public ACE_Log_Msg_Backend {
 public:
-    Backend() : settings_(""), options_(0), logger_(0), pid_(0), installed_(false), previous_(0), previous_flags_(0) {}
+    Backend() : settings_(""), options_(0), logger_(0), pid_(0), recording_(false), previous_(0), previous_flags_(0) {}
 
     virtual ~Backend() {
         stop();
@@ -76,28 +77,39 @@ public:
         race_logger *closing = 0;
         {
             const Lock lock;
-            uninstall();
+            restore_flags();
             if (pid_ == getpid()) closing = logger_;
             logger_ = 0;
             pid_ = 0;
         }
-        // Outside the lock: draining releases message blocks, whose allocators may log.
-        return closing ? race_shutdown(closing) : RACE_OK;
+        // ACE reads its flags before it takes its lock, so messages that are under way still come
+        // to log(). They have the time of the close to do so.
+        const race_status status = closing ? race_shutdown(closing) : RACE_OK;
+        const Lock lock;
+        if (ACE_Log_Msg::msg_backend() == this) ACE_Log_Msg::msg_backend(previous_);
+        return status;
     }
 
     /// This process's logger, for your own entries; null unless recording. It is valid as long as
     /// the Backend, and answers RACE_CLOSED after stop(). Ask again after a fork.
     race_logger *logger() {
         const Lock lock;
-        if (installed_ && pid_ != getpid()) open_late();
-        return installed_ ? logger_ : 0;
+        if (recording_ && pid_ != getpid()) open_late();
+        return recording_ ? logger_ : 0;
+    }
+
+    /// ACE forgets its backend when libACE is finalized, and only then runs its exit hooks and the
+    /// fini() of its services. A Backend that is to record those calls this from the first hook.
+    void reattach() {
+        const Lock lock;
+        if (recording_ && !ACE_Log_Msg::msg_backend()) ACE_Log_Msg::msg_backend(this);
     }
 
     virtual ssize_t log(ACE_Log_Record &record) {
         const bool chatter = record.type() == LM_TRACE || record.type() == LM_DEBUG;
         const race_flags flags = settings_.discardable && chatter ? RACE_DISCARDABLE : 0;
-        // ACE has already passed over standard error, and a failure to open would give it back.
-        const bool silenced = silences_stderr() && !(ACE_LOG_MSG->flags() & ACE_Log_Msg::STDERR);
+        // Ask first whether ACE has passed over standard error: a failure to open gives it back.
+        const bool silenced = silences_stderr() && !(recording_ && (ACE_LOG_MSG->flags() & ACE_Log_Msg::STDERR));
         const race_status status = detail::append_record(logger(), settings_.type, flags, record);
         if (status != RACE_OK && status != RACE_DISCARDED && silenced)
             record.print(ACE_LOG_MSG->local_host(), ACE_LOG_MSG->flags(), stderr);
@@ -126,6 +138,12 @@ private:
         while (path.size() > 1 && path[path.size() - 1] == '/') path.erase(path.size() - 1);
         if (path.empty() || path[0] == '/' || !getcwd(here, sizeof here)) return path;
         return std::string(here) + '/' + path;
+    }
+
+    static double monotonic_seconds() {
+        timespec now;
+        clock_gettime(CLOCK_MONOTONIC, &now);
+        return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) * 1e-9;
     }
 
     race_status configure(const Settings &settings) {
@@ -158,20 +176,16 @@ private:
 
     /// A daemon's parent lets go of the log within a second. A worker's keeps it.
     void open_late() {
-        const int ATTEMPTS = 50;
-        const useconds_t PAUSE_US = 20000;
-        race_status status = open_log(settings_.dir);
-        for (int attempt = 0; status == RACE_LOCKED && attempt < ATTEMPTS; ++attempt) {
-            usleep(PAUSE_US);
-            status = open_log(settings_.dir);
-        }
+        const double deadline = monotonic_seconds() + 1;
+        race_status status;
+        while ((status = open_log(settings_.dir)) == RACE_LOCKED && monotonic_seconds() < deadline) usleep(10000);
         if (status == RACE_LOCKED) {
             char suffix[16];
             std::sprintf(suffix, ".%d", static_cast<int>(getpid()));
             status = open_log(settings_.dir + suffix);
         }
         if (status != RACE_OK) {
-            uninstall();
+            restore_flags();
             ACE_ERROR((LM_ERROR, ACE_TEXT("RACE is not recording: %C\n"), race_last_error()));
         }
     }
@@ -183,18 +197,20 @@ private:
         previous_ = ACE_Log_Msg::msg_backend(this);
         ACE_LOG_MSG->set_flags(ACE_Log_Msg::CUSTOM);
         if (silences_stderr()) ACE_LOG_MSG->clr_flags(ACE_Log_Msg::STDERR);
-        installed_ = true;
+        recording_ = true;
     }
 
-    void uninstall() {
-        if (!installed_) return;
-        installed_ = false;
+    void restore_flags() {
+        if (!recording_) return;
+        recording_ = false;
         // The application may have put a backend of its own in our place. ACE's shutdown leaves none.
         ACE_Log_Msg_Backend *const current = ACE_Log_Msg::msg_backend();
         if (current && current != this) return;
-        if (!current || !(previous_flags_ & ACE_Log_Msg::CUSTOM)) ACE_LOG_MSG->clr_flags(ACE_Log_Msg::CUSTOM);
+        if (current && (previous_flags_ & ACE_Log_Msg::CUSTOM))
+            ACE_Log_Msg::msg_backend(previous_);
+        else
+            ACE_LOG_MSG->clr_flags(ACE_Log_Msg::CUSTOM);
         if (silences_stderr()) ACE_LOG_MSG->set_flags(ACE_Log_Msg::STDERR);
-        if (current) ACE_Log_Msg::msg_backend(previous_);
     }
 
     Settings settings_;
@@ -204,7 +220,7 @@ private:
     pid_t pid_;
     /// Every handle that logger() may have given out.
     std::vector<race_logger *> handles_;
-    bool installed_;
+    bool recording_;
     ACE_Log_Msg_Backend *previous_;
     u_long previous_flags_;
 };

@@ -71,8 +71,7 @@ struct Free {
 template <class T> using Handle = std::unique_ptr<T, Free>;
 
 /// Calls a function of race.h whose last parameter receives a handle.
-template <class T, class Function, class... Arguments>
-Handle<T> open(Function function, Arguments... arguments) {
+template <class T, class Function, class... Arguments> Handle<T> open(Function function, Arguments... arguments) {
     T *handle = nullptr;
     check(function(arguments..., &handle));
     return Handle<T>(handle);

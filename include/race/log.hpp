@@ -77,8 +77,8 @@ public:
 
     virtual void gap(const race_gap &gap) {
         if (gap.is_damage)
-            throw Error(RACE_DAMAGED, "cannot recover: the log is damaged in part " +
-                                          std::to_string(gap.from >> 32) + "; `race verify` tells more");
+            throw Error(RACE_DAMAGED, "cannot recover: the log is damaged in part " + std::to_string(gap.from >> 32) +
+                                          "; `race verify` tells more");
     }
 };
 

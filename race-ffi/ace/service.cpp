@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "ace/ARGV.h"
-#include "ace/Object_Manager_Base.h"
+#include "ace/Object_Manager.h"
 #include "ace/Service_Config.h"
 #include "ace/Service_Object.h"
 
@@ -46,6 +46,13 @@ __attribute__((constructor)) void start_from_environment() {
     ACE_ARGV arguments(ACE_TEXT_CHAR_TO_TCHAR(environment("RACE_ARGS")));
     // This is the last hook of ACE's shutdown, after the fini() of every service.
     if (start(arguments.argc(), arguments.argv(), true) == 0) ACE_OS_Object_Manager::instance()->at_exit(stop_at_exit);
+}
+
+void reattach(void *, void *) { backend().reattach(); }
+
+/// This library is finalized just before libACE, and the hook that is registered last runs first.
+__attribute__((destructor)) void outlast_ace() {
+    if (!ACE_Object_Manager::shutting_down()) ACE_Object_Manager::at_exit(&backend(), reattach, 0);
 }
 
 } // namespace

@@ -93,23 +93,25 @@ pub(crate) unsafe fn optional_key<'a>(
 
 /// # Safety
 /// Unless it is NULL, `start` points to a C string that outlives `'a`.
-unsafe fn string<'a>(name: &'static str, start: *const c_char) -> Outcome<&'a CStr> {
+pub(crate) unsafe fn optional_string<'a>(start: *const c_char) -> Option<&'a CStr> {
     // SAFETY: the caller's promise.
-    required(name, (!start.is_null()).then(|| unsafe { CStr::from_ptr(start) }))
+    (!start.is_null()).then(|| unsafe { CStr::from_ptr(start) })
 }
 
 /// # Safety
-/// As for [`string`].
+/// As for [`optional_string`].
 pub(crate) unsafe fn text<'a>(name: &'static str, start: *const c_char) -> Outcome<&'a str> {
     // SAFETY: the caller's promise.
-    unsafe { string(name, start) }?.to_str().map_err(|_| Failure::Invalid(name, "is not UTF-8"))
+    required(name, unsafe { optional_string(start) })?
+        .to_str()
+        .map_err(|_| Failure::Invalid(name, "is not UTF-8"))
 }
 
 /// # Safety
-/// As for [`string`].
+/// As for [`optional_string`].
 pub(crate) unsafe fn dir<'a>(start: *const c_char) -> Outcome<&'a Path> {
     // SAFETY: the caller's promise.
-    match unsafe { string("dir", start) }?.to_bytes() {
+    match required("dir", unsafe { optional_string(start) })?.to_bytes() {
         [] => Err(Failure::Invalid("dir", "is empty")),
         bytes => Ok(Path::new(OsStr::from_bytes(bytes))),
     }

@@ -78,11 +78,7 @@ pub unsafe extern "C" fn race_append_message(
             thread: given.thread,
             level: Level(given.level as u8),
             // SAFETY: race.h asks for a C string.
-            category: if given.category.is_null() {
-                &[]
-            } else {
-                unsafe { CStr::from_ptr(given.category) }.to_bytes()
-            },
+            category: unsafe { args::optional_string(given.category) }.map_or(&[], CStr::to_bytes),
             // SAFETY: race.h asks for true lengths.
             text: unsafe { args::payload(given.text.cast(), given.text_len) }?,
         };

@@ -1,0 +1,27 @@
+# The C, C++ and ACE interfaces: race.h, and the tests of an installed copy.
+
+TESTS += test-c test-cargo-git
+LINTS += lint-header
+PACKAGES += libace-dev pkg-config valgrind
+
+# ACE 7 needs C++11, so only an older one can show that the adapter is C++98.
+OLD_ACE = $(TARGET_DIR)/ace-6.5.12
+print_header = $(CARGO) run --quiet --locked -p race-ffi --example header
+
+.PHONY: header lint-header test-c test-cargo-git
+
+header:
+	$(print_header) > "$(TARGET_DIR)/race.h"
+	cp "$(TARGET_DIR)/race.h" include/race.h
+
+lint-header:
+	$(print_header) | diff -u include/race.h - || { echo "include/race.h is stale: run make header"; exit 1; }
+
+$(OLD_ACE)/lib/libACE.so:
+	micromamba create --quiet --yes --no-deps --prefix "$(OLD_ACE)" --channel conda-forge ace=6.5.12
+
+test-c: deps build $(OLD_ACE)/lib/libACE.so
+	tests/c/run.sh "$(BUILD_DIR)" "$(OLD_ACE)"
+
+test-cargo-git:
+	CARGO_TARGET_DIR="$(TARGET_DIR)" tests/c/cargo_git.sh

@@ -1,0 +1,38 @@
+# Builds the tests against an installed RACE, through pkg-config. run.sh calls it.
+
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Werror
+COMMON := -g -pthread -D_GNU_SOURCE $(WARNINGS)
+RACE_CFLAGS := $(shell pkg-config --cflags race) -DVERSION='"$(shell pkg-config --modversion race)"'
+RACE_LIBS := $(shell pkg-config --libs race)
+ACE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags ACE))
+ACE_LIBS := $(shell pkg-config --libs ACE)
+ACE_STANDARD ?= c++11
+ACE_OUT ?= bin
+
+C_TESTS := append arguments declared follow loading order processes state strategies threads
+
+.PHONY: all ace
+all: $(addprefix bin/,$(C_TESTS) destructors wrapper declared-cpp append-static plugin.so) ace
+ace: $(addprefix $(ACE_OUT)/,backend blocks unaware)
+
+bin/%: %.c
+	$(CC) -std=c99 -pedantic $(COMMON) $(RACE_CFLAGS) $< -o $@ $(RACE_LIBS)
+
+bin/%: %.cpp
+	$(CXX) -std=c++11 -pedantic $(COMMON) $(RACE_CFLAGS) $< -o $@ $(RACE_LIBS)
+
+bin/declared-cpp: declared.c
+	$(CXX) -std=c++20 -pedantic $(COMMON) $(RACE_CFLAGS) -x c++ $< -o $@ $(RACE_LIBS)
+
+$(ACE_OUT)/%: ace/%.cpp
+	$(CXX) -std=$(ACE_STANDARD) $(COMMON) $(RACE_CFLAGS) $(ACE_CFLAGS) $< -o $@ $(RACE_LIBS) $(ACE_LIBS)
+
+bin/append-static: append.c
+	$(CC) -std=c99 $(COMMON) $(RACE_CFLAGS) $< -o $@ $(patsubst -lrace,-l:librace.a,$(shell pkg-config --static --libs race))
+
+bin/plugin.so: plugin.c
+	$(CC) -std=c99 -shared -fPIC $(COMMON) $(RACE_CFLAGS) $< -o $@ $(RACE_LIBS)
+
+bin/loading: RACE_LIBS := -ldl
+$(ACE_OUT)/unaware: RACE_CFLAGS :=
+$(ACE_OUT)/unaware: RACE_LIBS :=

@@ -1,0 +1,80 @@
+#!/usr/bin/env bash
+# The command installs from a git URL, and a crate outside the workspace can depend on the libraries.
+# It builds in CARGO_TARGET_DIR, with the workspace's profile, so as to reuse the dependencies there.
+
+here=$(realpath "$(dirname "$0")")
+# shellcheck source=tests/c/check.sh
+source "$here/check.sh"
+root=$(realpath "$here/../..")
+repository=${CARGO_TARGET_DIR:?}/source.git
+work=$(mktemp -d)
+trap 'rm -rf "$work" "$repository"' EXIT
+
+# One commit of the files as they are now. The same files give the same commit, which Cargo caches.
+publish() (
+    export GIT_DIR=$repository GIT_AUTHOR_DATE=2000-01-01T00:00:00Z GIT_COMMITTER_DATE=2000-01-01T00:00:00Z
+    git init --quiet --bare --initial-branch=main
+    export GIT_WORK_TREE=$root
+    cd "$root"
+    git add --all
+    git -c user.name=test -c user.email=test@localhost commit --quiet --no-verify --no-gpg-sign --message=test
+)
+
+# run_crate_on LIBRARY, with its main.rs on standard input.
+run_crate_on() {
+    mkdir src
+    cat >src/main.rs
+    cp "$root/Cargo.lock" .
+    cat >Cargo.toml <<END
+[package]
+name = "outside"
+edition = "2024"
+
+[dependencies]
+$1 = { git = "file://$repository" }
+
+$(sed -n '/^\[profile\.dev\]/,/^\[profile\.release\]/p' "$root/Cargo.toml")
+END
+    cargo run --quiet
+}
+
+the_command_installs() {
+    cargo install --quiet --debug --locked --root "$work" --git "file://$repository" race-cli
+    echo hello | "$work/bin/race" write "$work/log"
+    same "$("$work/bin/race" cat "$work/log" --format raw)" hello
+}
+
+a_crate_writes_with_racelog() {
+    LOG=$work/log run_crate_on racelog <<'END'
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let logger = racelog::Logger::open(std::env::var("LOG")?)?;
+    logger.append(racelog::Type(1), b"world")?;
+    Ok(logger.close()?)
+}
+END
+    same "$("$work/bin/race" cat "$work/log" --format raw)" $'hello\nworld'
+}
+
+a_crate_reads_with_race_logfile_alone() {
+    LOG=$work/log run_crate_on race-logfile >printed <<'END'
+use race_logfile::{Access, Directory, Item, Logfile};
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let dir = Directory::on_disk(std::env::var("LOG")?)?;
+    let mut reader = Logfile::open(dir)?.reader(Access::Map);
+    while let Some(Item::Entry(_, entry)) = reader.next()? {
+        if !entry.kind.is_own() {
+            println!("{}", entry.payload.escape_ascii());
+        }
+    }
+    Ok(())
+}
+END
+    same "$(cat printed)" $'hello\nworld'
+}
+
+publish
+cd "$work"
+run the_command_installs
+run a_crate_writes_with_racelog
+run a_crate_reads_with_race_logfile_alone

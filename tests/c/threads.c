@@ -1,0 +1,148 @@
+/* Hosting: the host's threads and signals, and RACE's own threads. */
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/time.h>
+
+#include "logs.h"
+#include "proc.h"
+
+static race_logger *logger;
+
+static void own_threads_are_named_and_block_every_signal(void) {
+    sigset_t before, after;
+    glob_t tasks;
+    sigprocmask(SIG_BLOCK, NULL, &before);
+    const unsigned long long caught = strtoull(status_field("/proc/self/status", "SigCgt"), NULL, 16);
+    logger = open_small();
+    OK(append_text(logger, "x"));
+    OK(race_sync(logger));
+
+    /* Not SIGKILL and SIGSTOP, nor glibc's own 32 and 33. */
+    const unsigned long long blockable = ~(1ull << (SIGKILL - 1) | 1ull << (SIGSTOP - 1) | 3ull << 31);
+    int own_threads = 0;
+    EQUAL(glob("/proc/self/task/*/status", 0, NULL, &tasks), 0);
+    for (size_t index = 0; index < tasks.gl_pathc; ++index) {
+        const char *task = tasks.gl_pathv[index];
+        if (atol(status_field(task, "Pid")) == getpid()) continue;
+        CHECK(strncmp(status_field(task, "Name"), "race-", 5) == 0);
+        EQUAL(strtoull(status_field(task, "SigBlk"), NULL, 16) & blockable, blockable);
+        ++own_threads;
+    }
+    globfree(&tasks);
+    CHECK(own_threads >= 2);
+
+    sigprocmask(SIG_BLOCK, NULL, &after);
+    for (int number = 1; number < NSIG; ++number) EQUAL(sigismember(&after, number), sigismember(&before, number));
+    EQUAL(strtoull(status_field("/proc/self/status", "SigCgt"), NULL, 16) & blockable, caught & blockable);
+    OK(race_close(logger));
+}
+
+static volatile sig_atomic_t inside_append, interruptions;
+static volatile uint64_t handled;
+
+static void append_from_handler(int number) {
+    const uint64_t next_number = handled;
+    const int saved_errno = errno;
+    const race_status status = race_try_append(logger, 1, &next_number, sizeof next_number);
+    if (number != SIGALRM || (status != RACE_OK && status != RACE_FULL) || errno != saved_errno) abort();
+    handled += status == RACE_OK;
+    interruptions += inside_append && status == RACE_OK;
+}
+
+static void a_signal_handler_may_try_to_append_in_the_middle_of_an_append(void) {
+    const suseconds_t interval = RUNNING_ON_VALGRIND ? 5000 : 100;
+    const struct itimerval often = {{0, interval}, {0, interval}}, never = {{0, 0}, {0, 0}};
+    uint64_t number = 0, counts[2];
+    logger = open_small();
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = append_from_handler}, NULL);
+    setitimer(ITIMER_REAL, &often, NULL);
+    while (interruptions < SCALED(1000)) {
+        inside_append = 1;
+        const race_status status = append_number(logger, 0, number++);
+        inside_append = 0;
+        OK(status);
+    }
+    setitimer(ITIMER_REAL, &never, NULL);
+    OK(race_close(logger));
+    count_numbers(counts, 2);
+    CHECK(counts[0] == number && counts[1] == handled);
+}
+
+static void *append_once_and_fail_once(void *number) {
+    OK(append_number(logger, 0, (uintptr_t)number));
+    SAME_TEXT(race_last_error(), "");
+    EXPECT(race_append(logger, 0, NULL, 1), RACE_INVALID_ARGUMENT);
+    if ((uintptr_t)number % 10 == 0) OK(race_flush(logger));
+    return NULL;
+}
+
+static void ten_thousand_short_lived_threads_leave_memory_flat(void) {
+    long warm_kib = 0;
+    uint64_t count;
+    logger = open_small();
+    for (uintptr_t number = 0; number < SCALED(11000u); ++number) {
+        if (number == SCALED(1000u)) warm_kib = own_status("RssAnon");
+        join(spawn(append_once_and_fail_once, (void *)number));
+    }
+    /* The smallest leak, 32 bytes a thread, would come to 312 KiB. */
+    if (!RUNNING_ON_VALGRIND) CHECK(own_status("RssAnon") - warm_kib < 160);
+    OK(race_close(logger));
+    count_numbers(&count, 1);
+    EQUAL(count, SCALED(11000));
+}
+
+static void *work_while_cancelled(void *finished) {
+    static const char *const TIGHT[] = {"queue-size", "64KiB", NULL};
+    static const char LARGE[100000];
+    pthread_cancel(pthread_self());
+    logger = open_with(options_of(TIGHT));
+    for (uint64_t number = 0; number < 100000; ++number) OK(append_number(logger, 0, number));
+    OK(race_append(logger, 0, LARGE, sizeof LARGE));
+    OK(race_close(logger));
+    *(uint64_t *)finished = count_entries(NULL);
+    pthread_testcancel();
+    return NULL;
+}
+
+static void no_call_is_a_cancellation_point(void) {
+    uint64_t finished = 0;
+    void *result;
+    EQUAL(pthread_join(spawn(work_while_cancelled, &finished), &result), 0);
+    CHECK(result == PTHREAD_CANCELED && finished == 100001);
+}
+
+static uint64_t accepted[2];
+
+static void *append_until_closed(void *argument) {
+    const uintptr_t writer = (uintptr_t)argument;
+    race_status status;
+    while ((status = append_number(logger, (uint32_t)writer, accepted[writer])) == RACE_OK) ++accepted[writer];
+    EXPECT(status, RACE_CLOSED);
+    return NULL;
+}
+
+static void a_shutdown_among_appending_threads_keeps_all_that_was_accepted(void) {
+    uint64_t counts[2];
+    for (int round = 0; round < SCALED(50); ++round) {
+        logger = open_small();
+        const pthread_t first = spawn(append_until_closed, (void *)0), second = spawn(append_until_closed, (void *)1);
+        while (counters_of(logger).written < 1000) usleep(100);
+        OK(race_shutdown(logger));
+        join(first);
+        join(second);
+        OK(race_close(logger));
+    }
+    count_numbers(counts, 2);
+    CHECK(counts[0] == accepted[0] && counts[1] == accepted[1]);
+}
+
+int main(void) {
+    /* Valgrind has signal masks of its own. */
+    if (!RUNNING_ON_VALGRIND) RUN(own_threads_are_named_and_block_every_signal);
+    RUN(a_signal_handler_may_try_to_append_in_the_middle_of_an_append);
+    RUN(ten_thousand_short_lived_threads_leave_memory_flat);
+    RUN(no_call_is_a_cancellation_point);
+    RUN(a_shutdown_among_appending_threads_keeps_all_that_was_accepted);
+    return 0;
+}
