@@ -11,7 +11,16 @@ const COUNTED: usize = 1;
 const FIRST: usize = 2;
 const LAST: usize = 3;
 
-/// Four words. The two counts start at the salt, so that a scribble does not pass for a count.
+/// The counts start at the salt and rise in steps of this, so that a scribble does not pass for one.
+const STEP: u64 = 0x9E37_79B9_7F4A_7C15;
+const STEP_INVERSE: u64 = 0xF1DE_83E1_9937_733D;
+const _: () = assert!(STEP.wrapping_mul(STEP_INVERSE) == 1);
+
+fn count(word: u64, salt: Salt) -> u64 {
+    word.wrapping_sub(salt.0).wrapping_mul(STEP_INVERSE)
+}
+
+/// Four words of the queue's header.
 pub struct Discards<'a> {
     words: &'a [AtomicU64],
     salt: Salt,
@@ -43,9 +52,9 @@ impl<'a> Discards<'a> {
 
     /// Lock-free and async-signal-safe.
     pub fn add(&self, time: Time) {
-        self.words[BEGUN].fetch_add(1, SeqCst);
+        self.words[BEGUN].fetch_add(STEP, SeqCst);
         self.cover(TimeSpan::at(time));
-        self.words[COUNTED].fetch_add(1, SeqCst);
+        self.words[COUNTED].fetch_add(STEP, SeqCst);
     }
 
     fn cover(&self, times: TimeSpan) {
@@ -54,14 +63,14 @@ impl<'a> Discards<'a> {
     }
 
     pub fn total(&self) -> u64 {
-        self.words[COUNTED].load(SeqCst).wrapping_sub(self.salt.0)
+        count(self.words[COUNTED].load(SeqCst), self.salt)
     }
 
     /// The gap for the discards between two readings of the total.
     pub fn take(&self, [recorded, total]: [u64; 2]) -> Gap {
         let first = self.words[FIRST].swap(word(Time::MAX), SeqCst);
         let times = span(first, self.words[LAST].swap(word(Time::MIN), SeqCst));
-        if self.words[BEGUN].load(SeqCst).wrapping_sub(self.salt.0) != total {
+        if count(self.words[BEGUN].load(SeqCst), self.salt) != total {
             // These times may include a discard that the next gap will count.
             self.cover(times);
         }
@@ -71,7 +80,7 @@ impl<'a> Discards<'a> {
     /// The gap for what a dead writer's `words` count beyond `recorded`. `times_are_whole` is false
     /// if it had taken some of their times for a gap that it did not live to write.
     pub fn salvage(words: &[u64], salt: Salt, recorded: u64, times_are_whole: bool) -> Option<Gap> {
-        let entries = words[COUNTED].wrapping_sub(salt.0).wrapping_sub(recorded);
+        let entries = count(words[COUNTED], salt).wrapping_sub(recorded);
         let times = if times_are_whole { span(words[FIRST], words[LAST]) } else { TimeSpan::EMPTY };
         (1..1 << 40).contains(&entries).then(|| gap(entries, times))
     }

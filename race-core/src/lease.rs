@@ -57,8 +57,8 @@ impl Lease {
                 return Err(Error::new(ErrorKind::Locked, message));
             }
         };
-        let found = status_file.read()?;
-        let log = Logfile::survey(dir.clone(), found, None)?;
+        let log = Logfile::survey(dir.clone(), status_file.read()?, None)?;
+        let found = log.as_ref().and_then(|log| log.status().copied());
         let salvage = log.as_ref().map(Salvage::read).transpose()?.unwrap_or_default();
 
         let end = log.as_ref().map_or(Offset::ZERO, Logfile::end);
@@ -132,14 +132,14 @@ impl Lease {
         self.salvage = Salvage::default();
         let end = part.writer.end();
 
-        path.dir.create_all()?;
-        let queue = Queue::create(&path, id, config.queue_bytes, end)?;
-        self.status_file.set_note(Note::QueuePath, &path.note)?;
-        self.status_file.set_note(Note::Retention, &[])?;
-        let is_ours = old_path.note.is_empty() || old_path.name == QueuePath::name_for(id, home);
-        if is_ours && !old_path.is_same_file(&path)? {
+        // All that the old queue held is durable by now, and the new one may need its room.
+        if old_path.note.is_empty() || old_path.name == QueuePath::name_for(id, home) {
             old_path.dir.remove(&old_path.name)?;
         }
+        self.status_file.set_note(Note::QueuePath, &path.note)?;
+        self.status_file.set_note(Note::Retention, &[])?;
+        path.dir.create_all()?;
+        let queue = Queue::create(&path, id, config.queue_bytes, end)?;
         self.status.condition = Condition::UNCLEAN;
         (self.status.written, self.status.durable) = (end, end);
         self.reserve(end.part + RESERVED_AHEAD)?;

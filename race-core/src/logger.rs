@@ -2,14 +2,14 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::{Arc, Mutex};
-use std::{any::Any, ops::Deref, thread::JoinHandle};
+use std::{any::Any, ops::Deref};
 
 use race_logfile::{Error, ErrorKind, LogId, Note, Offset, Result, Type, crc::Crc};
 
 use crate::parcel::DUMPABLE;
 use crate::progress::{Board, Mark, Stage};
 use crate::shared::{Shared, Tally};
-use crate::threads::{self, lock};
+use crate::threads::{Thread, lock};
 use crate::{AppendError, Config, Draft, Lease, Observer, Opening, Ticket};
 use crate::{drain::Drain, queue::Found, ring::CLOSED, ring::PRECEDENCE, syncer::Syncer};
 
@@ -178,7 +178,7 @@ impl Appender {
 pub struct Logger {
     appender: Appender,
     opening: Opening,
-    threads: Mutex<Vec<JoinHandle<()>>>,
+    threads: Mutex<Vec<Thread>>,
 }
 
 impl Logger {
@@ -213,8 +213,8 @@ impl Logger {
         let syncer = Syncer::new(Arc::clone(&shared), queue_path);
         let drain = Drain::new(Arc::clone(&shared), observer, part);
         // The sync thread outlives the logger thread, so it is the one to hold the lock.
-        let syncer = threads::spawn("race-sync", || syncer.run(share))?;
-        let drain = threads::spawn("race-logger", || drain.run());
+        let syncer = Thread::spawn(c"race-sync", || syncer.run(share))?;
+        let drain = Thread::spawn(c"race-logger", || drain.run());
         if let Err(error) = &drain {
             shared.busy.board.lock().drained = Some(Err(error.clone()));
             shared.busy.board.announce_to_all();
@@ -253,7 +253,7 @@ impl Logger {
         };
         // Threads that are stuck on the disk are left to end, and free the lock, when it answers.
         let have_ended = shared.busy.board.lock().finished.is_some();
-        threads.drain(..).filter(|_| have_ended).for_each(|thread| drop(thread.join()));
+        threads.drain(..).filter(|_| have_ended).for_each(Thread::join);
         drained.and(finished)
     }
 
@@ -278,7 +278,9 @@ impl Drop for Logger {
     fn drop(&mut self) {
         match self.close().map_err(|error| error.kind()) {
             // The threads are the parent's.
-            Err(ErrorKind::Forked) => std::mem::forget(std::mem::take(&mut self.threads)),
+            Err(ErrorKind::Forked) => {
+                std::mem::take(&mut self.threads).into_iter().for_each(std::mem::forget)
+            }
             // A callback has dropped the last handle. The threads finish on their own.
             Err(ErrorKind::InCallback) => self.begin_closing(),
             _ => {}

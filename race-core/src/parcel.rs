@@ -116,11 +116,10 @@ impl<'a, F: FnOnce() -> Parcel + Send + 'static> Packing<'a, F> {
         let (value, key) = rest.split_at_mut(size_of::<F>());
         label.copy_from_slice(Label { entry, unpack: unpack as usize as u64 }.as_bytes());
         key[..self.key.len()].copy_from_slice(self.key);
-        // SAFETY: `value` has room for an `F`. The empty assembly might have written to it, so
-        // afterwards the closure's padding counts as initialised and may be summed.
+        // SAFETY: `value` has room for an `F`, and its padding is not read until it is frozen.
         unsafe {
             value.as_mut_ptr().cast::<F>().write_unaligned(self.make);
-            std::arch::asm!("/* {} */", in(reg) value.as_mut_ptr(), options(nostack));
+            crate::cpu::freeze(value.as_mut_ptr(), size_of::<F>());
         }
         slot.commit(&self.header);
     }

@@ -22,16 +22,15 @@ pub struct Queue {
 }
 
 impl Queue {
-    /// Creates the queue of a log that ends at `end`. It takes the place of any other only once it
-    /// is whole, and its blocks are allocated, so that a full disk is no `SIGBUS` later.
+    /// Creates the queue of a log that ends at `end`. Its blocks are allocated, so that a full
+    /// disk is no `SIGBUS` later.
     pub fn create(path: &QueuePath, id: LogId, wanted_bytes: u64, end: Offset) -> Result<Self> {
         let ring_start = rustix::param::page_size() as u64;
         let least = MIN_QUEUE_BYTES.max(ring_start);
         let capacity = wanted_bytes.clamp(least, MAX_QUEUE_BYTES).next_power_of_two();
         let (salt, boot_id) = (LogId::random()?.seed(), path.dir.boot_id());
         let header = QueueHeader { id, salt, boot_id, ring_start, capacity };
-        let scratch = format!("{}.new", path.name);
-        let file = path.dir.recreate(&scratch)?;
+        let file = path.dir.recreate(&path.name)?;
         let build = || {
             file.resize(ring_start + capacity)?;
             file.write_at(&header.encode(), 0)?;
@@ -40,9 +39,9 @@ impl Queue {
             let queue = Self { ring: Ring::new(mapping), salt: header.salt() };
             queue.discards().reset();
             queue.store_bookmark(&Bookmark::at(end));
-            path.dir.rename(&scratch, &path.name).map(|()| queue)
+            Ok(queue)
         };
-        build().inspect_err(|_| drop(path.dir.remove(&scratch)))
+        build().inspect_err(|_| drop(path.dir.remove(&path.name)))
     }
 
     #[inline(always)]

@@ -9,7 +9,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use race_logfile::{Directory, LogId, Offset, Result, Salt, crc::Crc, record::Record};
+use race_logfile::{Directory, LogId, Offset, Salt, crc::Crc, record::Record};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// The smallest queue.
@@ -109,19 +109,6 @@ impl QueuePath {
 
     pub fn name_for(id: LogId, home: u64) -> String {
         format!("race_{id}_{home:x}.queue")
-    }
-
-    /// Two spellings of a path can name one file.
-    pub fn is_same_file(&self, other: &Self) -> Result<bool> {
-        let inode = |path: &Self| -> Result<_> {
-            Ok(path
-                .dir
-                .open(&path.name)?
-                .map(|file| file.info())
-                .transpose()?
-                .map(|info| info.inode))
-        };
-        Ok(self.name == other.name && inode(self)? == inode(other)?)
     }
 
     pub fn from_note(log: &Directory, note: &[u8]) -> Self {

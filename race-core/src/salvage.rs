@@ -22,7 +22,7 @@
 
 use race_logfile::record::Record as _;
 use race_logfile::{Condition, Entry, Gap, GapCause, HEADER_BYTES, Header, LogFile, Logfile};
-use race_logfile::{Note, Offset, Result, Salt, StatusFile, TimeSpan};
+use race_logfile::{Note, Offset, PartHeader, Result, Salt, StatusFile, TimeSpan};
 use zerocopy::IntoBytes;
 
 use crate::parcel::{DUMPABLE, Label, Sealed};
@@ -65,7 +65,8 @@ impl Salvage {
     pub fn read(log: &Logfile) -> Result<Self> {
         let mut salvage = Self::default();
         let condition = log.status().map(|status| status.condition);
-        if log.writer().is_some() || condition == Some(Condition::CLEAN) {
+        if log.writer().is_some() || condition == Some(Condition::CLEAN) || Self::died_opening(log)?
+        {
             return Ok(salvage);
         }
         let note = StatusFile::open(log.dir())?.map(|status| status.note(Note::QueuePath));
@@ -78,6 +79,14 @@ impl Salvage {
             salvage.add_gap(ALL_RECOVERED - 1, Gap::new(GapCause::Crash));
         }
         Ok(salvage)
+    }
+
+    /// Whether the last writer finished its recovery, and then died before it took any entry. Its
+    /// first act after that is to move the durable offset into the part that it recovered.
+    fn died_opening(log: &Logfile) -> Result<bool> {
+        let is_recovered = |part: PartHeader| { part.mark.position } == ALL_RECOVERED;
+        Ok(log.status().is_some_and(|status| status.durable.part < log.end().part)
+            && log.part_header(log.end().part)?.is_some_and(is_recovered))
     }
 
     /// Returns whether the file vouches that nothing else was accepted.

@@ -1,37 +1,97 @@
 //! Threads that behave in somebody else's process: named, and deaf to its signals.
+//!
+//! They are plain pthreads. One of the standard library's takes the dynamic loader's lock as it
+//! starts, so a library that opened a log in its constructor would wait for it for ever.
 #![allow(unsafe_code)]
 
+use std::ffi::{CStr, c_void};
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::{io, mem::MaybeUninit, path::Path, thread};
+use std::{io, ptr::null_mut};
 
 use race_logfile::{Error, Result};
 
-/// Starts a thread that blocks every signal.
-pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<thread::JoinHandle<()>> {
-    start_masked(name, |builder| builder.spawn(body))
+const STACK_BYTES: usize = 2 << 20;
+
+/// A thread of RACE's. Dropping the handle lets it run on.
+pub struct Thread(libc::pthread_t);
+
+impl Thread {
+    /// Starts a thread that blocks every signal. Its name has at most 15 bytes.
+    pub fn spawn(name: &'static CStr, body: impl FnOnce() + Send + 'static) -> Result<Self> {
+        // SAFETY: `body` borrows nothing.
+        unsafe { Self::spawn_unchecked(name, body) }
+    }
+
+    /// # Safety
+    /// The thread is joined before anything that `body` borrows goes.
+    unsafe fn spawn_unchecked<F: FnOnce() + Send>(name: &CStr, body: F) -> Result<Self> {
+        extern "C" fn start<F: FnOnce()>(body: *mut c_void) -> *mut c_void {
+            // SAFETY: this is the box that was leaked below, and nobody else takes it back.
+            let body = unsafe { Box::from_raw(body.cast::<F>()) };
+            let _ = catch_unwind(AssertUnwindSafe(body));
+            null_mut()
+        }
+        let body = Box::into_raw(Box::new(body));
+        let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+        let (mut thread, mut attributes) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+        // SAFETY: each of the four is filled before it is read. The thread inherits the mask, so
+        // there is no moment in which it could take a signal.
+        let errno = unsafe {
+            libc::pthread_attr_init(attributes.as_mut_ptr());
+            libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), STACK_BYTES);
+            libc::sigfillset(all.as_mut_ptr());
+            libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+            let errno = libc::pthread_create(
+                thread.as_mut_ptr(),
+                attributes.as_ptr(),
+                start::<F>,
+                body.cast(),
+            );
+            libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), null_mut());
+            libc::pthread_attr_destroy(attributes.as_mut_ptr());
+            errno
+        };
+        if errno != 0 {
+            // SAFETY: no thread has started, so the box is still ours.
+            drop(unsafe { Box::from_raw(body) });
+            let cause = io::Error::from_raw_os_error(errno);
+            return Err(Error::io(
+                "start the thread",
+                name.to_string_lossy().as_ref().as_ref(),
+                cause,
+            ));
+        }
+        // SAFETY: the thread was created, and is neither joined nor detached.
+        unsafe {
+            libc::pthread_setname_np(thread.assume_init(), name.as_ptr());
+            Ok(Self(thread.assume_init()))
+        }
+    }
+
+    /// Waits for the thread to end.
+    pub fn join(self) {
+        // SAFETY: the handle is the thread's only one, and is used up.
+        unsafe { libc::pthread_join(ManuallyDrop::new(self).0, null_mut()) };
+    }
+}
+
+impl Drop for Thread {
+    fn drop(&mut self) {
+        // SAFETY: the handle is the thread's only one, and is used up.
+        unsafe { libc::pthread_detach(self.0) };
+    }
 }
 
 /// Runs `body` on such a thread and waits for it. Beyond the file size limit a write then fails,
 /// where on the host's own thread it would raise `SIGXFSZ`.
-pub fn run<T: Send>(name: &str, body: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    thread::scope(|scope| {
-        let thread = start_masked(name, |builder| builder.spawn_scoped(scope, body))?;
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
-}
-
-/// A thread inherits its creator's mask, so there is no moment in which it could take a signal.
-fn start_masked<T>(name: &str, start: impl FnOnce(thread::Builder) -> io::Result<T>) -> Result<T> {
-    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: each set is filled before it is read.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-    }
-    let started = start(thread::Builder::new().name(name.into()));
-    // SAFETY: the call above filled `before`.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut()) };
-    started.map_err(|cause| Error::io("start the thread", Path::new(name), cause))
+pub fn run<T: Send>(name: &CStr, body: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    let mut outcome = None;
+    let keep = || outcome = Some(catch_unwind(AssertUnwindSafe(body)));
+    // SAFETY: it is joined at once.
+    unsafe { Thread::spawn_unchecked(name, keep) }?.join();
+    outcome.expect("the thread has run").unwrap_or_else(|panic| resume_unwind(panic))
 }
 
 /// Tells the calling thread from all others. Async-signal-safe, unlike a thread-local.

@@ -4,6 +4,7 @@ use race_logfile::{Entry, Offset, Salt, TimeSpan, Type, crc::Crc};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 const DECLARES: u32 = 1;
+const HAS_GAP: u32 = 2;
 
 /// A block of the log, or sixteen neighbouring records of the level below taken together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
@@ -39,6 +40,11 @@ impl Block {
         self.flags & DECLARES != 0
     }
 
+    /// Whether it may hold a gap that is not damage, and so does not count among its keyed stamps.
+    pub fn has_gap(&self) -> bool {
+        self.flags & HAS_GAP != 0
+    }
+
     /// Whether the block says all that it should of an entry within it.
     pub fn accounts_for(&self, offset: Offset, entry: Entry<'_>) -> bool {
         let mut with = *self;
@@ -70,7 +76,10 @@ impl Block {
             Type::WHOLE_SNAPSHOT => self.snapshot = offset,
             Type::GAP => match race_logfile::Gap::decode(payload, None) {
                 gap if gap.is_damage() => self.add_unknown(self.end),
-                gap => self.times.cover(gap.span()),
+                gap => {
+                    self.times.cover(gap.span());
+                    self.flags |= HAS_GAP;
+                }
             },
             _ => {}
         }

@@ -1,6 +1,6 @@
 //! A survey of a log's directory: whose it is, which parts it has, and where it starts and ends.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 use crate::base::{Base, BaseHeader};
 use crate::record::Record;
@@ -48,11 +48,17 @@ impl Logfile {
         // The order matters beside a live writer: the status names no part that a later listing
         // lacks, and the listing lacks no part that a base read after it does not cover.
         let parts: Arc<[u32]> = dir.parts()?.into();
-        let id = match status {
-            Some(status) => status.id,
-            None if parts.is_empty() => return Ok(None),
-            None => commonest_id(&dir, &parts)?,
+        let elected = elect_id(&dir, &parts, status.map(|status| status.id))?;
+        let Some(id) = elected else {
+            let path = dir.path().display();
+            let message = format!("neither the status nor any part in {path} has a sound header");
+            return if parts.is_empty() {
+                Ok(None)
+            } else {
+                Err(Error::new(ErrorKind::Damaged, message))
+            };
         };
+        let status = status.filter(|status| status.id == id);
         let (base, durable, end) = (BaseHeader::empty(id), Offset::MAX, Offset::MAX);
         let mut log = Self { dir, id, status, writer, parts, base, durable, end };
         log.open_base()?;
@@ -202,19 +208,22 @@ impl Logfile {
     }
 }
 
-/// Without a status, the parts vote on whose directory this is. The earliest wins a tie.
-fn commonest_id(dir: &Directory, parts: &[u32]) -> Result<LogId> {
+/// Whose directory this is. The status's word holds if any part agrees with it, or if no two agree
+/// on another. Otherwise the parts vote, and the earliest wins a tie.
+fn elect_id(dir: &Directory, parts: &[u32], claimed: Option<LogId>) -> Result<Option<LogId>> {
     let mut votes = BTreeMap::new();
-    for &number in parts {
+    for &number in parts.iter().rev() {
         if let Some(file) = dir.open(&part_name(number))?
             && let Some(header) = PartHeader::read(&file)?
         {
-            votes.entry(header.id).or_insert((0, std::cmp::Reverse(number))).0 += 1;
+            if claimed == Some(header.id) {
+                return Ok(claimed);
+            }
+            let (count, earliest) = votes.entry(header.id).or_insert((0, Reverse(number)));
+            (*count, *earliest) = (*count + 1, Reverse(number));
         }
     }
-    votes.into_iter().max_by_key(|&(_, votes)| votes).map(|(id, _)| id).ok_or_else(|| {
-        let path = dir.path().display();
-        let message = format!("neither the status nor any part in {path} has a sound header");
-        Error::new(ErrorKind::Damaged, message)
-    })
+    let winner = votes.into_iter().max_by_key(|&(_, votes)| votes);
+    let winner = winner.filter(|(_, (count, _))| *count > 1 || claimed.is_none());
+    Ok(winner.map(|(id, _)| id).or(claimed))
 }

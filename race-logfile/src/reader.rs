@@ -214,6 +214,13 @@ impl Reader {
         let (from, limit) = (self.at, part.window.limit() as u32);
         let mut resume = Offset::new(from.part, part.end_byte.unwrap_or(limit));
         let header = part.window.header(from.byte.into(), self.salt.at(from))?;
+        // Two headers that check, one where the other says it is, are no accident.
+        if let Some(next) = header.map(|header| from.plus(header.size_bytes()))
+            && part.window.header(next.byte.into(), self.salt.at(next))?.is_some()
+        {
+            self.casualty = header;
+            return Ok(Some(Step::Gap(self.skip(GapCause::Damaged, next))));
+        }
         for byte in ((from.byte & !7).saturating_add(8)..limit).step_by(8) {
             let at = Offset::new(from.part, byte);
             let is_followed =

@@ -39,6 +39,10 @@ pub struct Collector {
     frozen_snapshots: usize,
     newest: Landmark,
     supplied: Landmark,
+    /// The newest that lacks a promised member.
+    lacking: Landmark,
+    /// The cut of a supplied snapshot that has been given out and not yet observed.
+    released: Option<Offset>,
 }
 
 impl Collector {
@@ -50,8 +54,18 @@ impl Collector {
     /// A collector that carries on from the state at the log's end. Show it the log's last whole
     /// snapshots with [`recall`](Self::recall).
     pub fn resume(keys: Keys) -> Self {
+        let keys = Keys { has_runs_to_write: true, ..keys };
         let (trigger, jobs) = Default::default();
-        Self { keys, trigger, jobs, frozen_snapshots: 0, newest: None, supplied: None }
+        Self {
+            keys,
+            trigger,
+            jobs,
+            frozen_snapshots: 0,
+            newest: None,
+            supplied: None,
+            lacking: None,
+            released: None,
+        }
     }
 
     /// Tells the collector of a whole snapshot that an earlier writer wrote at `offset`.
@@ -59,6 +73,8 @@ impl Collector {
         self.newest = self.newest.max(Some((whole.cut, offset)));
         if whole.is_supplied() {
             self.supplied = self.supplied.max(Some((whole.cut, offset)));
+        } else if whole.has_promises() {
+            self.lacking = self.lacking.max(Some((whole.cut, offset)));
         }
     }
 
@@ -86,6 +102,7 @@ impl Collector {
                 }
             }
             (Type::WHOLE_SNAPSHOT, _) => {
+                self.released = None;
                 Whole::decode(payload, offset).inspect(|whole| self.recall(offset, whole));
             }
             _ => {}
@@ -128,7 +145,9 @@ impl Collector {
             whole.newer = self.newest.filter(is_newer).map(|(_, offset)| offset);
             let supplied =
                 self.supplied.filter(|landmark| is_newer(landmark) || !whole.is_supplied());
-            whole.supplied = supplied.map(|(_, offset)| offset);
+            let lacking = self.lacking.filter(|_| !whole.is_supplied());
+            whole.supplied = supplied.or(lacking).map(|(_, offset)| offset);
+            self.released = whole.is_supplied().then_some(whole.cut);
             return Some(Output { kind: Type::WHOLE_SNAPSHOT, payload: whole.encode(), ends_part });
         }
         let Job::Run(kind, frozen, written) = self.jobs.front_mut()? else { return None };
@@ -192,6 +211,7 @@ impl Collector {
         self.supplied
             .map(|(cut, _)| cut)
             .into_iter()
+            .chain(self.released)
             .chain(self.trigger.oldest_promised_cut())
             .min()
     }

@@ -157,6 +157,7 @@ pub struct Whole {
     /// An earlier whole snapshot with a newer cut, if this one completed out of sequence.
     pub newer: Option<Offset>,
     /// The earlier whole snapshot to take supplied members from, unless this one's are the newest.
+    /// If none ever had all its members, it is one that lacks some.
     pub supplied: Option<Offset>,
     /// The first and last offset of damage that may have held puts or deletes.
     pub doubt: Option<[Offset; 2]>,
@@ -212,10 +213,14 @@ impl Whole {
         self.members.iter().filter(move |member| member.role == role)
     }
 
-    /// Whether the application promised snapshots for this cut, and supplied them all.
+    /// Whether the application promised snapshots for this cut.
+    pub fn has_promises(&self) -> bool {
+        self.members(Role::SUPPLIED).chain(self.members(Role::MISSING)).next().is_some()
+    }
+
+    /// Whether it promised some, and supplied them all.
     pub fn is_supplied(&self) -> bool {
-        self.members(Role::SUPPLIED).next().is_some()
-            && self.members(Role::MISSING).next().is_none()
+        self.has_promises() && self.members(Role::MISSING).next().is_none()
     }
 }
 

@@ -12,12 +12,14 @@ pub struct Keys {
     pub(crate) seed: u64,
     pub(crate) tables: BTreeMap<Type, Table>,
     pub(crate) doubt: Option<[Offset; 2]>,
+    /// A collector needs deleted keys for its runs, and forgets them in its own time.
+    pub(crate) has_runs_to_write: bool,
 }
 
 impl Keys {
     /// The state of the log `id` before its first entry.
     pub fn new(id: LogId) -> Self {
-        Self { seed: id.seed(), tables: BTreeMap::new(), doubt: None }
+        Self { seed: id.seed(), tables: BTreeMap::new(), doubt: None, has_runs_to_write: false }
     }
 
     /// Takes in the next entry. Only puts, deletes and records of damage make a difference.
@@ -32,11 +34,11 @@ impl Keys {
 
     #[inline(never)]
     fn apply(&mut self, kind: Type, key: &[u8], offset: Offset, deleted: bool) {
-        self.tables.entry(kind).or_default().apply(
-            hash(self.seed, key),
-            key,
-            Latest::new(offset, deleted),
-        );
+        let table = self.tables.entry(kind).or_default();
+        table.apply(hash(self.seed, key), key, Latest::new(offset, deleted));
+        if deleted && !self.has_runs_to_write {
+            table.shed();
+        }
     }
 
     /// Notes that puts or deletes between two offsets may have been lost.

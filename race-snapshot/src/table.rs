@@ -31,7 +31,7 @@ pub struct Frozen {
 
 #[derive(Default)]
 pub struct Table {
-    /// Items, as in a fragment. They move only in [`purge`](Self::purge).
+    /// Items, as in a fragment. They move only when deleted keys are forgotten.
     arena: Vec<u8>,
     /// Where each key is in the arena.
     places: HashTable<usize>,
@@ -148,15 +148,29 @@ impl Table {
 
     /// Forgets the deleted keys that no run holds, once they are many. No run may be frozen.
     pub fn purge(&mut self) {
-        let [bottom] = self.runs[..] else { return };
-        if self.deleted > self.places.len() / 4 {
-            let arena = std::mem::take(&mut self.arena);
-            (self.places, self.deleted) = (HashTable::new(), 0);
-            for (head, key) in items(&arena) {
-                if !(head.latest.is_delete() && head.latest.is_before(bottom.cut)) {
-                    self.deleted += usize::from(head.latest.is_delete());
-                    self.insert(head, key);
-                }
+        if let [bottom] = self.runs[..]
+            && self.deleted > self.places.len() / 4
+        {
+            self.forget_deleted(bottom.cut);
+        }
+    }
+
+    /// Forgets all deleted keys, once they are most, and with them the runs that needed them.
+    pub fn shed(&mut self) {
+        if self.deleted > 1024 + self.places.len() / 2 {
+            self.forget_deleted(Offset::MAX);
+            (self.runs, self.links, self.last_cut) = Default::default();
+            self.changed = self.places.len() as u64;
+        }
+    }
+
+    fn forget_deleted(&mut self, before: Offset) {
+        let arena = std::mem::take(&mut self.arena);
+        (self.places, self.deleted) = (HashTable::new(), 0);
+        for (head, key) in items(&arena) {
+            if !(head.latest.is_delete() && head.latest.is_before(before)) {
+                self.deleted += usize::from(head.latest.is_delete());
+                self.insert(head, key);
             }
         }
     }

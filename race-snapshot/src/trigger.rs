@@ -1,7 +1,8 @@
 //! Counts each whole snapshot's outstanding members, and releases it at zero. A member can come at
 //! any time, so snapshots complete out of sequence and none waits for another.
 
-use std::{collections::BTreeMap, time::Instant};
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Instant;
 
 use race_logfile::{Offset, Type};
 
@@ -61,7 +62,7 @@ pub struct Trigger {
     begun: u64,
     pending: BTreeMap<u64, Pending>,
     /// The numbers of those with nothing outstanding.
-    ready: Vec<u64>,
+    ready: VecDeque<u64>,
 }
 
 impl Trigger {
@@ -120,7 +121,7 @@ impl Trigger {
 
     /// A snapshot with nothing outstanding, and the part that it ends.
     pub fn take_ready(&mut self) -> Option<(Whole, Option<u32>)> {
-        let pending = self.pending.remove(&self.ready.pop()?)?;
+        let pending = self.pending.remove(&self.ready.pop_front()?)?;
         Some((pending.whole, pending.request.ends_part))
     }
 

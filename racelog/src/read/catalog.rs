@@ -57,6 +57,10 @@ impl Catalog {
     /// Takes in the declarations before the find number `index` in a dead writer's queue.
     pub fn catch_up_with_queue(&mut self, log: &Log, index: usize) -> Result<()> {
         if self.queued == 0 {
+            // A crash can catch the last part before its declarations.
+            if let Some(last) = log.file.part_header(log.end().part)? {
+                self.catch_up(&log.file, last.previous_end)?;
+            }
             self.catch_up(&log.file, log.end())?;
         }
         for find in (self.queued..index).map_while(|index| log.salvage.get(index)) {

@@ -256,6 +256,7 @@ impl Reader {
             None => self.watch.insert(Watch::new(self.log.file.dir().path())?),
         };
         self.catalog.let_go();
+        self.scan.leave_index();
         loop {
             // Armed before looking, so that no change falls between the look and the sleep.
             watch.arm()?;

@@ -50,7 +50,7 @@ impl Log {
                 damaged.get_or_insert(link);
                 continue;
             };
-            let Some(supplied) = whole.supplied.or(whole.is_supplied().then_some(link)) else {
+            let Some(supplied) = whole.supplied.or(whole.has_promises().then_some(link)) else {
                 // A snapshot that cannot be read may have been the first to have supplied members.
                 if needs_supplied || damaged.is_some() && !self.has_expired_parts() {
                     break;
@@ -60,14 +60,26 @@ impl Log {
                     .map(|(_, whole)| whole)
                     .filter(|whole| whole.cut >= self.start()));
             };
-            match Whole::read(reader, supplied)?.filter(|whole| whole.cut >= self.start()) {
-                Some(whole) if has_all_members(reader, &whole)? => return Ok(Some(whole)),
+            match Whole::read(reader, supplied)? {
+                // No promise was ever kept in full.
+                Some(whole) if !whole.is_supplied() => {
+                    needs_supplied = true;
+                    break;
+                }
+                None if supplied < self.start() => {
+                    needs_supplied = true;
+                    break;
+                }
+                Some(whole) if whole.cut >= self.start() && has_all_members(reader, &whole)? => {
+                    return Ok(Some(whole));
+                }
                 _ => (limit, needs_supplied) = (*damaged.insert(supplied), true),
             }
         }
         // With the whole log at hand, replaying it makes up for any snapshot.
-        if let Some(offset) = damaged.filter(|_| needs_supplied && self.has_expired_parts()) {
-            semantic.gap(damage_at(offset))?;
+        if needs_supplied && self.has_expired_parts() {
+            let expired = Gap::between(GapCause::Expired, Offset::ZERO, self.start());
+            semantic.gap(damaged.map_or(expired, damage_at))?;
         }
         Ok(None)
     }

@@ -23,7 +23,9 @@ impl Wanted {
         match self {
             Self::Everything => true,
             Self::Stamps(span) => block.times.meets(span),
-            Self::KeyedStamps(span) => block.keyed_times.meets(span),
+            Self::KeyedStamps(span) => {
+                block.keyed_times.meets(span) || block.has_gap() && block.times.meets(span)
+            }
             Self::Declarations => block.declares(),
             Self::Unindexed => false,
         }
@@ -59,6 +61,11 @@ impl Scan {
     pub fn seek(&mut self, range: Range<Offset>) {
         self.reader.seek(range.start..range.start);
         (self.stretch_end, self.until) = (range.start, range.end.min(self.reader.log().end()));
+    }
+
+    /// Reads everything from here on, and closes the index.
+    pub fn leave_index(&mut self) {
+        self.positioner = None;
     }
 
     #[inline(always)]

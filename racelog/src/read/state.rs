@@ -21,6 +21,8 @@ pub struct State {
     base: Option<Base>,
     /// Where the base holds the wanted entries and its declarations, last first.
     places: Option<Vec<(Offset, BasePlace)>>,
+    /// The base is newer than the state, and lacks entries that have been replaced since.
+    is_overtaken: bool,
     catalog: Catalog,
 }
 
@@ -46,7 +48,11 @@ impl Log {
 
     /// The state just before the entries that [`read`](Self::read) gives for `query`.
     pub fn state_at_start(&self, query: &Query) -> Result<State> {
-        let end = if query.reach == Reach::All { Offset::MAX } else { self.end() };
+        let end = match query.reach {
+            Reach::All => Offset::MAX,
+            Reach::Written => self.end(),
+            Reach::Durable => self.durable(),
+        };
         let (before, until) = match query.since {
             Some(since) if query.from.is_none() && query.tail.is_none() => {
                 (end, Time(since.0.saturating_sub(1)))
@@ -85,6 +91,7 @@ impl State {
             offsets,
             base,
             places: None,
+            is_overtaken: false,
             catalog: Catalog::default(),
         })
     }
@@ -127,26 +134,28 @@ impl State {
                 lost
             });
         }
-        if offset < self.log.start() {
-            return Ok(self.locate_in_base(offset)?.map_or(lost, Source::Base));
-        }
-        if self.reader.follow_link(offset)? {
-            self.catalog.catch_up(&self.log.file, offset)?;
-            return Ok(Source::Part);
-        }
-        match self.reader.advance()? {
-            Step::Gap(gap) if gap.cause == GapCause::Expired => {
-                (self.base, self.places) = (self.log.file.open_base()?, None);
-                self.locate_in_base(offset)?.map(Source::Base).ok_or_else(|| {
-                    let path = self.log.file.dir().path().display();
-                    Error::new(
-                        ErrorKind::Expired,
-                        format!("retention overtook the reading of the state of {path}: ask again"),
-                    )
-                })
+        if offset >= self.log.start() {
+            if self.reader.follow_link(offset)? {
+                self.catalog.catch_up(&self.log.file, offset)?;
+                return Ok(Source::Part);
             }
-            Step::Gap(gap) if gap.is_damage() => Ok(Source::Lost(gap)),
-            _ => Ok(lost),
+            match self.reader.advance()? {
+                Step::Gap(gap) if gap.cause == GapCause::Expired => {
+                    (self.base, self.places) = (self.log.file.open_base()?, None);
+                    self.is_overtaken = true;
+                }
+                Step::Gap(gap) if gap.is_damage() => return Ok(Source::Lost(gap)),
+                _ => return Ok(lost),
+            }
+        }
+        match self.locate_in_base(offset)? {
+            None if self.is_overtaken => {
+                let path = self.log.file.dir().path().display();
+                let message =
+                    format!("retention overtook the reading of the state of {path}: ask again");
+                Err(Error::new(ErrorKind::Expired, message))
+            }
+            place => Ok(place.map_or(lost, Source::Base)),
         }
     }
 

@@ -36,7 +36,7 @@ impl Logger {
         let retention = Retention::new(dir, options);
         let attempt =
             |make_room| Self::try_start(dir, options, config, retention.clone(), make_room);
-        threads::run("race-open", || match attempt(false) {
+        threads::run(c"race-open", || match attempt(false) {
             Err(error) if error.kind() == ErrorKind::DiskFull && retention.is_some() => {
                 attempt(true)
             }
@@ -54,7 +54,7 @@ impl Logger {
         let lease = Lease::acquire(dir.clone())?;
         let mut recorder = reopen::catch_up(dir, &lease, options)?;
         if let Some(retention) = &retention {
-            retention.prepare(lease.id())?;
+            retention.prepare(&lease)?;
             if let Some(log) = lease.log().filter(|_| make_room) {
                 retention.make_room(log, &recorder.needs())?;
             }

@@ -1,10 +1,10 @@
 //! The retention thread, which keeps folding and deleting off the logger thread.
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::{thread::JoinHandle, time::Duration};
+use std::time::Duration;
 
 use race_core::Appender;
-use race_core::threads::{self, lock};
+use race_core::threads::{Thread, lock};
 
 use super::retention::{Needs, Outlook, Retention};
 use crate::{Offset, Result};
@@ -23,7 +23,7 @@ struct Desk {
     is_last: bool,
     has_ended: bool,
     outlook: Outlook,
-    thread: Option<JoinHandle<()>>,
+    thread: Option<Thread>,
 }
 
 pub struct Retainer {
@@ -45,7 +45,7 @@ impl Retainer {
         share: impl Send + 'static,
     ) -> Result<()> {
         let this = Arc::clone(self);
-        let thread = threads::spawn("race-retention", move || {
+        let thread = Thread::spawn(c"race-retention", move || {
             this.run(&retention, &appender);
             drop(share);
             this.update(|desk| desk.has_ended = true);
@@ -106,7 +106,7 @@ impl Retainer {
         let mut desk = self.wait(timeout, |desk| desk.has_ended);
         let thread = desk.thread.take().filter(|_| desk.has_ended);
         drop(desk);
-        thread.map(JoinHandle::join);
+        thread.into_iter().for_each(Thread::join);
     }
 
     pub fn problem(&self) -> Option<String> {

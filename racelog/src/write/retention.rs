@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use race_core::Appender;
+use race_core::{Appender, Lease};
 use race_index::INDEX_NAME;
 use race_logfile::base::{BASE_NAME, BaseHeader, BaseWriter};
-use race_logfile::{Directory, Logfile, PartHeader, part_name};
+use race_logfile::{Directory, Logfile, PartHeader, STATUS_NAME, part_name};
 
 use super::fold;
-use crate::{LogId, Offset, Options, Result, Time};
+use crate::{Offset, Options, Result, Time};
 
 /// What an application that recovers from supplied snapshots needs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -45,12 +45,15 @@ impl Retention {
     }
 
     /// Creates the base while there is room, so that parts can expire when there is none.
-    pub fn prepare(&self, id: LogId) -> Result<()> {
+    pub fn prepare(&self, lease: &Lease) -> Result<()> {
         self.dir.remove(&format!("{BASE_NAME}.new"))?;
-        if self.dir.size_of(BASE_NAME)? > 0 {
+        // A new log may find the base of an earlier attempt to begin it.
+        if lease.log().is_some() && self.dir.size_of(BASE_NAME)? > 0 {
             return Ok(());
         }
-        self.dir.replace(BASE_NAME, |file| BaseWriter::new(file, BaseHeader::empty(id)).finish())
+        self.dir.replace(BASE_NAME, |file| {
+            BaseWriter::new(file, BaseHeader::empty(lease.id())).finish()
+        })
     }
 
     /// A pass over a log whose writer could not start for lack of room.
@@ -85,9 +88,12 @@ impl Retention {
             self.sweep(log.start())?;
             let (successors, outlook) = self.choose(&log, current_part, needs)?;
             let Some(last) = successors.last() else { return Ok(outlook) };
-            if !make_durable(
-                last.start().max(needs.durable_past.map_or(Offset::ZERO, |at| at.plus(1))),
-            )? {
+            // The part that becomes the first must outlast a power cut, its declarations included.
+            let next =
+                log.part_after(last.number).map_or(Ok(None), |next| log.part_header(next))?;
+            let needed = next.map_or(log.end(), |next| next.previous_end).min(log.end());
+            if !make_durable(needed.max(needs.durable_past.map_or(Offset::ZERO, |at| at.plus(1))))?
+            {
                 return Ok(outlook);
             }
             fold::expire(&log, &successors)?;
@@ -108,9 +114,10 @@ impl Retention {
             finished.iter().map(|&part| self.dir.size_of(&part_name(part))).collect();
         let sizes = sizes?;
         let base_bytes = self.dir.size_of(BASE_NAME)?;
-        // While the base is being replaced there are two of it.
-        let mut total =
-            sizes.iter().sum::<u64>() + 2 * base_bytes + self.dir.size_of(INDEX_NAME)?;
+        // While the base is being replaced there are two of it, and the new one may be the larger.
+        let next_base_bytes = base_bytes.max(sizes.iter().max().map_or(0, |part| part / 2));
+        let other_bytes = self.dir.size_of(INDEX_NAME)? + self.dir.size_of(STATUS_NAME)?;
+        let mut total = sizes.iter().sum::<u64>() + base_bytes + next_base_bytes + other_bytes;
 
         let mut outlook = Outlook { start: log.start(), ..Outlook::default() };
         let mut successors = Vec::new();
