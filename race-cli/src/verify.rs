@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, ValueHint};
-use racelog::Log;
+use racelog::{Log, Verdict};
 
 use crate::print::escape::Harmless;
 use crate::report::{Outcome, count, progress};
@@ -23,27 +23,23 @@ pub struct Verify {
 impl Verify {
     pub fn run(self) -> Result<Outcome> {
         let verdict = Log::open(&self.dir)?.verify(progress("verifying"))?;
-        let sound = verdict.damage.is_empty();
-        let printed = (|| {
-            let mut out = io::stdout().lock();
-            for note in &verdict.notes {
-                writeln!(out, "note: {}", Harmless(note))?;
-            }
-            for damage in &verdict.damage {
-                writeln!(out, "damage: {}", Harmless(damage))?;
-            }
-            let entries = count(verdict.entries, "entry", "entries");
-            let snapshots = count(verdict.snapshots, "snapshot", "snapshots");
-            writeln!(
-                out,
-                "{}: {entries} and {snapshots} are intact",
-                if sound { "sound" } else { "damaged" }
-            )
-        })();
-        match printed {
+        match write_verdict(&mut io::stdout().lock(), &verdict) {
             // The status is the verdict, and must not change because `head` left early.
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-            _ => Ok(Outcome::damaged_if(!sound)),
+            _ => Ok(Outcome::damaged_if(!verdict.damage.is_empty())),
         }
     }
+}
+
+fn write_verdict(out: &mut impl Write, verdict: &Verdict) -> io::Result<()> {
+    for note in &verdict.notes {
+        writeln!(out, "note: {}", Harmless(note))?;
+    }
+    for damage in &verdict.damage {
+        writeln!(out, "{}", Harmless(damage))?;
+    }
+    let word = if verdict.damage.is_empty() { "sound" } else { "damaged" };
+    let entries = count(verdict.entries, "entry", "entries");
+    let snapshots = count(verdict.snapshots, "snapshot", "snapshots");
+    writeln!(out, "{word}: {entries} and {snapshots} are intact")
 }

@@ -25,6 +25,12 @@ pub enum Common {
     DataBytes,
 }
 
+impl Common {
+    pub fn name(self) -> &'static str {
+        COMMON[self as usize].0
+    }
+}
+
 const COMMON: [(&str, Cell); 12] = [
     ("sequence", Cell::I64),
     ("offset", Cell::Text),

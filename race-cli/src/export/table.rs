@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use parquet::basic::Compression;
+use parquet::basic::{Compression, Encoding as PageEncoding};
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
@@ -59,19 +59,9 @@ impl Table {
             columns.into_iter().map(|(name, shape)| Column::new(name, shape)).collect();
         let fields = columns.iter().map(Column::schema).collect::<Result<_, _>>()?;
         let schema = Schema::group_type_builder("entry").with_fields(fields).build()?;
-        let properties = WriterProperties::builder()
-            .set_compression(Compression::SNAPPY)
-            // What describes single pages would stay in memory until the end of the file.
-            .set_statistics_enabled(EnabledStatistics::Chunk)
-            .set_offset_index_disabled(true)
-            .set_key_value_metadata(Some(vec![KeyValue::new(
-                "race.log_id".into(),
-                log.id().to_string(),
-            )]))
-            .build();
         let file = File::options().write(true).create_new(true).mode(FILE_MODE).open(path)?;
         Ok(Self {
-            writer: SerializedFileWriter::new(file, Arc::new(schema), Arc::new(properties))?,
+            writer: SerializedFileWriter::new(file, Arc::new(schema), Arc::new(properties(log)))?,
             group: Group { columns, rows: 0, memory_bytes: 0 },
             places,
             places_now: HashMap::new(),
@@ -93,6 +83,24 @@ impl Table {
         (self.group.rows, self.group.memory_bytes) = (0, 0);
         Ok(())
     }
+}
+
+fn properties(log: &Log) -> WriterProperties {
+    let log_id = KeyValue::new("race.log_id".into(), log.id().to_string());
+    let mut properties = WriterProperties::builder()
+        .set_compression(Compression::SNAPPY)
+        // What describes single pages would stay in memory until the end of the file.
+        .set_statistics_enabled(EnabledStatistics::Chunk)
+        .set_offset_index_disabled(true)
+        .set_column_dictionary_enabled(Common::Offset.name().into(), false)
+        .set_key_value_metadata(Some(vec![log_id]));
+    // These rise in small steps and hardly repeat.
+    for column in [Common::Sequence, Common::Time, Common::TimeNs] {
+        properties = properties
+            .set_column_dictionary_enabled(column.name().into(), false)
+            .set_column_encoding(column.name().into(), PageEncoding::DELTA_BINARY_PACKED);
+    }
+    properties.build()
 }
 
 impl Sink for Table {

@@ -16,15 +16,15 @@ use crate::report::Usage;
 
 /// Ctrl-C reaches a whole pipeline, and programs such as tcpdump then write out what they hold. This is their time.
 const GRACE: Duration = Duration::from_millis(500);
-/// After that, the time to complete a line that has been begun.
-const LINE_GRACE: Duration = Duration::from_millis(250);
 
 pub struct Source<'a> {
     /// What messages call it.
     pub name: String,
     file: File,
     interrupt: &'a Interrupt,
+    /// After an interrupt: when to stop reading, and when to give up on the rest of the last line.
     deadline: Option<Instant>,
+    line_deadline: Option<Instant>,
     in_lines: bool,
     last_byte: u8,
 }
@@ -64,7 +64,15 @@ impl<'a> Source<'a> {
             )
         };
         let file = descriptor.with_context(|| format!("cannot read {name}"))?.into();
-        Ok(Self { name, file, interrupt, deadline: None, in_lines: false, last_byte: b'\n' })
+        Ok(Self {
+            name,
+            file,
+            interrupt,
+            deadline: None,
+            line_deadline: None,
+            in_lines: false,
+            last_byte: b'\n',
+        })
     }
 
     /// An interrupt then ends the input between two lines, if the rest of the line is to be had.
@@ -95,13 +103,16 @@ impl<'a> Source<'a> {
         };
 
         let now = Instant::now();
-        let (end, most_bytes) = match now < deadline {
-            true => (deadline, usize::MAX),
-            false if self.in_lines && self.last_byte != b'\n' && now < deadline + LINE_GRACE => {
-                (deadline + LINE_GRACE, 1)
-            }
-            false => return Ok(0),
+        let (end, most_bytes) = if now < deadline {
+            (deadline, usize::MAX)
+        } else if self.in_lines && self.last_byte != b'\n' {
+            (*self.line_deadline.get_or_insert(now + GRACE), 1)
+        } else {
+            return Ok(0);
         };
+        if now >= end {
+            return Ok(0);
+        }
         let timeout = Timespec::try_from(end - now).map_err(io::Error::other)?;
         if poll(&mut [input], Some(&timeout))? > 0 {
             Ok(most_bytes)

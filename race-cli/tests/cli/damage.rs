@@ -22,7 +22,9 @@ fn cat_and_state_print_the_rest_and_report_the_gap() {
 #[test]
 fn verify_and_info_say_that_the_log_is_damaged() {
     let scratch = damaged();
-    assert!(scratch.run("verify log").says(3, "").output().starts_with("damage: "));
+    assert!(
+        scratch.run("verify log").says(3, "").output().starts_with("damage in race_000001.log")
+    );
     assert!(scratch.run("info log").says(3, "").output().contains("the log is damaged"));
 }
 

@@ -29,8 +29,10 @@ fn a_mistake_is_named_and_creates_no_log() {
 #[test]
 fn a_second_writer_is_told_the_pid_of_the_first() {
     let scratch = Scratch::new();
-    let _logger = scratch.logger();
-    scratch.run("write log").says(1, &std::process::id().to_string());
+    let mut first = scratch.start("write log --type named");
+    first.send("x\n");
+    scratch.wait_for_entries(1);
+    scratch.run("write log").says(1, &first.0.id().to_string());
 }
 
 #[test]
