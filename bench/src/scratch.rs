@@ -1,7 +1,7 @@
 //! Where the logs go, and a like start for every run.
 
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -11,22 +11,29 @@ use crate::job::Job;
 
 const MIB: u64 = 1 << 20;
 
-pub struct Scratch(PathBuf);
+/// What the longest of the short runs needs.
+const RESERVE_BYTES: u64 = 1536 * MIB;
+
+pub struct Scratch {
+    dir: PathBuf,
+    /// A file of holes, whose cached pages hold the warm memory that the current run has no use for.
+    reserve: File,
+}
 
 impl Scratch {
     pub fn new(dir: PathBuf) -> Result<Self> {
         fs::create_dir_all(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
-        Ok(Self(dir))
+        Ok(Self { reserve: tempfile::tempfile_in(&dir)?, dir })
     }
 
     /// An empty directory, deleted on drop. Earlier writes and deletions reach the disk first, and not during the run.
     pub fn dir(&self) -> Result<TempDir> {
-        let dir = tempfile::Builder::new().prefix("race-bench-").tempdir_in(&self.0)?;
+        let dir = tempfile::Builder::new().prefix("race-bench-").tempdir_in(&self.dir)?;
         rustix::fs::syncfs(File::open(dir.path())?)?;
         Ok(dir)
     }
 
-    /// The same, just after the memory that `job` will fill has been touched.
+    /// The same, just after the memory that `job` will fill has been touched and freed.
     ///
     /// A virtual machine hands free memory back to its host within seconds, and the next touch of it is up to ten
     /// times slower. Reading the holes of a file touches the page cache's free pages with no disk and no risk of
@@ -36,10 +43,14 @@ impl Scratch {
         let dir = self.dir()?;
         let log_bytes = job.entries * (job.payload_bytes + FRAME_BYTES);
         let spare_bytes = (log_bytes + 256 * MIB).min(2560 * MIB);
-        let mut holes = tempfile::tempfile_in(&self.0)?;
-        holes.set_len(log_bytes + spare_bytes)?;
+        let need_bytes = log_bytes + spare_bytes;
+
+        let mut reserve = &self.reserve;
+        reserve.seek(SeekFrom::End(0))?;
+        reserve.set_len(RESERVE_BYTES.max(need_bytes))?;
         let mut buffer = vec![0; 1 << 18];
-        while holes.read(&mut buffer)? > 0 {}
+        while reserve.read(&mut buffer)? > 0 {}
+        reserve.set_len(RESERVE_BYTES.saturating_sub(need_bytes))?;
         Ok(dir)
     }
 }

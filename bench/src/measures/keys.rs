@@ -90,5 +90,5 @@ pub fn waits(suite: &Suite) -> Result<Vec<Figure>> {
         .figure("Puts that wait, at 1 M a second over 1 M keys", "puts", |r| r.get("waited"))?;
     let snapshots =
         trials.figure("Snapshots taken meanwhile", "snapshots", |r| r.get("snapshots"))?;
-    Ok(vec![waited.target("race", AtMost(0.0)), snapshots])
+    Ok(vec![waited.target("race", AtMost(0.0)), snapshots.target("race", AtLeast(1.0))])
 }
