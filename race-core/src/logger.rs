@@ -1,7 +1,7 @@
 //! The handles that applications hold.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::{any::Any, ops::Deref};
 
 use race_logfile::{Error, ErrorKind, LogId, Note, Offset, Result, Type, crc::Crc};
@@ -279,7 +279,8 @@ impl Drop for Logger {
         match self.close().map_err(|error| error.kind()) {
             // The threads are the parent's.
             Err(ErrorKind::Forked) => {
-                std::mem::take(&mut self.threads).into_iter().for_each(std::mem::forget)
+                let threads = self.threads.get_mut().unwrap_or_else(PoisonError::into_inner);
+                threads.drain(..).for_each(std::mem::forget);
             }
             // A callback has dropped the last handle. The threads finish on their own.
             Err(ErrorKind::InCallback) => self.begin_closing(),
