@@ -1,0 +1,22 @@
+# race ship, against a real Apache Kafka on loopback. They need Java 17 and Maven.
+TESTS += test-kafka
+PACKAGES += libssl-dev openssl pkg-config time zlib1g-dev
+
+KAFKA_JARS := $(TARGET_DIR)/kafka/jars
+WITH_KAFKA := tests/kafka/broker.sh with $(KAFKA_JARS)
+# The packages of `cargo test --workspace` and clippy, so that all three share one build of librdkafka.
+KAFKA_TESTS := --workspace --all-features --locked --test broker
+
+.PHONY: test-kafka bench-kafka
+
+$(KAFKA_JARS)/fetched: tests/kafka/pom.xml
+	tests/kafka/broker.sh fetch $(KAFKA_JARS)
+	touch $@
+
+test-kafka: deps $(KAFKA_JARS)/fetched
+	$(CARGO) build $(KAFKA_TESTS) --bin race
+	RACE=$(TARGET_DIR)/debug/race $(WITH_KAFKA) $(CARGO) test $(KAFKA_TESTS)
+
+bench-kafka: deps $(KAFKA_JARS)/fetched
+	$(CARGO) build --release --locked -p race-cli --features kafka
+	$(WITH_KAFKA) tests/kafka/bench.sh $(TARGET_DIR)/release/race

@@ -1,0 +1,156 @@
+//! How an entry becomes a record.
+
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::io::Write;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use racelog::schema::Declaration;
+use racelog::{Entry, LogId, Offset, Type};
+use rdkafka::message::{Header, OwnedHeaders};
+use serde_json::json;
+
+/// What a record's value holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// The payload as it is. The type's declaration travels in a header.
+    Raw,
+    /// The payload as JSON, decoded by the type's declaration.
+    Json,
+}
+
+/// A record, borrowed from its entry and its [`RecordMaker`].
+pub(crate) struct Record<'a> {
+    pub key: Option<&'a [u8]>,
+    /// `None` is a tombstone.
+    pub value: Option<&'a [u8]>,
+    /// What chooses the partition: the key, or else the log, whose keyless entries so stay in order.
+    pub placement: &'a [u8],
+    pub time_ms: i64,
+    pub headers: OwnedHeaders,
+    pub size_bytes: usize,
+}
+
+/// Makes the records of one log, in buffers that it reuses.
+pub(crate) struct RecordMaker {
+    log: String,
+    format: Format,
+    /// Types that share a topic have their number before each key, or compaction would mix them up.
+    prefix_keys: bool,
+    declarations: HashMap<Type, (Declaration, String)>,
+    key: Vec<u8>,
+    value: Vec<u8>,
+    text: Vec<u8>,
+}
+
+impl RecordMaker {
+    pub fn new(log: LogId, format: Format, prefix_keys: bool) -> Self {
+        let (key, value, text) = Default::default();
+        Self {
+            log: log.to_string(),
+            format,
+            prefix_keys,
+            declarations: HashMap::new(),
+            key,
+            value,
+            text,
+        }
+    }
+
+    pub fn make<'a>(&'a mut self, entry: Entry<'a>, offset: Offset) -> Record<'a> {
+        let kind = entry.kind();
+        let mut headers = Headers { list: OwnedHeaders::new_with_capacity(6), size_bytes: 0 }
+            .with("race.log", self.log.as_bytes())
+            .with("race.offset", print(&mut self.text, offset))
+            .with("race.type", print(&mut self.text, kind.0))
+            .with("race.time", print(&mut self.text, entry.time().0));
+        if let Some(declaration) = entry.declaration() {
+            headers = headers.with("race.name", declaration.name().as_bytes());
+        }
+
+        let value = match (self.format, entry.declaration()) {
+            _ if entry.is_delete() => None,
+            (Format::Raw, None) => Some(entry.payload()),
+            // In each record, since a consumer may get any partition, from any point on.
+            (Format::Raw, Some(declaration)) => {
+                let json = declaration_json(&mut self.declarations, kind, declaration);
+                headers = headers.with("race.declaration", json.as_bytes());
+                Some(entry.payload())
+            }
+            (Format::Json, declaration) => {
+                if let Err(why) = write_json(&mut self.value, declaration, entry.payload()) {
+                    headers = headers.with("race.undecoded", why.as_bytes());
+                }
+                Some(&self.value[..])
+            }
+        };
+        let key = match entry.key() {
+            Some(key) if self.prefix_keys => {
+                print(&mut self.key, format_args!("{}:", kind.0));
+                self.key.extend_from_slice(key);
+                Some(&self.key[..])
+            }
+            key => key,
+        };
+        Record {
+            key,
+            value,
+            placement: key.unwrap_or(self.log.as_bytes()),
+            // Kafka has no time before 1970, and librdkafka takes 0 to mean now.
+            time_ms: (entry.time().0 / 1_000_000).max(1),
+            size_bytes: headers.size_bytes
+                + key.map_or(0, <[u8]>::len)
+                + value.map_or(0, <[u8]>::len),
+            headers: headers.list,
+        }
+    }
+}
+
+struct Headers {
+    list: OwnedHeaders,
+    size_bytes: usize,
+}
+
+impl Headers {
+    fn with(self, key: &str, value: &[u8]) -> Self {
+        let size_bytes = self.size_bytes + key.len() + value.len();
+        Self { list: self.list.insert(Header { key, value: Some(value) }), size_bytes }
+    }
+}
+
+fn print(buffer: &mut Vec<u8>, value: impl Display) -> &[u8] {
+    buffer.clear();
+    write!(buffer, "{value}").expect("a Vec takes any write");
+    buffer
+}
+
+fn declaration_json<'a>(
+    known: &'a mut HashMap<Type, (Declaration, String)>,
+    kind: Type,
+    declaration: &Declaration,
+) -> &'a str {
+    if known.get(&kind).is_none_or(|(known, _)| known != declaration) {
+        let json =
+            serde_json::to_string(declaration).expect("a declaration has only names and numbers");
+        known.insert(kind, (declaration.clone(), json));
+    }
+    &known[&kind].1
+}
+
+/// Leaves JSON in `out` in any case, so that a consumer's parser never stops. An error says why it is not decoded.
+fn write_json(
+    out: &mut Vec<u8>,
+    declaration: Option<&Declaration>,
+    payload: &[u8],
+) -> Result<(), &'static str> {
+    out.clear();
+    let decoded = declaration.and_then(|declaration| declaration.read(payload));
+    if decoded.is_some_and(|decoded| serde_json::to_writer(&mut *out, &decoded).is_ok()) {
+        return Ok(());
+    }
+    match str::from_utf8(payload) {
+        Ok(text) => print(out, json!({ "data": text })),
+        Err(_) => print(out, json!({ "data_base64": BASE64_STANDARD.encode(payload) })),
+    };
+    Err(if declaration.is_some() { "misfit" } else { "undeclared" })
+}

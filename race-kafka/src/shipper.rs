@@ -1,0 +1,190 @@
+//! Reads the log from the cursor on, hands its entries to the sender, and decides how to go on after a halt.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::thread;
+use std::time::Duration;
+
+use racelog::{Entry, ErrorKind, GapCause, Item, Log, Query, Reach, Result, Type};
+
+use crate::record::RecordMaker;
+use crate::refusal::Refusal;
+use crate::sender::{Halt, Sender};
+use crate::{Event, Shipment, Shipped};
+
+/// How long a follower sleeps on the log before it looks at the producer: with records on their way, and without.
+const BUSY_WAIT: Duration = Duration::from_millis(20);
+const IDLE_WAIT: Duration = Duration::from_millis(500);
+const RECONNECT_DELAY: Duration = Duration::from_secs(1);
+
+pub(crate) fn run(
+    shipment: &Shipment,
+    dir: &Path,
+    stop: &dyn Fn() -> bool,
+    report: &mut dyn FnMut(Event<'_>),
+) -> Result<Shipped> {
+    let log = Log::open(dir)?;
+    let mut shipper = Shipper {
+        shipment,
+        dir,
+        sender: Sender::new(shipment, log.cursor(&shipment.cursor)?, stop, report)?,
+        records: RecordMaker::new(log.id(), shipment.format, shipment.topic.is_shared()),
+        topics: HashMap::new(),
+        refused: None,
+    };
+    drop(log);
+    let interrupted = shipper.ship()?;
+    Ok(Shipped {
+        entries: shipper.sender.acknowledged,
+        position: shipper.sender.position(),
+        interrupted,
+    })
+}
+
+struct Shipper<'a> {
+    shipment: &'a Shipment,
+    dir: &'a Path,
+    sender: Sender<'a>,
+    records: RecordMaker,
+    topics: HashMap<Type, String>,
+    /// An entry that Kafka is known to refuse. The entries before it are still shipped.
+    refused: Option<Refusal>,
+}
+
+/// Why reading ended.
+enum Stop {
+    End,
+    /// Retention deleted entries before they were read.
+    Overtaken,
+}
+
+impl Shipper<'_> {
+    /// Returns whether it was interrupted.
+    fn ship(&mut self) -> Result<bool> {
+        let mut batch_records = None;
+        loop {
+            let outcome = self.pass();
+            self.sender.commit()?;
+            match outcome {
+                Ok(()) => return Ok(false),
+                Err(Halt::Interrupted) => return Ok(true),
+                Err(Halt::Failed(error)) => return Err(error),
+                // Smaller batches either pass, or end in a batch of the one entry that is at fault.
+                Err(Halt::Refused(Refusal { code, .. }, records @ 2..))
+                    if batch_records != Some(1) =>
+                {
+                    let fewer = records.min(batch_records.unwrap_or(records)).div_ceil(4);
+                    if batch_records.replace(fewer).is_none() {
+                        self.sender.say(&format!(
+                            "Kafka refuses a batch: {code}; going on with smaller batches"
+                        ));
+                    }
+                }
+                Err(Halt::Refused(refusal, _)) => {
+                    if self.sender.position() == Some(refusal.sent.offset) {
+                        return Err(refusal.to_error(&self.shipment.topic));
+                    }
+                    self.refused = Some(refusal);
+                }
+                Err(Halt::Broken(code)) => {
+                    self.sender.say(&format!(
+                        "the producer failed: {code}; starting again from the cursor"
+                    ));
+                    thread::sleep(RECONNECT_DELAY);
+                }
+            }
+            self.sender.reconnect(batch_records)?;
+        }
+    }
+
+    /// All that one producer sends.
+    fn pass(&mut self) -> Result<(), Halt> {
+        let mut overtaken = false;
+        loop {
+            let log = Log::open(self.dir)?;
+            if overtaken || (self.sender.unsent.is_none() && log.has_expired_parts()) {
+                match self.send_state(&log) {
+                    // Retention has moved on meanwhile.
+                    Err(Halt::Failed(error)) if error.kind() == ErrorKind::Expired => continue,
+                    outcome => outcome?,
+                }
+            }
+            match self.send_log(log)? {
+                Stop::End => return self.sender.drain(),
+                Stop::Overtaken => overtaken = true,
+            }
+        }
+    }
+
+    /// Sends what is still live of the expired entries that were not shipped, under their own offsets.
+    fn send_state(&mut self, log: &Log) -> Result<(), Halt> {
+        self.sender.say(&format!(
+            "the log before {} has expired; shipping the state it left",
+            log.start()
+        ));
+        let from = self.sender.unsent;
+        let mut state = log.state_at_start(&Query::default())?;
+        while let Some(item) = state.next()? {
+            match item {
+                Item::Entry(entry) if entry.offset() >= from => self.send(entry)?,
+                Item::Entry(_) => {}
+                Item::Gap(gap) => self.sender.tell(Event::Gap(gap)),
+            }
+        }
+        self.sender.unsent = from.max(Some(log.start()));
+        Ok(())
+    }
+
+    fn send_log(&mut self, log: Log) -> Result<Stop, Halt> {
+        // What is not durable could be lost here in a power cut, and Kafka would then hold more than the log.
+        let mut reader = log.read(&Query {
+            from: self.sender.unsent,
+            reach: Reach::Durable,
+            ..Query::default()
+        })?;
+        if log.writer().is_none() && log.durable() < log.end() {
+            let durable = log.durable();
+            self.sender.say(&format!(
+                "the entries from {durable} on wait until a writer has recovered the log"
+            ));
+        }
+        drop(log);
+        loop {
+            match reader.next()? {
+                Some(Item::Entry(entry)) => self.send(entry)?,
+                Some(Item::Gap(gap)) => {
+                    self.sender.tell(Event::Gap(gap));
+                    // One without an end is only recorded here, from the log that this one is a copy of.
+                    if gap.cause == GapCause::Expired && gap.to.is_some() {
+                        self.sender.unsent = gap.from;
+                        return Ok(Stop::Overtaken);
+                    }
+                }
+                None => {
+                    self.sender.unsent = Some(reader.position());
+                    if !self.shipment.follow {
+                        return Ok(Stop::End);
+                    }
+                    self.sender.tick()?;
+                    reader.wait(if self.sender.is_idle() { IDLE_WAIT } else { BUSY_WAIT })?;
+                }
+            }
+        }
+    }
+
+    fn send(&mut self, entry: Entry<'_>) -> Result<(), Halt> {
+        let offset = entry.offset().expect("a durable entry has an offset");
+        self.sender.unsent = Some(offset);
+        if self.shipment.skip.contains(&offset) {
+            self.sender.say(&format!("leaving out the entry at {offset}, as asked"));
+            return Ok(());
+        }
+        if let Some(refusal) = self.refused.filter(|refusal| refusal.sent.offset == offset) {
+            self.sender.drain()?;
+            return Err(Halt::Refused(refusal, 1));
+        }
+        let kind = entry.kind();
+        let topic = self.topics.entry(kind).or_insert_with(|| self.shipment.topic.name_for(kind));
+        self.sender.send(topic, offset, kind, self.records.make(entry, offset))
+    }
+}
