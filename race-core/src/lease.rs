@@ -9,7 +9,7 @@
 //! A recovered part appears by rename, whole and durable, with a mark of how far it reaches into
 //! the queue. So recovery can itself be killed at any point, and writes nothing twice.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use race_logfile::record::Record;
 use race_logfile::{Condition, Directory, Entry, Error, ErrorKind, Lock, LogFile, LogId, Logfile};
@@ -220,8 +220,11 @@ impl Lease {
             } else if (number >= from.part || log.status().is_none())
                 && let Some(file) = self.dir.open_to_write(&name)?
             {
-                if self.status.condition == Condition::SYNC_FAILED {
-                    write_again(&file, if number == from.part { from.byte.into() } else { 0 })?;
+                let byte = |offset: Offset, otherwise| {
+                    if number == offset.part { offset.byte.into() } else { otherwise }
+                };
+                if number >= from.part {
+                    write_again(&file, byte(from, 0)..byte(end, MAX_PART_BYTES))?;
                 }
                 file.sync()?;
             }
@@ -275,16 +278,15 @@ impl Lease {
     }
 }
 
-/// After a failed sync the kernel takes the pages for clean, and would not write them again.
-fn write_again(file: &LogFile, mut position: u64) -> Result<()> {
-    let mut bytes = vec![0; CHUNK_BYTES];
-    loop {
-        match file.read_at(&mut bytes, position)? {
-            0 => return Ok(()),
-            count => {
-                file.write_at(&bytes[..count], position)?;
-                position += count as u64;
-            }
-        }
+/// The last writer may have had a sync fail. The kernel then takes the pages for clean, and another
+/// sync would succeed without writing them.
+fn write_again(file: &LogFile, range: Range<u64>) -> Result<()> {
+    let mut buffer = vec![0; CHUNK_BYTES];
+    let end = range.end.min(file.info()?.size_bytes);
+    for position in (range.start..end).step_by(CHUNK_BYTES) {
+        let count =
+            file.read_at(&mut buffer[..CHUNK_BYTES.min((end - position) as usize)], position)?;
+        file.write_at(&buffer[..count], position)?;
     }
+    Ok(())
 }

@@ -67,10 +67,13 @@ pub struct Bookmark {
     pub released: u64,
     /// The discards that gaps account for: before the batch, and with its first entry.
     pub discards: [u64; 2],
+    /// If a claim holds the logger up at the batch's end: a tail that was read before the claim was
+    /// last seen open. No record below it came after the claim's append had returned.
+    pub overtaking: u64,
 }
 
 /// A bookmark and its checksum.
-pub type SealedBookmark = [u64; 10];
+pub type SealedBookmark = [u64; 11];
 
 impl Bookmark {
     /// The bookmark of a new queue, for a log that ends at `end`.
@@ -79,8 +82,8 @@ impl Bookmark {
     }
 
     pub fn seal(&self, salt: Salt) -> SealedBookmark {
-        let mut words = [salt.0 ^ u64::from(Crc::of(self.as_bytes()).value()); 10];
-        words[..9].as_mut_bytes().copy_from_slice(self.as_bytes());
+        let mut words = [salt.0 ^ u64::from(Crc::of(self.as_bytes()).value()); 11];
+        words[..10].as_mut_bytes().copy_from_slice(self.as_bytes());
         words
     }
 

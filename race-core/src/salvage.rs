@@ -16,9 +16,11 @@
 //! |---|---|---|
 //! | an entry | take it | take it |
 //! | a Dumpable | a gap | a gap |
-//! | a claim | step over | a gap: it may have been committed since |
-//! | zeros | step over | stop if they reach a sector's end, or else as for a claim |
+//! | a claim | step over | stop, after those that the logger saw overtake it |
+//! | zeros | step over | stop |
 //! | anything else | a gap | stop |
+
+use std::ops::Range;
 
 use race_logfile::record::Record as _;
 use race_logfile::{Condition, Entry, Gap, GapCause, HEADER_BYTES, Header, LogFile, Logfile};
@@ -29,7 +31,6 @@ use crate::parcel::{DUMPABLE, Label, Sealed};
 use crate::queue_file::{BOOKMARK_WORDS, Bookmark, DISCARD_WORD, QueueHeader, QueuePath};
 use crate::{MAX_QUEUE_BYTES, MIN_QUEUE_BYTES, discards::Discards, ring::Record};
 
-const SECTOR_BYTES: u64 = 512;
 /// The mark of the part that completes a recovery.
 pub const ALL_RECOVERED: u64 = u64::MAX;
 
@@ -142,7 +143,10 @@ impl Salvage {
             bytes.split_at_mut(bytes.len().min((header.capacity - turn) as usize));
         file.read_at(first, header.ring_start + turn)?;
         file.read_at(second, header.ring_start)?;
-        self.walk(&Walk { queue: header.salt(), log: log.id().into(), end, is_same_boot }, offset);
+        self.walk(
+            &Walk { queue: header.salt(), log: log.id().into(), end, is_same_boot, bookmark },
+            offset,
+        );
 
         let is_gap_written = end > bookmark.from;
         let recorded = bookmark.discards[usize::from(is_gap_written)];
@@ -167,42 +171,40 @@ impl Salvage {
     /// `offset` is the one that the logger gave, or would have given, the first record.
     fn walk(&mut self, walk: &Walk, mut offset: Offset) {
         let ring = std::mem::take(&mut self.ring);
-        // Where the current stretch without records began, and how far its last non-zero word is.
-        let mut hole: Option<(u64, u64)> = None;
-        let mut index = 0;
-        while let Some(&word) = ring.get(index) {
-            let position = self.start + 8 * index as u64;
-            let record = match Record::read(word, position) {
-                Record::Blank => None,
-                Record::Claimed(size) | Record::Abandoned(size) => Some((size, None)),
-                Record::Committed(_) => walk
-                    .parse(ring[index..].as_bytes(), position, offset)
-                    .map(|entry| (entry.header.size_bytes().into(), Some(entry))),
-            };
-            let Some((size, entry)) = record else {
-                let (_, junk_until) = hole.get_or_insert((position, position));
-                if word != 0 {
-                    *junk_until = position + 8;
+        // The stretch since the last record that is not zeros.
+        let mut junk: Option<Range<u64>> = None;
+        let (mut position, mut limit) = (self.start, self.start + 8 * ring.len() as u64);
+        while position < limit {
+            let rest = &ring[(position - self.start) as usize / 8..];
+            let (size, entry) = match Record::read(rest[0], position) {
+                Record::Abandoned(size) => (size, None),
+                Record::Claimed(size) if walk.is_same_boot => (size, None),
+                Record::Claimed(size) if position == walk.bookmark.until_position => {
+                    limit = limit.min(walk.bookmark.overtaking);
+                    (size, None)
                 }
-                (index, offset) = (index + 1, offset.plus(8));
-                continue;
+                Record::Committed(_)
+                    if let Some(entry) = walk.parse(rest.as_bytes(), position, offset) =>
+                {
+                    (entry.header.size_bytes().into(), Some(entry))
+                }
+                _ if !walk.is_same_boot => break,
+                other => {
+                    // Junk among entries that are written loses nothing.
+                    if other != Record::Blank && offset >= walk.end {
+                        junk.get_or_insert(position..position).end = position + 8;
+                    }
+                    (position, offset) = (position + 8, offset.plus(8));
+                    continue;
+                }
             };
-            if let Some(hole) = hole.take()
-                && !self.cross(walk, hole, position, offset)
-            {
-                break;
-            }
-            if matches!(Record::read(word, position), Record::Claimed(_)) && !walk.is_same_boot {
-                self.add_gap(position, Gap::new(GapCause::Crash));
-            }
+            self.add_junk(junk.take());
             if let Some(entry) = entry {
                 offset = offset.plus(self.take(entry, position, offset < walk.end));
             }
-            index += size as usize / 8;
+            position += size;
         }
-        if let Some((from, junk_until)) = hole {
-            self.cross(walk, (from, junk_until), junk_until, offset);
-        }
+        self.add_junk(junk);
         self.ring = ring;
     }
 
@@ -231,27 +233,11 @@ impl Salvage {
         header.size_bytes()
     }
 
-    /// Judges a stretch without records that ends at `until` and `offset`. False means stop.
-    fn cross(
-        &mut self,
-        walk: &Walk,
-        (from, junk_until): (u64, u64),
-        until: u64,
-        offset: Offset,
-    ) -> bool {
-        if !walk.is_same_boot {
-            let is_like_a_claim =
-                junk_until == from && from < until && from / SECTOR_BYTES == until / SECTOR_BYTES;
-            if is_like_a_claim {
-                self.add_gap(from, Gap::new(GapCause::Crash));
-            }
-            return is_like_a_claim;
+    fn add_junk(&mut self, junk: Option<Range<u64>>) {
+        if let Some(junk) = junk {
+            self.unreadable_bytes += junk.end - junk.start;
+            self.add_gap(junk.start, Gap::new(GapCause::Damaged));
         }
-        if junk_until > from && offset > walk.end {
-            self.unreadable_bytes += until - from;
-            self.add_gap(from, Gap::new(GapCause::Damaged));
-        }
-        true
     }
 
     fn add_gap(&mut self, position: u64, gap: Gap) {
@@ -294,6 +280,7 @@ struct Walk {
     /// Where the writer's parts end.
     end: Offset,
     is_same_boot: bool,
+    bookmark: Bookmark,
 }
 
 impl Walk {

@@ -125,12 +125,9 @@ impl Syncer {
         }
         self.has_failed |= outcome.is_err();
         // After a deletion the offset still moves on, so that readers see damage and not a torn tail.
-        let published = self.shared.update_status(|status| match self.has_failed {
-            true => status.condition = Condition::SYNC_FAILED,
-            false => {
-                status.durable = goal.offset;
-                status.written = status.written.max(goal.offset);
-            }
+        let published = self.shared.update_status(|status| {
+            status.durable = if self.has_failed { status.durable } else { goal.offset };
+            status.written = status.written.max(status.durable);
         });
         let sticks = "nothing more is reported durable until the log is reopened";
         outcome.and(deleted).and(published).map_err(|error| error.and(sticks))

@@ -25,8 +25,6 @@ impl Condition {
     pub const UNCLEAN: Self = Self(0);
     /// The last writer drained its queue, synced and closed.
     pub const CLEAN: Self = Self(1);
-    /// A sync failed: above the durable offset, the page cache may hold what the disk does not.
-    pub const SYNC_FAILED: Self = Self(2);
 }
 
 /// The writer's progress.

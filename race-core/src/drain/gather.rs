@@ -105,7 +105,7 @@ impl<O: Observer> Drain<O> {
                 None if offset.byte >= boundary => return Stop::Boundary,
                 None if position == tail => return Stop::Empty,
                 None => return Stop::Break,
-                Some(Found::Pending(_)) => return Stop::Claim,
+                Some(Found::Pending(_)) => return Stop::Claim { tail },
                 Some(Found::Scribble) => return Stop::Scribble,
                 Some(Found::Abandoned(size)) => self.accumulator.end.position += size,
                 Some(Found::Entry(header)) if Sealed::is_parcel(&header) => {

@@ -39,8 +39,8 @@ enum Stop {
     Break,
     /// The next record is a loan for an entry with this header.
     Loan(Header),
-    /// The next record is not committed yet.
-    Claim,
+    /// The next record was not committed when the tail had reached this far.
+    Claim { tail: u64 },
     /// There is no next record.
     Empty,
     /// The next record has changed since it was committed.
@@ -144,7 +144,7 @@ impl<O: Observer> Drain<O> {
                     observer_is_closing = true;
                     self.observer.closing(self.accumulator.end.offset);
                 }
-                Stop::Empty | Stop::Claim => self.rest(before, &mut last_active),
+                Stop::Empty | Stop::Claim { .. } => self.rest(before, &mut last_active),
             }
         }
     }

@@ -46,6 +46,10 @@ impl<O: Observer> Drain<O> {
         }
         self.accumulator.complete(&self.shared, done);
         self.hand_back(done);
+        if let Stop::Claim { tail } = stop {
+            self.bookmark.overtaking = tail;
+            self.store_bookmark();
+        }
         if stop == Stop::Empty && self.shared.queue.ring.flags() & SHUT != 0 {
             self.shared.queue.ring.lower(SHUT);
         }
@@ -120,6 +124,7 @@ impl<O: Observer> Drain<O> {
     }
 
     fn extend_bookmark(&mut self, until: Place) {
+        self.bookmark.overtaking = 0;
         (self.bookmark.until_position, self.bookmark.until) = (until.position, until.offset);
         self.store_bookmark();
     }
@@ -174,7 +179,7 @@ impl<O: Observer> Drain<O> {
             offset: done.offset,
             entries: done.entries,
         };
-        self.is_behind_claim = stop == Stop::Claim;
+        self.is_behind_claim = matches!(stop, Stop::Claim { .. });
         progress.behind_claim = self.is_behind_claim;
         self.part.ended |= progress.deleted_part == done.offset.part;
         if progress.write_error.take().is_some() {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use race_core::{Appender, Lease};
 use race_index::INDEX_NAME;
 use race_logfile::base::{BASE_NAME, BaseHeader, BaseWriter};
+use race_logfile::record::Record;
 use race_logfile::{Directory, Logfile, PartHeader, STATUS_NAME, part_name};
 
 use super::fold;
@@ -85,7 +86,7 @@ impl Retention {
         make_durable: impl Fn(Offset) -> Result<bool>,
     ) -> Result<Outlook> {
         loop {
-            self.sweep(log.start())?;
+            self.sweep(log.base())?;
             let (successors, outlook) = self.choose(&log, current_part, needs)?;
             let Some(last) = successors.last() else { return Ok(outlook) };
             // The part that becomes the first must outlast a power cut, its declarations included.
@@ -148,13 +149,13 @@ impl Retention {
         Ok((successors, Outlook { next_expiry: None, ..outlook }))
     }
 
-    /// Deletes the parts before `start`, and what was set aside among them.
-    fn sweep(&self, start: Offset) -> Result<()> {
+    /// Deletes the parts that `base` stands in for, and what was set aside among them.
+    fn sweep(&self, base: &BaseHeader) -> Result<()> {
         let number =
             |name: &str| name.strip_prefix("race_")?.split_once(".log")?.0.parse::<u32>().ok();
         let is_expired = |name: &&String| {
             number(name).is_some_and(|part| {
-                part <= start.part && name.trim_end_matches(".torn") == part_name(part)
+                part <= base.end.part && name.trim_end_matches(".torn") == part_name(part)
             })
         };
         let names = self.dir.names()?;
@@ -162,8 +163,11 @@ impl Retention {
         if expired.is_empty() {
             return Ok(());
         }
-        // The base that stands in for them may be from a writer that died before it was durable.
-        self.dir.open(BASE_NAME)?.map_or(Ok(()), |base| base.sync())?;
+        // The header may have been changed in place, and an earlier sync of it may have failed.
+        if let Some(file) = self.dir.open_to_write(BASE_NAME)? {
+            file.write_at(&base.encode(), 0)?;
+            file.sync()?;
+        }
         self.dir.sync()?;
         expired.into_iter().try_for_each(|name| self.dir.remove(name))?;
         self.dir.sync()
