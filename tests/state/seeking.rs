@@ -1,0 +1,59 @@
+//! A range query reads little, whatever one entry's clock said.
+
+use race_logfile::TimeSpan;
+use race_tests::{Contents, options};
+use racelog::{Log, Offset, Query, Time, Type};
+use tempfile::TempDir;
+
+use crate::files::positioner;
+use crate::script::{YEAR_1970, YEAR_2020, YEAR_2099};
+
+const ENTRIES: i64 = 20_000;
+
+fn stamp(number: i64) -> Time {
+    Time(YEAR_2020.0 + number)
+}
+
+/// A log of about 80 blocks. `wild` replaces the stamp of an early entry.
+fn record(wild: Option<Time>) -> TempDir {
+    let dir = TempDir::new().unwrap();
+    let logger = options("queue-size=1MiB").open(&dir).unwrap();
+    for number in 0..ENTRIES {
+        let time = wild.filter(|_| number == 1000).unwrap_or(stamp(number));
+        logger.entry(Type(1)).key(b"key").time(time).copy(&[0; 1000]).unwrap();
+    }
+    logger.close().unwrap();
+    dir
+}
+
+/// How many ranges the positioner has a reader read.
+fn ranges(dir: &TempDir, span: TimeSpan) -> usize {
+    let mut index = positioner(dir);
+    let next = |at: &Offset| Some(index.next_range(*at, |block| block.times.meets(span)).end);
+    let ends = std::iter::successors(Some(Offset::ZERO), next).skip(1);
+    ends.take_while(|&end| end != Offset::MAX).count()
+}
+
+#[test]
+fn one_wild_stamp_adds_at_most_its_own_block_to_a_range_query() {
+    let spans =
+        (2000..ENTRIES).step_by(1500).map(|at| TimeSpan { first: stamp(at), last: stamp(at + 99) });
+    let tame = record(None);
+    assert!(ranges(&tame, TimeSpan::ALL) > 64);
+    assert!(spans.clone().all(|span| (1..=2).contains(&ranges(&tame, span))));
+
+    // A block that reaches to 2099 meets all later spans. One that reaches to 1970 meets none.
+    for (wild, more) in [(YEAR_1970, 0), (YEAR_2099, 1)] {
+        let dir = record(Some(wild));
+        let log = Log::open(&dir).unwrap();
+        let count = |TimeSpan { first, last }| {
+            let query = Query { since: Some(first), until: Some(last), ..Query::default() };
+            Contents::read(&log, &query).entries.len()
+        };
+        for span in spans.clone() {
+            assert_eq!(ranges(&dir, span), ranges(&tame, span) + more, "{wild}");
+            assert_eq!(count(span), 100);
+        }
+        assert_eq!((ranges(&dir, TimeSpan::at(wild)), count(TimeSpan::at(wild))), (1, 1));
+    }
+}
