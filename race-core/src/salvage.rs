@@ -174,24 +174,34 @@ impl Salvage {
         // The stretch since the last record that is not zeros.
         let mut junk: Option<Range<u64>> = None;
         let (mut position, mut limit) = (self.start, self.start + 8 * ring.len() as u64);
+        // Past a hole in the batch, `offset` is a guess, which only an entry bound to it confirms.
+        let mut is_guessing = false;
         while position < limit {
+            let is_in_batch = position < walk.bookmark.until_position;
+            let is_written = is_in_batch && offset < walk.end;
             let rest = &ring[(position - self.start) as usize / 8..];
             let (size, entry) = match Record::read(rest[0], position) {
                 Record::Abandoned(size) => (size, None),
-                Record::Claimed(size) if walk.is_same_boot => (size, None),
+                Record::Claimed(size) if walk.is_same_boot && !is_in_batch => (size, None),
                 Record::Claimed(size) if position == walk.bookmark.until_position => {
                     limit = limit.min(walk.bookmark.overtaking);
                     (size, None)
                 }
                 Record::Committed(_)
-                    if let Some(entry) = walk.parse(rest.as_bytes(), position, offset) =>
+                    if let Some(entry) = walk.parse(
+                        rest.as_bytes(),
+                        position,
+                        offset,
+                        is_guessing && is_in_batch,
+                    ) =>
                 {
                     (entry.header.size_bytes().into(), Some(entry))
                 }
                 _ if !walk.is_same_boot => break,
                 other => {
-                    // Junk among entries that are written loses nothing.
-                    if other != Record::Blank && offset >= walk.end {
+                    is_guessing = true;
+                    // Zeros beyond the batch are claims, and junk among written entries loses nothing.
+                    if (other != Record::Blank || is_in_batch) && !is_written {
                         junk.get_or_insert(position..position).end = position + 8;
                     }
                     (position, offset) = (position + 8, offset.plus(8));
@@ -200,7 +210,7 @@ impl Salvage {
             };
             self.add_junk(junk.take());
             if let Some(entry) = entry {
-                offset = offset.plus(self.take(entry, position, offset < walk.end));
+                offset = offset.plus(self.take(entry, position, is_written));
             }
             position += size;
         }
@@ -285,8 +295,16 @@ struct Walk {
 
 impl Walk {
     /// An entry is bound to its position or, once the logger has reached it, to its offset.
-    fn parse<'a>(&self, bytes: &'a [u8], position: u64, offset: Offset) -> Option<Entry<'a>> {
-        Entry::parse(bytes, self.queue.bind(position))
+    fn parse<'a>(
+        &self,
+        bytes: &'a [u8],
+        position: u64,
+        offset: Offset,
+        needs_offset: bool,
+    ) -> Option<Entry<'a>> {
+        let at_position = Entry::parse(bytes, self.queue.bind(position));
+        at_position
+            .filter(|entry| !needs_offset || Sealed::is_parcel(&entry.header))
             .or_else(|| Entry::parse(bytes, self.log.at(offset)))
     }
 }

@@ -209,6 +209,7 @@ impl Reader {
 
     fn advance_in_queue(&mut self) -> Result<Found> {
         if let Some(gap) = self.first.take() {
+            self.scan.seek(self.log.end()..self.log.end());
             return Ok(Found::Gap(gap));
         }
         while let Some(index) = self.next_queued
