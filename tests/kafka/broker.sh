@@ -33,7 +33,7 @@ free_ports() {
     local first
     while :; do
         first=$((20000 + RANDOM % 2500 * 4))
-        grep -qsE "$(printf ':%04X |:%04X |:%04X |:%04X ' $(seq $first $((first + 3))))" /proc/net/tcp{,6} || break
+        grep -qsf <(printf ':%04X \n' $(seq $first $((first + 3)))) /proc/net/tcp{,6} || break
     done
     echo $first
 }

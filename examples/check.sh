@@ -1,0 +1,101 @@
+#!/usr/bin/env bash
+# Runs each example as a user would, and checks what it did.
+# `make test-examples` builds them, puts them and `race` on the PATH, and calls this.
+set -euo pipefail
+
+work=$(mktemp -d)
+trap 'jobs -p | xargs -r kill -KILL; rm -rf "$work"' EXIT
+cd "$work"
+
+expect() {
+    [ "$1" = "$2" ] && return
+    printf '%s: expected\n%s\nbut got\n%s\n' "${FUNCNAME[1]}" "$2" "$1" >&2
+    exit 1
+}
+
+await() {
+    for _ in $(seq 3000); do
+        "$@" && return
+        sleep 0.02
+    done
+    echo "${FUNCNAME[1]}: waited in vain for: $*" >&2
+    exit 1
+}
+
+has_lines() {
+    [ -e "$2" ] && [ "$(wc -l <"$2")" -ge "$1" ]
+}
+
+kill_last_job() {
+    kill -KILL $!
+    wait $! 2>/dev/null || true
+}
+
+threads_records_from_four_threads_and_reads_back() {
+    threads threads.race >said
+    expect "$(grep -c 'holds 1000000 entries' said)" 1
+    expect "$(grep '"number":250000' said | cut -d ' ' -f 2 | sort | xargs)" 'boiler cellar garden roof'
+}
+
+syslogd_keeps_what_logger_sent_though_it_is_killed() {
+    syslogd syslog.race 0 >address &
+    await grep -qs listening address
+    local send=(logger --udp --server 127.0.0.1 --port "$(cut -d : -f 2 address)" --tag pump)
+    "${send[@]}" --priority daemon.info 'running'
+    "${send[@]}" --priority local0.err --rfc3164 'stopped'
+    await bash -c 'race cat syslog.race | grep -q stopped'
+    kill_last_job
+
+    expect "$(race cat syslog.race --format raw | grep -oE '(running|stopped)$' | xargs)" 'running stopped'
+    expect "$(race cat syslog.race --format raw --type err | grep -o 'pump.*')" 'pump: stopped'
+}
+
+event_channel_knows_its_subscribers_after_a_kill() {
+    mkfifo commands
+    event_channel channel.race <commands >before &
+    exec 3>commands
+    printf '%s\n' 'subscribe alice orders' 'subscribe bob alarms' 'subscribe carol orders' 'publish alarms fire' \
+        'publish orders one' snapshot 'unsubscribe carol' 'publish orders two' >&3
+    await grep -qs 'alice #2: two' before
+    kill_last_job
+    exec 3>&-
+    expect "$(race info channel.race --json | grep -cE '"snapshots": ?1\b')" 1
+
+    # Only the snapshot holds bob, and only the log after it holds the end of carol and alice's second event.
+    expect "$(printf 'publish orders three\npublish alarms flood\n' | event_channel channel.race)" \
+        $'recovered 2 subscribers\nalice #3: three\nbob #2: flood'
+}
+
+pages_are_restored_exactly_after_each_kill() {
+    local run committed restored
+    for run in 1 2; do
+        pages killed.race 1000000000 >"progress-$run" &
+        # Each line stands for 1,001 transactions, so there have been two images by then.
+        await has_lines 25 "progress-$run"
+        kill_last_job
+    done
+    committed=$(awk '$1 == "committed" { last = $2 } END { print last }' progress-2)
+    restored=$(pages killed.race 0 | sed -n 's/^restored //p')
+    expect "$((${restored%% *} >= committed))" 1
+    expect "$(pages unharmed.race "${restored%% *}" | tail -n 1)" "ended with $restored"
+    expect "$(pages unharmed.race 0 | sed -n 's/^restored //p')" "$restored"
+}
+
+frames_are_discarded_under_load_but_counted_and_released() {
+    frames frames.race >said
+    expect "$(head -n 1 said)" '60 key frames, 0 pictures still held'
+    expect "$(grep -cE '^3000 frames: [0-9]+ recorded, [1-9][0-9]* discarded$' said)" 1
+}
+
+checks=(
+    threads_records_from_four_threads_and_reads_back
+    syslogd_keeps_what_logger_sent_though_it_is_killed
+    event_channel_knows_its_subscribers_after_a_kill
+    pages_are_restored_exactly_after_each_kill
+    frames_are_discarded_under_load_but_counted_and_released
+)
+for check in "${checks[@]}"; do
+    "$check"
+    echo "ok: $check"
+done
+echo "examples: ${#checks[@]} passed, 0 failed"
