@@ -1,0 +1,166 @@
+//! Parts that are missing, short, out of place, or have a header that cannot be used.
+
+use std::fs;
+
+use race_logfile::{FORMAT_VERSION, PART_HEADER_BYTES, STATUS_NAME, part_name};
+use race_tests::options;
+use racelog::{ErrorKind, Gap, GapCause, Log, Offset, Query, Result};
+
+use crate::specimen::*;
+
+fn start_of(part: u32) -> Offset {
+    Offset::new(part, PART_HEADER_BYTES)
+}
+
+/// Harms a part, and checks that it alone is lost, and that the gap names it.
+#[track_caller]
+fn assert_part_is_lost(specimen: &Specimen, part: u32, cause: GapCause, harm: impl Fn(&Specimen)) {
+    let from = if part == 1 { Offset::ZERO } else { specimen.end_of(part - 1) };
+    let (gap, copy) = (Gap::between(cause, from, specimen.end_of(part)), specimen.copy());
+    harm(&copy);
+    copy.assert_loses(start_of(part)..start_of(part + 1), &[gap]);
+    assert!(gap.to_string().contains(&part_name(part)), "{gap}");
+    copy.assert_writable(&gap.to_string());
+}
+
+#[test]
+fn a_missing_part_is_named_and_the_rest_is_read_be_it_first_middle_or_last() {
+    let specimen = Specimen::closed();
+    for part in 1..=specimen.log().end().part {
+        let remove = |copy: &Specimen| fs::remove_file(copy.part(part)).unwrap();
+        assert_part_is_lost(&specimen, part, GapCause::MissingPart, remove);
+    }
+}
+
+#[test]
+fn two_missing_parts_in_a_row_are_one_gap() {
+    let specimen = Specimen::closed();
+    let gap = Gap::between(GapCause::MissingPart, specimen.end_of(1), specimen.end_of(3));
+    [2, 3].into_iter().for_each(|part| fs::remove_file(specimen.part(part)).unwrap());
+    specimen.assert_loses(start_of(2)..start_of(4), &[gap]);
+}
+
+#[test]
+fn a_log_that_has_lost_all_its_parts_is_damaged_and_not_empty() {
+    let specimen = Specimen::closed();
+    let end = specimen.log().end();
+    (1..=end.part).for_each(|part| fs::remove_file(specimen.part(part)).unwrap());
+    let gap = Gap::between(GapCause::MissingPart, Offset::ZERO, end);
+    specimen.assert_loses(Offset::ZERO..end, &[gap]);
+    specimen.assert_writable("no parts");
+}
+
+#[test]
+fn a_part_swapped_for_another_logs_is_named_and_the_rest_is_read() {
+    let (specimen, other) = (Specimen::closed(), Specimen::closed());
+    for part in 1..=specimen.log().end().part {
+        let stranger = other.part(part.min(4));
+        let swap = |copy: &Specimen| fs::copy(&stranger, copy.part(part)).map(drop).unwrap();
+        assert_part_is_lost(&specimen, part, GapCause::ForeignPart, swap);
+    }
+}
+
+#[test]
+fn a_part_copied_over_another_of_the_same_log_is_not_read_twice() {
+    let repeat = |copy: &Specimen| fs::copy(copy.part(2), copy.part(3)).map(drop).unwrap();
+    assert_part_is_lost(&Specimen::closed(), 3, GapCause::ForeignPart, repeat);
+}
+
+#[test]
+fn a_part_cut_exactly_between_two_entries_is_damage_and_the_rest_is_read() {
+    let specimen = Specimen::closed();
+    for (index, Place { start, .. }) in specimen.places().into_iter().enumerate() {
+        let (copy, end) = (specimen.copy(), specimen.end_of(start.part));
+        cut(&copy.part(start.part), start.byte.into());
+        copy.assert_loses(start..end, &[Gap::between(GapCause::Damaged, start, end)]);
+        if index % 19 == 0 || end == specimen.log().end() {
+            copy.assert_writable(&start.to_string());
+        }
+    }
+}
+
+#[test]
+fn a_middle_part_cut_at_any_byte_loses_only_its_own_end() {
+    let specimen = Specimen::closed();
+    let (places, end) = (specimen.places(), specimen.end_of(3));
+    for byte in (0..end.byte).rev() {
+        cut(&specimen.part(3), byte.into());
+        let torn = places.iter().find(|place| place.end > Offset::new(3, byte)).unwrap().start;
+        let header = Gap::between(GapCause::Damaged, Offset::new(3, 0), start_of(3));
+        let gaps = [header, Gap::between(GapCause::Damaged, torn, end)];
+        specimen.assert_loses(torn..end, &gaps[usize::from(byte >= PART_HEADER_BYTES)..]);
+    }
+}
+
+#[test]
+fn a_flipped_byte_in_a_parts_header_is_damage_and_loses_no_entry() {
+    let specimen = Specimen::closed();
+    for part in [1, 3, specimen.log().end().part] {
+        let gap = Gap::between(GapCause::Damaged, Offset::new(part, 0), start_of(part));
+        for byte in (0..PART_HEADER_BYTES).filter(|byte| !VERSION_BYTES.contains(byte)) {
+            specimen.flip(Offset::new(part, byte));
+            specimen.assert_loses(Offset::ZERO..Offset::ZERO, &[gap]);
+            if byte == 0 {
+                specimen.assert_writable(&gap.to_string());
+            }
+            specimen.flip(Offset::new(part, byte));
+        }
+    }
+}
+
+#[test]
+fn a_part_cut_short_is_not_hidden_by_a_damaged_header_in_the_next() {
+    let mut specimen = Specimen::new(ONE_PART, |logger| record(logger, 0..30));
+    specimen.carry_on("queue-size=16KiB part-hard-limit=1KiB", 30..33);
+    let start = specimen.truth[20].offset.unwrap();
+    cut(&specimen.part(1), start.byte.into());
+    specimen.flip(Offset::new(2, 0));
+    assert!(has_damage(&specimen.read()));
+    specimen.assert_honest_state("part 1 is short and part 2 has no header");
+}
+
+fn read_all(specimen: &Specimen) -> Result<()> {
+    let mut reader = Log::open(specimen.dir())?.read(&Query::default())?;
+    while reader.next()?.is_some() {}
+    Ok(())
+}
+
+#[test]
+fn a_newer_format_is_refused_by_name_and_left_as_it_is() {
+    let specimen = Specimen::closed();
+    let newer = FORMAT_VERSION + 1;
+    let parts = (1..=specimen.log().end().part).map(|part| specimen.part(part));
+    for path in parts.chain([specimen.path(STATUS_NAME)]) {
+        overwrite(&path, VERSION_BYTES.start.into(), &newer.to_le_bytes());
+    }
+    let before = files(specimen.dir());
+    for error in [Log::open(specimen.dir()).err(), options("").open(specimen.dir()).err()] {
+        let error = error.unwrap();
+        assert_eq!(error.kind(), ErrorKind::NewerFormat);
+        assert!(error.to_string().contains(&format!(".log has format version {newer}")), "{error}");
+    }
+    assert!(files(specimen.dir()) == before);
+}
+
+#[test]
+fn one_part_of_a_newer_format_is_refused_and_not_taken_for_damage_or_the_end() {
+    let specimen = Specimen::closed();
+    let last = specimen.log().end().part;
+    for part in [1, 3, last] {
+        let copy = specimen.copy();
+        overwrite(&copy.part(part), VERSION_BYTES.start.into(), &[FORMAT_VERSION as u8 + 1]);
+        let error = read_all(&copy).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::NewerFormat);
+        assert!(error.to_string().contains(&part_name(part)), "{error}");
+    }
+}
+
+#[test]
+fn files_that_only_look_like_parts_are_ignored() {
+    let specimen = Specimen::closed();
+    for name in ["race_7.log", "race_000000.log", "race_000009.log.bak", "race_4294967296.log"] {
+        fs::copy(specimen.part(2), specimen.path(name)).unwrap();
+    }
+    assert_eq!((specimen.read().entries, specimen.read().gaps), (specimen.truth.clone(), vec![]));
+    specimen.assert_writable("strays");
+}
