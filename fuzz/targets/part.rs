@@ -1,0 +1,10 @@
+//! A part: its header, entries, gaps and declarations.
+#![no_main]
+
+use race_fuzz::{KEPT, exercise, seal};
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let mut file = input.to_vec();
+    seal::part(&mut file);
+    exercise(&KEPT.last_part, &file);
+});
