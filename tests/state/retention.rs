@@ -1,7 +1,7 @@
 //! Parts expire, and the state outlives them.
 
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::{fs, path::Path, sync::Arc, time::Duration};
+use std::{fs, path::Path, sync::Arc, thread, time::Duration};
 
 use race_tests::{Call, Contents, HookedDisk, eventually, options};
 use racelog::{At, ErrorKind, Filter, GapCause, Item, Log, Logger, Offset, Time, Type};
@@ -213,6 +213,32 @@ fn a_state_that_retention_overtakes_has_expired_and_is_not_damaged() {
     );
     assert_eq!(state.next().unwrap_err().kind(), ErrorKind::Expired);
     assert_eq!(Contents::of(&dir).gaps[0].cause, GapCause::Expired);
+}
+
+#[test]
+fn a_state_taken_beside_retention_is_right_or_has_expired() {
+    const KEYS: usize = 50;
+    let dir = TempDir::new().unwrap();
+    let logger = open(&dir, "retain-size=16KiB");
+    let put = |number: usize| {
+        logger.put(VALVE, &(number % KEYS).to_le_bytes(), number.to_string().as_bytes()).unwrap();
+    };
+    (0..KEYS).for_each(put);
+    logger.flush().unwrap();
+    thread::scope(|scope| {
+        let writer = scope.spawn(|| (KEYS..20_000).for_each(put));
+        let mut answers = 0;
+        while answers == 0 || !writer.is_finished() {
+            match state(&dir, At::End) {
+                Ok(values) => {
+                    let numbers: Vec<usize> = values.split(", ").flat_map(str::parse).collect();
+                    assert_eq!(numbers, Vec::from_iter(numbers[0]..numbers[0] + KEYS));
+                    answers += 1;
+                }
+                Err(kind) => assert_eq!(kind, ErrorKind::Expired),
+            }
+        }
+    });
 }
 
 /// A file that goes between the listing and the look at it counts for nothing.

@@ -17,7 +17,7 @@ fn stamp(number: i64) -> Time {
 /// A log of about 80 blocks. `wild` replaces the stamp of an early entry.
 fn record(wild: Option<Time>) -> TempDir {
     let dir = TempDir::new().unwrap();
-    let logger = options("queue-size=1MiB").open(&dir).unwrap();
+    let logger = options("queue-size=1MiB full-timeout=1m").open(&dir).unwrap();
     for number in 0..ENTRIES {
         let time = wild.filter(|_| number == 1000).unwrap_or(stamp(number));
         logger.entry(Type(1)).key(b"key").time(time).copy(&[0; 1000]).unwrap();
