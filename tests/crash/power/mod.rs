@@ -1,0 +1,11 @@
+//! The real code on a simulated disk: [`cuts`] of the power at every step, [`faults`] in every
+//! call, and [`omissions`] of syncs that the checks must catch.
+
+mod cuts;
+mod disk;
+mod faults;
+mod machine;
+mod model;
+mod omissions;
+mod rig;
+mod writer;
