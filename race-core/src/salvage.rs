@@ -27,7 +27,7 @@ use race_logfile::{Condition, Entry, Gap, GapCause, HEADER_BYTES, Header, LogFil
 use race_logfile::{Note, Offset, PartHeader, Result, Salt, StatusFile, TimeSpan};
 use zerocopy::IntoBytes;
 
-use crate::parcel::{DUMPABLE, Label, Sealed};
+use crate::parcel::{DUMPABLE, Label, PARCEL, Sealed};
 use crate::queue_file::{BOOKMARK_WORDS, Bookmark, DISCARD_WORD, QueueHeader, QueuePath};
 use crate::{MAX_QUEUE_BYTES, MIN_QUEUE_BYTES, discards::Discards, ring::Record};
 
@@ -99,7 +99,7 @@ impl Salvage {
                 && (MIN_QUEUE_BYTES..=MAX_QUEUE_BYTES).contains(&header.capacity)
                 && header.ring_start.checked_add(header.capacity) == Some(size_bytes)
         };
-        let Some(header) = QueueHeader::read_leniently(file)?.filter(is_sound) else {
+        let Some(header) = QueueHeader::read_leniently(file, 0)?.filter(is_sound) else {
             return Ok(false);
         };
         let mut page = [0u64; 64];
@@ -208,6 +208,10 @@ impl Salvage {
                     continue;
                 }
             };
+            // A loan's append returns once it is written, which this one's may have been.
+            if !walk.is_same_boot && !is_written && entry.is_some_and(is_loan) {
+                break;
+            }
             self.add_junk(junk.take());
             if let Some(entry) = entry {
                 offset = offset.plus(self.take(entry, position, is_written));
@@ -282,6 +286,10 @@ impl Salvage {
     pub(crate) fn position(&self, index: usize) -> u64 {
         self.finds.get(index).map_or(ALL_RECOVERED, |find| find.0)
     }
+}
+
+fn is_loan(entry: Entry<'_>) -> bool {
+    entry.header.kind == PARCEL && Label::of(entry.payload).entry().is_some()
 }
 
 struct Walk {

@@ -60,7 +60,7 @@ pub struct Tree {
 impl Tree {
     /// The tree in `file`, if that is the index of the log `id`.
     pub fn open(file: LogFile, id: LogId) -> Result<Option<Self>> {
-        if IndexHeader::read_leniently(&file)?.is_none_or(|header| header.id != id) {
+        if IndexHeader::read_leniently(&file, 0)?.is_none_or(|header| header.id != id) {
             return Ok(None);
         }
         let slots = (file.info()?.size_bytes / RECORD_BYTES).saturating_sub(1);

@@ -1,8 +1,8 @@
 //! `race.base`: what retention has kept of the parts that it deleted.
 //!
 //! ```text
-//!  0                     512
-//!  | BaseHeader, framed  | offset | entry | offset | entry | …
+//!  0                     256          512
+//!  | BaseHeader, framed  | the same   | offset | entry | offset | entry | …
 //! ```
 //!
 //! Entries are in log order, each bound to the offset that it had in its part.
@@ -14,6 +14,8 @@ use crate::{TimeSpan, record::Record, window::Window};
 
 /// The base's file name.
 pub const BASE_NAME: &str = "race.base";
+/// The header is overwritten in place when a disk has no room for more, so there are two of it.
+const HEADER_STARTS: [u64; 2] = [0, 256];
 const ENTRIES_START: u64 = 512;
 const OFFSET_BYTES: u64 = size_of::<Offset>() as u64;
 
@@ -42,6 +44,14 @@ impl Record for BaseHeader {
 }
 
 impl BaseHeader {
+    /// Writes both copies, the one that readers prefer last. Nothing is synced.
+    pub fn write(&self, file: &LogFile) -> Result<()> {
+        HEADER_STARTS
+            .into_iter()
+            .rev()
+            .try_for_each(|position| file.write_at(&self.encode(), position))
+    }
+
     /// The base of a log of which nothing has expired.
     pub fn empty(id: LogId) -> Self {
         Self {
@@ -70,12 +80,15 @@ impl Base {
     /// Opens the base of the log `id`, if it has one whose header is sound.
     pub fn open(dir: &Directory, id: LogId) -> Result<Option<Self>> {
         let Some(file) = dir.open(BASE_NAME)? else { return Ok(None) };
-        let Some(header) = BaseHeader::read_leniently(&file)?.filter(|header| header.id == id)
-        else {
-            return Ok(None);
-        };
-        let limit = ENTRIES_START.saturating_add(header.body_bytes);
-        Ok(Some(Self { header, window: Window::new(file, Access::Read, limit)? }))
+        for position in HEADER_STARTS {
+            if let Some(header) =
+                BaseHeader::read_leniently(&file, position)?.filter(|header| header.id == id)
+            {
+                let limit = ENTRIES_START.saturating_add(header.body_bytes);
+                return Ok(Some(Self { header, window: Window::new(file, Access::Read, limit)? }));
+            }
+        }
+        Ok(None)
     }
 
     /// The header.
@@ -150,6 +163,6 @@ impl<'a> BaseWriter<'a> {
     /// Writes the rest and the header. Nothing is synced.
     pub fn finish(mut self) -> Result<()> {
         self.write_pending()?;
-        self.file.write_at(&self.header.encode(), 0)
+        self.header.write(self.file)
     }
 }

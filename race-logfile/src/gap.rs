@@ -4,7 +4,7 @@ use std::fmt;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::{Offset, Time, TimeSpan, part_name};
+use crate::{Offset, Time, TimeSpan, base::BASE_NAME, part_name};
 
 /// Why entries are missing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,6 +103,9 @@ impl Gap {
 impl fmt::Display for Gap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.cause, self.from, self.to) {
+            (GapCause::Damaged, Some(Offset::ZERO), Some(to)) => {
+                return write!(f, "damage in {BASE_NAME}, or in the parts before {to}");
+            }
             (GapCause::Damaged, Some(from), Some(to)) if from.part == to.part => {
                 let part = part_name(from.part);
                 return write!(f, "damage in {part}, bytes {} to {}", from.byte, to.byte);

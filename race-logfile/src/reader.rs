@@ -240,7 +240,7 @@ impl Reader {
         let next = self.log.part_after(at.part).filter(|&next| next <= self.log.end().part);
         let found = next.map_or(Ok(Found::Nothing), |next| self.log.find_part(next))?;
         let first_entry = Offset::new(next.unwrap_or(0), PART_HEADER_BYTES);
-        let (cause, resume) = match found {
+        let (mut cause, resume) = match found {
             Found::Own(_, header) if header.previous_end == at => {
                 self.seek(first_entry..self.until);
                 return Ok(None);
@@ -256,6 +256,11 @@ impl Reader {
             Found::Nothing if next.is_none() => (GapCause::MissingPart, self.log.end()),
             Found::Nothing => (GapCause::MissingPart, self.end_of_lost_part(first_entry)?),
         };
+        if cause == GapCause::MissingPart
+            && matches!(self.log.find_part(resume.part)?, Found::Foreign)
+        {
+            cause = GapCause::ForeignPart;
+        }
         if cause == GapCause::MissingPart {
             // Retention may have overtaken the reader.
             self.log.open_base()?;

@@ -28,11 +28,16 @@ pub trait Record: Sized + FromBytes + IntoBytes + Immutable {
 
     /// The record at the start of `file`, or `None` if it is cut short or damaged.
     fn read(file: &LogFile) -> Result<Option<Self>> {
+        Self::read_at(file, 0)
+    }
+
+    /// Like [`read`](Self::read), for a record that lies elsewhere.
+    fn read_at(file: &LogFile, position: u64) -> Result<Option<Self>> {
         let mut buffer = [0; 512];
         let bytes = &mut buffer[..FRAME_BYTES + size_of::<Self>()];
         // A read that races with a rewrite can see half of each, so a bad sum gets a second look.
         for _ in 0..3 {
-            if file.read_at(bytes, 0)? < bytes.len() || bytes[..8] != Self::MAGIC {
+            if file.read_at(bytes, position)? < bytes.len() || bytes[..8] != Self::MAGIC {
                 break;
             }
             let word = |at: usize| u32::from_le_bytes([0, 1, 2, 3].map(|i| bytes[at + i]));
@@ -53,10 +58,10 @@ pub trait Record: Sized + FromBytes + IntoBytes + Immutable {
         Ok(None)
     }
 
-    /// Like [`read`](Self::read), for a file that a log can do without. The parts have the last
+    /// Like [`read_at`](Self::read_at), for a file that a log can do without. The parts have the last
     /// word on the format's version, so here a strange one is just damage.
-    fn read_leniently(file: &LogFile) -> Result<Option<Self>> {
-        match Self::read(file) {
+    fn read_leniently(file: &LogFile, position: u64) -> Result<Option<Self>> {
+        match Self::read_at(file, position) {
             Err(error) if error.kind() == ErrorKind::NewerFormat => Ok(None),
             read => read,
         }

@@ -97,7 +97,7 @@ impl StatusFile {
 
     /// The status, unless it is damaged or was never written.
     pub fn read(&self) -> Result<Option<Status>> {
-        Status::read_leniently(&self.0)
+        Status::read_leniently(&self.0, 0)
     }
 
     /// Replaces the status. Nothing is synced.

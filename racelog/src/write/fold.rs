@@ -7,7 +7,6 @@
 use std::collections::{BTreeMap, HashMap};
 
 use race_logfile::base::{BASE_NAME, Base, BaseHeader, BaseWriter};
-use race_logfile::record::Record;
 use race_logfile::{Access, Entry, Logfile, PartHeader, Step, TimeSpan};
 use race_snapshot::Keys;
 
@@ -28,7 +27,7 @@ pub fn expire(log: &Logfile, successors: &[PartHeader]) -> Result<()> {
     if header.end > log.start()
         && let Some(file) = log.dir().open_to_write(BASE_NAME)?
     {
-        return file.write_at(&header.encode(), 0);
+        return header.write(&file);
     }
     let Some(last) = successors.last() else { return Ok(()) };
     let mut fold = Fold::new(log, header, last);

@@ -5,7 +5,6 @@ use std::time::Duration;
 use race_core::{Appender, Lease};
 use race_index::INDEX_NAME;
 use race_logfile::base::{BASE_NAME, BaseHeader, BaseWriter};
-use race_logfile::record::Record;
 use race_logfile::{Directory, Logfile, PartHeader, STATUS_NAME, part_name};
 
 use super::fold;
@@ -165,7 +164,7 @@ impl Retention {
         }
         // The header may have been changed in place, and an earlier sync of it may have failed.
         if let Some(file) = self.dir.open_to_write(BASE_NAME)? {
-            file.write_at(&base.encode(), 0)?;
+            base.write(&file)?;
             file.sync()?;
         }
         self.dir.sync()?;
