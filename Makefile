@@ -10,7 +10,7 @@ PACKAGES := shellcheck
 .NOTPARALLEL:
 include $(sort $(wildcard mk/*.mk))
 
-.PHONY: build demo deps test test-rust lint
+.PHONY: build deps test test-rust lint
 
 build:
 	$(CARGO) build --release --locked
