@@ -32,7 +32,7 @@ struct Settings {
     }
 
     std::string dir;
-    std::vector<std::pair<std::string, std::string>> options;
+    std::vector<std::pair<std::string, std::string> > options;
     /// The type of the entries. It is declared under the name "ace".
     uint32_t type;
     /// Whether LM_TRACE and LM_DEBUG may be dropped under load.

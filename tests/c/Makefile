@@ -6,7 +6,7 @@ RACE_CFLAGS := $(shell pkg-config --cflags race) -DVERSION='"$(shell pkg-config 
 RACE_LIBS := $(shell pkg-config --libs race)
 ACE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags ACE))
 ACE_LIBS := $(shell pkg-config --libs ACE)
-ACE_STANDARD ?= c++11
+ACE_CXX ?= $(CXX) -std=c++11
 ACE_OUT ?= bin
 
 C_TESTS := append arguments declared follow loading order processes state strategies threads
@@ -25,7 +25,7 @@ bin/declared-cpp: declared.c
 	$(CXX) -std=c++20 -pedantic $(COMMON) $(RACE_CFLAGS) -x c++ $< -o $@ $(RACE_LIBS)
 
 $(ACE_OUT)/%: ace/%.cpp
-	$(CXX) -std=$(ACE_STANDARD) $(COMMON) $(RACE_CFLAGS) $(ACE_CFLAGS) $< -o $@ $(RACE_LIBS) $(ACE_LIBS)
+	$(ACE_CXX) $(COMMON) $(RACE_CFLAGS) $(ACE_CFLAGS) $< -o $@ $(RACE_LIBS) $(ACE_LIBS)
 
 bin/append-static: append.c
 	$(CC) -std=c99 $(COMMON) $(RACE_CFLAGS) $< -o $@ $(patsubst -lrace,-l:librace.a,$(shell pkg-config --static --libs race))

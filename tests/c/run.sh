@@ -56,17 +56,21 @@ make --silent -C "$tests" -j "$(nproc)"
 for test in append-static order processes threads loading destructors backend; do
     check "$tests/bin/$test"
 done
-for test in append arguments strategies state follow order processes threads loading destructors wrapper backend blocks; do
+for test in append arguments strategies state follow order threads loading destructors wrapper backend blocks; do
     under_valgrind "$tests/bin/$test"
 done
+# A forked child has lost what its parent's other threads held.
+under_valgrind --leak-check=no "$tests/bin/processes"
 check "$tests/declared.sh" "$tests/bin/declared"
 check "$tests/declared.sh" "$tests/bin/declared-cpp"
 check "$tests/ace/unaware.sh" "$tests/bin/unaware"
 
 echo "--- C++98, with ACE 6"
 export PKG_CONFIG_PATH=$old_ace/lib/pkgconfig:$PKG_CONFIG_PATH LD_LIBRARY_PATH=$old_ace/lib:$LD_LIBRARY_PATH
-make_install install-ace PREFIX="$prefix" CXXFLAGS="$strict -std=c++98 -pedantic -isystem $old_ace/include"
-make --silent -C "$tests" -j "$(nproc)" ace ACE_STANDARD=c++98 ACE_OUT=bin98
+# That ACE was built with an older glibc, whose names for two structs are part of its symbols.
+cxx98="c++ -std=c++98 -Dsiginfo_t=siginfo -Ducontext_t=ucontext"
+make_install install-ace PREFIX="$prefix" CXX="$cxx98" CXXFLAGS="$strict -pedantic -isystem $old_ace/include"
+make --silent -C "$tests" -j "$(nproc)" ace ACE_CXX="$cxx98" ACE_OUT=bin98
 check "$tests/bin98/backend"
 check "$tests/bin98/blocks"
 check "$tests/ace/unaware.sh" "$tests/bin98/unaware"
