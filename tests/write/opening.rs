@@ -32,7 +32,7 @@ fn a_closed_log_goes_on_in_its_last_part_and_keeps_no_queue() {
         Logger::open(&dir).unwrap().append(KIND, payload).unwrap();
     }
     assert_eq!(Contents::of(&dir).payloads(), [b"one", b"two"]);
-    assert_eq!(names(&dir), ["race.idx", "race.status", "race_000001.log"]);
+    assert_eq!(names(&dir), ["race.base", "race.idx", "race.status", "race_000001.log"]);
 }
 
 #[test]

@@ -53,11 +53,9 @@ impl Logger {
     ) -> Result<Self> {
         let lease = Lease::acquire(dir.clone())?;
         let mut recorder = reopen::catch_up(dir, &lease, options)?;
-        if let Some(retention) = &retention {
-            retention.prepare(&lease)?;
-            if let Some(log) = lease.log().filter(|_| make_room) {
-                retention.make_room(log, &recorder.needs())?;
-            }
+        Retention::prepare(dir, &lease)?;
+        if let Some((retention, log)) = retention.as_ref().zip(lease.log()).filter(|_| make_room) {
+            retention.make_room(log, &recorder.needs())?;
         }
         let retainer = retention.as_ref().map(|_| Arc::new(Retainer::new(config.full_timeout / 2)));
         recorder.retainer = retainer.clone();

@@ -44,16 +44,15 @@ impl Retention {
         (age.is_some() || size_bytes.is_some()).then(|| Self { dir: dir.clone(), age, size_bytes })
     }
 
-    /// Creates the base while there is room, so that parts can expire when there is none.
-    pub fn prepare(&self, lease: &Lease) -> Result<()> {
-        self.dir.remove(&format!("{BASE_NAME}.new"))?;
+    /// Creates the base while there is room, so that parts can expire when there is none. Even with
+    /// retention off: turning it on is what people do about a full disk.
+    pub fn prepare(dir: &Directory, lease: &Lease) -> Result<()> {
+        dir.remove(&format!("{BASE_NAME}.new"))?;
         // A new log may find the base of an earlier attempt to begin it.
-        if lease.log().is_some() && self.dir.size_of(BASE_NAME)? > 0 {
+        if lease.log().is_some() && dir.size_of(BASE_NAME)? > 0 {
             return Ok(());
         }
-        self.dir.replace(BASE_NAME, |file| {
-            BaseWriter::new(file, BaseHeader::empty(lease.id())).finish()
-        })
+        dir.replace(BASE_NAME, |file| BaseWriter::new(file, BaseHeader::empty(lease.id())).finish())
     }
 
     /// A pass over a log whose writer could not start for lack of room.
@@ -124,8 +123,12 @@ impl Retention {
         for (pair, size) in parts.windows(2).zip(sizes) {
             let is_too_big = self.size_bytes.is_some_and(|limit| total > limit);
             total -= size;
-            // A part whose successor's header is damaged goes together with that successor.
-            let Some(next) = log.part_header(pair[1])? else { continue };
+            // A part that is not in the chain, or whose successor's header is damaged, goes with the next.
+            let Some(next) =
+                log.part_header(pair[1])?.filter(|next| next.previous_end > log.start())
+            else {
+                continue;
+            };
             let age =
                 Duration::from_nanos(Time::now().0.saturating_sub(next.created.0).max(0) as u64);
             outlook.next_expiry = self.age.map(|limit| limit.saturating_sub(age));
