@@ -172,7 +172,6 @@ impl Lease {
         }
         let (mut end, mut next_find) = (self.status.written, 0);
         loop {
-            self.status.durable = end;
             self.status.written = end;
             let number = self.status.reserved_part + 1;
             self.reserve(number)?;
