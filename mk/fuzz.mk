@@ -13,7 +13,7 @@ fuzz: $(FUZZ_RUNS)
 fuzz-base: FUZZ_SEEDS = $(KEPT_LOG)/race.base
 fuzz-cursor: FUZZ_SEEDS = $(KEPT_LOG)/cursors/*
 fuzz-index: FUZZ_SEEDS = $(KEPT_LOG)/race.idx
-fuzz-part: FUZZ_SEEDS = $(KEPT_LOG)/race_*.log
+fuzz-part fuzz-snapshot: FUZZ_SEEDS = $(lastword $(sort $(wildcard $(KEPT_LOG)/*.log)))
 fuzz-queue: FUZZ_SEEDS = $(KEPT_LOG)/race.queue
 fuzz-status: FUZZ_SEEDS = $(KEPT_LOG)/race.status
 

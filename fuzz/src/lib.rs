@@ -6,6 +6,7 @@
 //! a panic, a hang, a large allocation, or a reader that goes backwards.
 
 mod exercise;
+pub mod mutate;
 pub mod seal;
 
 use std::path::Path;

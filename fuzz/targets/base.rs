@@ -5,9 +5,13 @@ use race_fuzz::{exercise, seal};
 use race_logfile::Offset;
 use race_logfile::base::{BASE_NAME, BaseHeader};
 
+race_fuzz::mutate_fields!();
+
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut file = input.to_vec();
-    seal::record(&mut file, size_of::<BaseHeader>());
+    for header in file.chunks_mut(256).take(2) {
+        seal::record(header, size_of::<BaseHeader>());
+    }
     let mut at = 512;
     while at + 8 < file.len() {
         let halves = seal::word(&file, at);

@@ -3,6 +3,8 @@
 
 use race_fuzz::{KEPT, exercise, seal};
 
+race_fuzz::mutate_fields!();
+
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut file = input.to_vec();
     seal::part(&mut file);

@@ -8,6 +8,8 @@ const NAME: &str = "race.queue";
 const BODY_BYTES: usize = 48;
 const BOOKMARK_BYTES: usize = 72;
 
+race_fuzz::mutate_fields!();
+
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     // A file of another length is refused before any of it is parsed.
     let (kept, mut file) = (&KEPT.files[NAME], input.to_vec());

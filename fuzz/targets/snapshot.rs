@@ -1,14 +1,14 @@
-//! Snapshots. The input is XORed over their payloads, the newest first, so it needs no seed.
+//! Snapshots. The input is a part, of which only the payloads of its snapshots are used.
 #![no_main]
 
-use race_fuzz::{KEPT, exercise, seal};
+use std::{ops::Range, sync::LazyLock};
+
+use race_fuzz::{KEPT, exercise, mutate, seal};
 use race_logfile::{Access, HEADER_BYTES, Item, Offset};
 use race_snapshot::{Keyed, Whole};
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    Keyed::decode(input, Offset::MAX);
-    Whole::decode(input, Offset::MAX);
-
+/// Where those payloads are in the kept log's last part.
+static PAYLOADS: LazyLock<Vec<Range<usize>>> = LazyLock::new(|| {
     let (mut reader, mut payloads) = (KEPT.log.reader(Access::Read), Vec::new());
     while let Some(item) = reader.next().unwrap() {
         if let Item::Entry(offset, entry) = item
@@ -19,8 +19,30 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             payloads.push(start..start + entry.payload.len());
         }
     }
+    payloads
+});
+
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
+    let (range, size) = (&PAYLOADS[seed as usize % PAYLOADS.len()], size.min(most));
+    match data[..size].get_mut(range.clone()) {
+        Some(payload) => {
+            if !mutate::fields(payload, seed) {
+                libfuzzer_sys::fuzzer_mutate(payload, range.len(), range.len());
+            }
+            size
+        }
+        None => libfuzzer_sys::fuzzer_mutate(data, size, most),
+    }
+});
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    Keyed::decode(input, Offset::MAX);
+    Whole::decode(input, Offset::MAX);
+
     let mut file = KEPT.files[&KEPT.last_part].clone();
-    payloads.into_iter().rev().flatten().zip(input).for_each(|(at, mask)| file[at] ^= mask);
+    for range in PAYLOADS.iter().filter(|range| range.end <= input.len()) {
+        file[range.clone()].copy_from_slice(&input[range.clone()]);
+    }
     seal::part(&mut file);
     exercise(&KEPT.last_part, &file);
 });

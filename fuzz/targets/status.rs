@@ -4,6 +4,8 @@
 use race_fuzz::{exercise, seal};
 use race_logfile::{STATUS_NAME, Status, crc::Crc};
 
+race_fuzz::mutate_fields!();
+
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut file = input.to_vec();
     seal::record(&mut file, size_of::<Status>());

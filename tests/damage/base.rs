@@ -8,6 +8,7 @@ use race_logfile::record::FRAME_BYTES;
 use crate::specimen::*;
 
 const HEADER_BYTES: u64 = (FRAME_BYTES + std::mem::size_of::<BaseHeader>()) as u64;
+const SECOND_HEADER_START: u64 = 256;
 const ENTRIES_START: u64 = 512;
 
 fn folded() -> Specimen {
@@ -38,10 +39,28 @@ fn assert_stays_in_doubt(specimen: &Specimen, case: &str) {
 }
 
 #[test]
-fn a_flipped_byte_anywhere_in_the_base_is_reported_and_no_wrong_state_is_sound() {
+fn a_flipped_byte_in_one_of_the_bases_two_headers_loses_nothing_and_in_both_is_reported() {
     let specimen = folded();
     let (path, retained) = (specimen.path(BASE_NAME), specimen.read().entries);
-    for byte in (0..HEADER_BYTES).chain(ENTRIES_START..size_of(&path)) {
+    for byte in 0..HEADER_BYTES {
+        flip(&path, byte);
+        specimen.assert_sound_state();
+        flip(&path, SECOND_HEADER_START + byte);
+        assert_reported(&specimen, &retained, &format!("byte {byte}"));
+        if byte == 0 {
+            assert_stays_in_doubt(&specimen, "no header");
+        }
+        flip(&path, byte);
+        specimen.assert_sound_state();
+        flip(&path, SECOND_HEADER_START + byte);
+    }
+}
+
+#[test]
+fn a_flipped_byte_in_the_bases_entries_is_reported_and_no_wrong_state_is_sound() {
+    let specimen = folded();
+    let (path, retained) = (specimen.path(BASE_NAME), specimen.read().entries);
+    for byte in ENTRIES_START..size_of(&path) {
         flip(&path, byte);
         assert_reported(&specimen, &retained, &format!("byte {byte}"));
         if byte % 131 == 0 {

@@ -162,9 +162,9 @@ impl SmallDisk {
     }
 }
 
-/// Writes about fifty parts, with a retention that is on and has nothing to do yet.
-fn write_history(disk: &Arc<SmallDisk>) -> Logger {
-    let logger = disk.options("retain-size=1GiB full-timeout=1m").open(&disk.dir).unwrap();
+/// Writes about fifty parts, none of which expires.
+fn write_history(disk: &Arc<SmallDisk>, retention: &str) -> Logger {
+    let logger = disk.options(&format!("full-timeout=1m {retention}")).open(&disk.dir).unwrap();
     (0..1000).for_each(|number| logger.append(EVENT, &numbered(number)).map(drop).unwrap());
     logger
 }
@@ -180,9 +180,19 @@ fn assert_suffix(dir: &Path, count: u32) {
 
 #[test]
 fn retention_frees_a_full_disk_so_that_the_log_opens() {
+    assert_retention_makes_room("retain-size=1GiB");
+}
+
+#[test]
+fn retention_can_be_turned_on_when_the_disk_is_already_full() {
+    assert_retention_makes_room("");
+}
+
+fn assert_retention_makes_room(earlier_retention: &str) {
     let dir = tempfile::tempdir().unwrap();
     let disk = SmallDisk::new(dir.path());
-    write_history(&disk).close().unwrap();
+    write_history(&disk, earlier_retention).close().unwrap();
+    // Without its status, as after a crash, the log cannot open unless it can begin a new part.
     fs::remove_file(dir.path().join(race_logfile::STATUS_NAME)).unwrap();
     disk.fill_up();
     assert_full(disk.options("").open(&dir).map(drop), libc::ENOSPC, "race");
@@ -213,7 +223,7 @@ fn retention_frees_a_full_disk_under_a_writer_that_is_waiting_for_room() {
 fn retention_that_has_no_room_to_fold_frees_what_it_can_and_says_why_not_more() {
     let dir = tempfile::tempdir().unwrap();
     let disk = SmallDisk::new(dir.path());
-    let logger = write_history(&disk);
+    let logger = write_history(&disk, "retain-size=1GiB");
     record(&logger, 0..100);
     (0..200).for_each(|number| logger.append(EVENT, &numbered(number)).map(drop).unwrap());
     logger.close().unwrap();

@@ -3,7 +3,7 @@
 use std::fs;
 
 use race_logfile::{FORMAT_VERSION, PART_HEADER_BYTES, STATUS_NAME, part_name};
-use race_tests::options;
+use race_tests::{eventually, options};
 use racelog::{ErrorKind, Gap, GapCause, Log, Offset, Query, Result};
 
 use crate::specimen::*;
@@ -163,4 +163,19 @@ fn files_that_only_look_like_parts_are_ignored() {
     }
     assert_eq!((specimen.read().entries, specimen.read().gaps), (specimen.truth.clone(), vec![]));
     specimen.assert_writable("strays");
+}
+
+/// The fuzzer found that retention would fold for ever, to expire a part that no other follows on.
+#[test]
+fn a_stray_part_among_the_numbers_that_a_crash_skipped_does_not_hold_retention_up() {
+    let mut specimen = Specimen::killed(ONE_PART, |logger| record(logger, 0..10), |_| ());
+    specimen.carry_on(ONE_PART, 10..20);
+    fs::copy(Specimen::closed().part(3), specimen.part(3)).unwrap();
+    assert_eq!(without_offsets(&specimen.read().entries), steps(0..20));
+
+    let logger = specimen.open(&format!("{SMALL_PARTS} retain-age=1ns"));
+    eventually("the first part has expired", || !specimen.part(1).exists());
+    logger.close().unwrap();
+    assert_eq!(specimen.log().writer(), None);
+    specimen.assert_honest_state("a stray part");
 }

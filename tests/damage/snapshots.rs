@@ -4,7 +4,6 @@ use std::fs;
 
 use race_index::INDEX_NAME;
 use race_logfile::HEADER_BYTES;
-use race_tests::Owned;
 use racelog::{Entry, ErrorKind, Logger, Offset, Result, Semantic, Type};
 
 use crate::specimen::*;
@@ -213,7 +212,7 @@ fn recovery_is_right_or_fails_after_a_writer_reopened_over_damaged_snapshots() {
         let mut copy = specimen.copy();
         places[first..].iter().for_each(|place| copy.flip(body(place)));
         copy.carry_on(ONE_PART, 100..110);
-        let events = copy.truth.iter().filter(|entry: &&Owned| entry.kind == EVENT).count();
+        let events = copy.truth.iter().filter(|entry| entry.kind == EVENT).count();
         match recover(&copy) {
             Ok((_, recovered)) => assert_eq!(usize::from(recovered), events, "from {first} on"),
             Err(error) => assert_eq!(error.kind(), ErrorKind::Damaged),
