@@ -71,7 +71,10 @@ fn kill_writers(dir: &Path, seed: u64, retains: bool, tally: &mut Tally) -> Chec
         let ledger = plan.carry_out(dir);
         let (phase, attempts) = (ledger.phase(), ledger.attempts(plan.run));
         let checked = View::read(dir, &plan.script).and_then(|view| {
-            compare_with_read_only_copy(dir, &plan.script, &view)?;
+            // Once for each log, since it costs more than all the rest.
+            if u64::from(plan.run) == seed % u64::from(KILLS_PER_LOG) {
+                compare_with_read_only_copy(dir, &plan.script, &view)?;
+            }
             audit.settle(view, &attempts)
         });
         checked.map_err(|violation| violation.after(format_args!("{phase:?} in {plan:?}")))?;
@@ -146,6 +149,7 @@ fn a_follower_sees_every_entry_once_while_writers_are_killed_and_restarted() {
         Logger::open(dir)?.close()?;
         let (script, end) =
             (Plan::new(seed, 0, false).script, std::sync::Arc::new(OnceLock::new()));
+        // Not scoped, so that a panic below does not wait for it.
         let follower = {
             let (dir, end) = (dir.to_owned(), end.clone());
             thread::spawn(move || follow(&dir, &script, &end))

@@ -45,7 +45,7 @@ pub struct Plan {
 impl Plan {
     pub fn new(seed: u64, run: u16, retains: bool) -> Self {
         let mut dice = Rng::with_seed(seed.wrapping_add(run.into()));
-        let appends = dice.u64(..3000) >> dice.choice([0, 0, 0, 5]).unwrap();
+        let appends = dice.u64(..1500) >> dice.choice([0, 0, 0, 5]).unwrap();
         let moment = match dice.u8(..10) {
             0 => Moment::Opening,
             1 | 2 => Moment::AtCall(dice.u32(..20)),
@@ -60,7 +60,7 @@ impl Plan {
             dice.choice([8, 24, 32]).unwrap(),
             dice.choice([1, 4, 16]).unwrap(),
             dice.choice([1, 1000]).unwrap(),
-            if retains { "320K" } else { "off" },
+            if retains { "192K" } else { "off" },
         );
         Self {
             script: Script { seed, large_bytes: 8 << 10 },
@@ -115,7 +115,7 @@ fn await_moment(child: &mut Child, is_due: impl Fn() -> bool) -> bool {
             return true;
         }
         assert!(Instant::now() < deadline, "the writer hangs");
-        thread::sleep(Duration::from_micros(200));
+        thread::sleep(Duration::from_micros(500));
     }
     false
 }

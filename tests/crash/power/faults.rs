@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread;
 
 use libc::{EINTR, EIO, ENOSPC};
-use racelog::ErrorKind;
+use racelog::{ErrorKind, GapCause};
 
 use super::disk::{Call, Fault, Faults, Moment};
 use super::model::Crash;
@@ -194,5 +194,24 @@ fn a_read_error_at_open_is_an_error_and_changes_no_part() {
         assert!(all_but_the_index() == before, "files changed before: {error}");
         writer.open().and_then(|_| writer.finish()).unwrap();
         failures += 1;
+    }
+}
+
+#[test]
+fn writers_that_die_one_after_another_while_opening_leave_no_false_gap() {
+    let mut rig = Rig::new("", dice(34));
+    let start = left_by_a_kill(&mut rig);
+    let mut opening = |start: &Moment| {
+        let (disk, mut writer) = rig.boot(start, Box::new(|_, _| None));
+        let view = writer.open().unwrap();
+        let mut gaps = view.items.iter().filter_map(|seen| seen.gap(GapCause::Crash));
+        assert!(gaps.all(|gap| gap.entries.is_some()), "after a kill at: {}", start.event);
+        let mut moments = disk.take_moments();
+        moments.truncate(moments.iter().position(|it| &*it.event == "open returns").unwrap());
+        moments
+    };
+    // The first writer's last steps are those in which it replaces the queue.
+    for first in opening(&start).iter().rev().take(10) {
+        opening(first).iter().for_each(|second| drop(opening(second)));
     }
 }
