@@ -39,7 +39,13 @@ END
 }
 
 the_command_installs() {
-    cargo install --quiet --debug --locked --root "$work" --git "file://$repository" race-cli
+    # Cargo takes a git checkout for unchanged, and would reuse whatever RACE it built here before.
+    # A wrapper's path is part of the name of what it builds, so this gives each commit its own.
+    local wrapper
+    wrapper=$repository/$(git -C "$repository" rev-parse HEAD)/env
+    install -D /usr/bin/env "$wrapper"
+    RUSTC_WORKSPACE_WRAPPER=$wrapper cargo install --debug --locked --root "$work" --git "file://$repository" race-cli \
+        --config profile.dev.package.race-cli.opt-level=0 --config profile.dev.package.racelog.opt-level=0
     echo hello | "$work/bin/race" write "$work/log"
     same "$("$work/bin/race" cat "$work/log" --format raw)" hello
 }
@@ -60,10 +66,10 @@ a_crate_reads_with_race_logfile_alone() {
 use race_logfile::{Access, Directory, Item, Logfile};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let dir = Directory::on_disk(std::env::var("LOG")?)?;
+    let dir = Directory::on_disk(std::env::var("LOG")?.as_ref())?;
     let mut reader = Logfile::open(dir)?.reader(Access::Map);
     while let Some(Item::Entry(_, entry)) = reader.next()? {
-        if !entry.kind.is_own() {
+        if !entry.header.kind.is_own() {
             println!("{}", entry.payload.escape_ascii());
         }
     }
