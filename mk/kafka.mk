@@ -1,4 +1,4 @@
-# race ship, against a real Apache Kafka on loopback. They need Java 17 and Maven.
+# race ship, against a real Apache Kafka on loopback. These targets need Java 17 and Maven.
 TESTS += test-kafka
 PACKAGES += libssl-dev openssl pkg-config time zlib1g-dev
 

@@ -38,9 +38,7 @@ impl Link {
             config.set("batch.num.messages", records.to_string());
         }
         let verbose = config.get("debug").is_some();
-        if verbose {
-            config.set_log_level(RDKafkaLogLevel::Debug);
-        }
+        config.set_log_level(if verbose { RDKafkaLogLevel::Debug } else { RDKafkaLogLevel::Info });
         config.create_with_context(Inbox { verbose, reports: Mutex::default() }).map(Self).map_err(
             |error| {
                 let why = shipment.settings.redact(&error.to_string());
@@ -105,6 +103,13 @@ impl Inbox {
 
 impl ClientContext for Inbox {
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
+        // A broker that hangs up, as on plain text at a TLS port, is only logged and raises no error.
+        if facility == "FAIL" {
+            let at_first_word = message.contains("APIVERSION_QUERY");
+            let hint =
+                if at_first_word { "; this port may need another security.protocol" } else { "" };
+            self.reports().trouble = Some(format!("{message}{hint}"));
+        }
         if self.verbose {
             self.reports().log.push(format!("librdkafka: {facility}: {message}"));
         }

@@ -11,8 +11,11 @@ const BROKERS: &str = "metadata.broker.list";
 
 const DEFAULTS: &[(&str, &str)] = &[
     ("client.id", "race-ship"),
+    ("log.thread.name", "false"),
     // Headers repeat from record to record, and compression is what makes them cheap.
     ("compression.codec", "lz4"),
+    // Fuller batches for little delay: an entry has already waited to become durable.
+    ("queue.buffering.max.ms", "25"),
 ];
 
 /// At least once and in order hold only with these.

@@ -9,7 +9,7 @@ race=${1:?name the race command, built with the feature kafka}
 broker=$(dirname "$0")/broker.sh
 address=$(<"$KAFKA_DIR/plain")
 work=$KAFKA_DIR/bench
-entries=${ENTRIES:-3000000}
+entries=${ENTRIES:-2000000}
 rounds=3
 mkdir "$work"
 

@@ -67,6 +67,14 @@ impl Kafka {
             .unwrap();
     }
 
+    pub fn delete_topic(&self, name: &str) {
+        let admin: AdminClient<DefaultClientContext> = self.config().create().unwrap();
+        pollster::block_on(admin.delete_topics(&[name], &AdminOptions::new()))
+            .unwrap()
+            .remove(0)
+            .unwrap();
+    }
+
     pub fn consumer(&self, group: &str) -> BaseConsumer {
         let mut config = self.config();
         config

@@ -4,7 +4,7 @@ use std::net::TcpListener;
 
 use racelog::Type;
 
-use crate::kafka::Kafka;
+use crate::kafka::{Kafka, eventually};
 use crate::race::{Recorder, record_mixture};
 
 #[test]
@@ -15,7 +15,7 @@ fn a_million_entries_arrive_in_order_though_the_shipper_is_killed_and_the_broker
     let recorder = Recorder::new(&kafka, "million");
     let logger = recorder.logger(&["part-soft-limit=8MiB"]);
 
-    let mut follower = recorder.follow();
+    let mut follower = recorder.follow(&[]);
     for stage in 0..10 {
         let before = kafka.await_records("million", 0);
         record_mixture(&logger, stage * STAGE..(stage + 1) * STAGE);
@@ -26,7 +26,7 @@ fn a_million_entries_arrive_in_order_though_the_shipper_is_killed_and_the_broker
             kafka.control("start");
         } else {
             drop(follower);
-            follower = recorder.follow();
+            follower = recorder.follow(&[]);
         }
     }
     drop(follower);
@@ -45,7 +45,7 @@ fn while_the_broker_is_away_it_says_so_and_waits_in_bounded_memory() {
     let kafka = Kafka::take();
     let recorder = Recorder::new(&kafka, "away");
     let logger = recorder.logger(&[]);
-    let follower = recorder.follow();
+    let follower = recorder.follow(&[]);
     record_mixture(&logger, 0..100);
     kafka.await_records("away", 100);
 
@@ -93,4 +93,26 @@ fn a_topic_that_does_not_exist_is_named() {
     record_mixture(&recorder.logger(&[]), 0..10);
     let said = recorder.ship(1, &["--timeout", "2s", "-X", "allow.auto.create.topics=false"]);
     assert!(said.contains("there is no topic absent"), "{said}");
+}
+
+#[test]
+fn a_producer_that_fails_is_replaced_and_its_records_are_sent_again() {
+    let kafka = Kafka::take();
+    kafka.create_topic("deleted", &[]);
+    let recorder = Recorder::new(&kafka, "deleted");
+    let logger = recorder.logger(&[]);
+    let follower = recorder
+        .follow(&["-Xallow.auto.create.topics=false", "-Xtopic.metadata.propagation.max.ms=0"]);
+    record_mixture(&logger, 0..100);
+    let last = recorder.offsets().pop();
+    eventually(|| (recorder.cursor() > last).then_some(()));
+
+    kafka.delete_topic("deleted");
+    record_mixture(&logger, 100..200);
+    follower.await_saying("starting again from the cursor");
+    kafka.create_topic("deleted", &[]);
+    kafka.await_records("deleted", 100);
+    follower.terminate();
+    let arrived: Vec<_> = kafka.records("deleted").iter().map(|record| record.offset()).collect();
+    assert_eq!(arrived, recorder.offsets()[100..]);
 }

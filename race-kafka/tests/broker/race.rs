@@ -81,10 +81,14 @@ impl Recorder {
         said
     }
 
-    pub fn follow(&self) -> Follower {
+    pub fn follow(&self, arguments: &[&str]) -> Follower {
         let said = self.scratch.path().join("stderr");
-        let child =
-            self.ship_command(&["--follow"]).stderr(File::create(&said).unwrap()).spawn().unwrap();
+        let child = self
+            .ship_command(arguments)
+            .arg("--follow")
+            .stderr(File::create(&said).unwrap())
+            .spawn()
+            .unwrap();
         Follower { child, said }
     }
 

@@ -186,7 +186,7 @@ fn an_entry_is_shipped_only_once_it_is_durable() {
     recorder.ship(0, &[]);
     assert_eq!(kafka.records("durable").len(), 100);
 
-    let follower = recorder.follow();
+    let follower = recorder.follow(&[]);
     logger.sync().unwrap();
     kafka.await_records("durable", 101);
     follower.terminate();
@@ -200,7 +200,7 @@ fn two_consumers_of_a_group_see_every_entry_though_one_leaves_and_the_last_value
     kafka.create_topic("group", &[]);
     let recorder = Recorder::new(&kafka, "group");
     let logger = recorder.logger(&[]);
-    let follower = recorder.follow();
+    let follower = recorder.follow(&[]);
 
     let [staying, leaving] = [(); 2].map(|()| kafka.consumer("readers"));
     let take = |consumer: &BaseConsumer, seen: &mut HashSet<_>| {

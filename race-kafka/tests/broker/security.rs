@@ -29,6 +29,8 @@ fn it_ships_over_tls_with_a_client_certificate_and_only_to_a_broker_it_trusts() 
         [("ca", "ca.pem"), ("certificate", "client.pem"), ("key", "client.key")]
             .map(|(setting, file)| format!("-Xssl.{setting}.location={}", kafka.path(file)));
 
+    let said = recorder.ship(1, &["--timeout", "2s"]);
+    assert!(said.contains("security.protocol"), "{said}");
     let said =
         recorder.ship(1, &["-Xsecurity.protocol=ssl", &certificate, &key, "--timeout", "2s"]);
     assert!(said.contains("certificate verify failed"), "{said}");
