@@ -51,6 +51,9 @@ impl IndexWriter {
         tree.keep(sound)?;
         dir.remove(SCRATCH_NAME)?;
         let last = tree.count.checked_sub(1).and_then(|last| tree.get(0, last));
+        if last.is_none() {
+            tree.keep(0)?;
+        }
         let open = last.unwrap_or(Block::FIRST).next();
         let (dir, full_at) = (dir.clone(), Offset::ZERO);
         Ok(Self { dir, id, tree, open, full_at, waiting: vec![], is_due: false, compaction: None })

@@ -39,8 +39,7 @@ pub struct Collector {
     frozen_snapshots: usize,
     newest: Landmark,
     supplied: Landmark,
-    /// The newest that lacks a promised member.
-    lacking: Landmark,
+    needs_supplied: bool,
     /// The cut of a supplied snapshot that has been given out and not yet observed.
     released: Option<Offset>,
 }
@@ -63,7 +62,7 @@ impl Collector {
             frozen_snapshots: 0,
             newest: None,
             supplied: None,
-            lacking: None,
+            needs_supplied: false,
             released: None,
         }
     }
@@ -73,9 +72,13 @@ impl Collector {
         self.newest = self.newest.max(Some((whole.cut, offset)));
         if whole.is_supplied() {
             self.supplied = self.supplied.max(Some((whole.cut, offset)));
-        } else if whole.has_promises() {
-            self.lacking = self.lacking.max(Some((whole.cut, offset)));
         }
+        self.needs_supplied |= whole.needs_supplied;
+    }
+
+    /// Tells the collector that an earlier writer's application supplied snapshots.
+    pub fn recall_supplying(&mut self) {
+        self.needs_supplied = true;
     }
 
     /// Takes in the next entry of the log.
@@ -111,6 +114,7 @@ impl Collector {
 
     /// Begins a snapshot at `cut`. Exactly the entries before it have been observed.
     pub fn begin(&mut self, cut: Offset, request: Request) {
+        self.needs_supplied |= request.promises.is_some();
         let number =
             self.trigger.begin(Whole { cut, doubt: self.keys.doubt, ..Whole::default() }, request);
         for (&kind, table) in &mut self.keys.tables {
@@ -145,8 +149,8 @@ impl Collector {
             whole.newer = self.newest.filter(is_newer).map(|(_, offset)| offset);
             let supplied =
                 self.supplied.filter(|landmark| is_newer(landmark) || !whole.is_supplied());
-            let lacking = self.lacking.filter(|_| !whole.is_supplied());
-            whole.supplied = supplied.or(lacking).map(|(_, offset)| offset);
+            whole.supplied = supplied.map(|(_, offset)| offset);
+            whole.needs_supplied = self.needs_supplied;
             self.released = whole.is_supplied().then_some(whole.cut);
             return Some(Output { kind: Type::WHOLE_SNAPSHOT, payload: whole.encode(), ends_part });
         }

@@ -157,10 +157,12 @@ pub struct Whole {
     /// An earlier whole snapshot with a newer cut, if this one completed out of sequence.
     pub newer: Option<Offset>,
     /// The earlier whole snapshot to take supplied members from, unless this one's are the newest.
-    /// If none ever had all its members, it is one that lacks some.
     pub supplied: Option<Offset>,
     /// The first and last offset of damage that may have held puts or deletes.
     pub doubt: Option<[Offset; 2]>,
+    /// The application has promised snapshots, now or earlier. So its state is more than the keys,
+    /// and only a supplied snapshot or the start of the log is a place to recover from.
+    pub needs_supplied: bool,
     /// Its members.
     pub members: Vec<Member>,
 }
@@ -172,7 +174,10 @@ struct WholeHead {
     newer: Offset,
     supplied: Offset,
     doubt: [Offset; 2],
+    flags: u64,
 }
+
+const NEEDS_SUPPLIED: u64 = 1;
 
 impl Whole {
     pub(crate) fn encode(&self) -> Vec<u8> {
@@ -181,13 +186,14 @@ impl Whole {
             newer: self.newer.unwrap_or_default(),
             supplied: self.supplied.unwrap_or_default(),
             doubt: self.doubt.unwrap_or_default(),
+            flags: if self.needs_supplied { NEEDS_SUPPLIED } else { 0 },
         };
         [head.as_bytes(), self.members.as_bytes()].concat()
     }
 
     /// The whole snapshot in the payload of the entry at `offset`. Links only ever lead back.
     pub fn decode(payload: &[u8], offset: Offset) -> Option<Self> {
-        let (WholeHead { cut, newer, supplied, doubt }, rest) =
+        let (WholeHead { cut, newer, supplied, doubt, flags }, rest) =
             WholeHead::read_from_prefix(payload).ok()?;
         let members: Vec<Member> = read_all(rest)?;
         let mut links = members.iter().map(|member| member.link).chain([newer, supplied]);
@@ -198,6 +204,7 @@ impl Whole {
             newer: newer.link(),
             supplied: supplied.link(),
             doubt,
+            needs_supplied: flags & NEEDS_SUPPLIED != 0,
             members,
         })
     }
@@ -213,14 +220,10 @@ impl Whole {
         self.members.iter().filter(move |member| member.role == role)
     }
 
-    /// Whether the application promised snapshots for this cut.
-    pub fn has_promises(&self) -> bool {
-        self.members(Role::SUPPLIED).chain(self.members(Role::MISSING)).next().is_some()
-    }
-
-    /// Whether it promised some, and supplied them all.
+    /// Whether the application promised snapshots for this cut, and supplied them all.
     pub fn is_supplied(&self) -> bool {
-        self.has_promises() && self.members(Role::MISSING).next().is_none()
+        self.members(Role::SUPPLIED).next().is_some()
+            && self.members(Role::MISSING).next().is_none()
     }
 }
 

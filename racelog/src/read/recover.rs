@@ -9,7 +9,7 @@ use crate::{At, Filter, Gap, GapCause, Log, Offset, Query, Result, Semantic, Typ
 
 impl Log {
     /// Feeds `semantic` the snapshots that the application supplied, then the keyed state at their
-    /// cut, then every entry after that cut. If it never supplied any, the cut is the newest, so
+    /// cut, then every entry after that cut. If it never promised any, the cut is the newest, so
     /// an application whose state comes from entries without keys supplies one when it first starts.
     ///
     /// A snapshot that is damaged, or lacks a promised member, gives way to an older one.
@@ -41,7 +41,6 @@ impl Log {
         reader: &mut Reader,
         semantic: &mut impl Semantic,
     ) -> Result<Option<Whole>> {
-        // The first snapshot that had to be passed over, and whether any since was a supplied one.
         let (mut damaged, mut needs_supplied) = (None, false);
         let mut limit = self.end();
         while let Some(link) = self.snapshot_before(limit)? {
@@ -50,30 +49,20 @@ impl Log {
                 damaged.get_or_insert(link);
                 continue;
             };
-            let Some(supplied) = whole.supplied.or(whole.has_promises().then_some(link)) else {
+            needs_supplied |= whole.needs_supplied;
+            let Some(supplied) = whole.supplied.or(whole.is_supplied().then_some(link)) else {
                 // A snapshot that cannot be read may have been the first to have supplied members.
                 if needs_supplied || damaged.is_some() && !self.has_expired_parts() {
                     break;
                 }
-                return Ok(newest(reader, link)?
-                    .ok()
-                    .map(|(_, whole)| whole)
-                    .filter(|whole| whole.cut >= self.start()));
+                let newest = newest(reader, link)?.ok().map(|(_, whole)| whole);
+                return Ok(newest.filter(|whole| whole.cut >= self.start()));
             };
             match Whole::read(reader, supplied)? {
-                // No promise was ever kept in full.
-                Some(whole) if !whole.is_supplied() => {
-                    needs_supplied = true;
-                    break;
-                }
-                None if supplied < self.start() => {
-                    needs_supplied = true;
-                    break;
-                }
                 Some(whole) if whole.cut >= self.start() && has_all_members(reader, &whole)? => {
                     return Ok(Some(whole));
                 }
-                _ => (limit, needs_supplied) = (*damaged.insert(supplied), true),
+                _ => limit = *damaged.insert(supplied),
             }
         }
         // With the whole log at hand, replaying it makes up for any snapshot.

@@ -3,7 +3,7 @@
 
 use race_core::Lease;
 use race_index::IndexWriter;
-use race_logfile::{Access, Directory, Item, Logfile};
+use race_logfile::{Access, Directory, Item, Logfile, Step};
 use race_snapshot::{Collector, Selection, Whole};
 
 use super::recorder::Recorder;
@@ -69,7 +69,19 @@ fn resume_collector(log: &Logfile, last_snapshot: Option<Offset>) -> Result<Coll
             );
         }
     }
-    Ok(collector)
+    // What follows may be all that shows that the application supplies snapshots.
+
+    reader.seek(replayed.snapshot.unwrap_or(log.start())..log.end());
+    loop {
+        let kind = match reader.advance()? {
+            Step::Entry => Some(reader.header().kind),
+            Step::Gap(_) => reader.casualty(),
+            Step::End => return Ok(collector),
+        };
+        if kind == Some(Type::SUPPLIED_SNAPSHOT) {
+            collector.recall_supplying();
+        }
+    }
 }
 
 /// A crash can catch the last part before its declarations, so the part before it is read too.
