@@ -69,7 +69,7 @@ fn writing_resumes_by_itself_when_a_file_that_could_not_grow_can() {
         assert_holds(&dir, written);
 
         limit_files_to(libc::RLIM_INFINITY);
-        eventually("the queue has drained", || logger.counters().written == accepted.into());
+        eventually("the queue has drained", || logger.counters().written == u64::from(accepted));
         eventually("appends succeed", || logger.append(EVENT, &numbered(accepted)).is_ok());
         logger.sync().unwrap();
         logger.close().unwrap();
