@@ -11,6 +11,7 @@ mod deletion;
 mod kill;
 mod power;
 mod script;
+mod torn_index;
 mod view;
 
 /// A number from the environment.

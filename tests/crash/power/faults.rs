@@ -201,7 +201,7 @@ fn a_read_error_at_open_is_an_error_and_changes_no_part() {
 fn writers_that_die_one_after_another_while_opening_leave_no_false_gap() {
     let mut rig = Rig::new("", dice(34));
     let start = left_by_a_kill(&mut rig);
-    let mut opening = |start: &Moment| {
+    let opening = |start: &Moment| {
         let (disk, mut writer) = rig.boot(start, Box::new(|_, _| None));
         let view = writer.open().unwrap();
         let mut gaps = view.items.iter().filter_map(|seen| seen.gap(GapCause::Crash));
