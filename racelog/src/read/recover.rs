@@ -4,7 +4,7 @@ use race_index::Positioner;
 use race_logfile::{Access, Item, Reader};
 use race_snapshot::{Role, Whole};
 
-use super::{Scan, Wanted, replay::newest};
+use super::replay::newest;
 use crate::{At, Filter, Gap, GapCause, Log, Offset, Query, Result, Semantic, Type};
 
 impl Log {
@@ -77,7 +77,7 @@ impl Log {
     fn snapshot_before(&self, limit: Offset) -> Result<Option<Offset>> {
         let indexed = Positioner::open(self.file.dir(), self.id()).snapshot_before(limit);
         let mut last = indexed.filter(|&link| self.start() <= link && link < limit);
-        let mut scan = Scan::new(&self.file, Access::Read, Wanted::Unindexed);
+        let mut scan = self.file.reader(Access::Read);
         scan.seek(last.unwrap_or(self.start())..limit);
         while let Some(item) = scan.next()? {
             if let Item::Entry(offset, entry) = item

@@ -14,8 +14,6 @@ pub enum Wanted {
     Stamps(TimeSpan),
     KeyedStamps(TimeSpan),
     Declarations,
-    /// Only what the index does not cover.
-    Unindexed,
 }
 
 impl Wanted {
@@ -27,7 +25,6 @@ impl Wanted {
                 block.keyed_times.meets(span) || block.has_gap() && block.times.meets(span)
             }
             Self::Declarations => block.declares(),
-            Self::Unindexed => false,
         }
     }
 }
