@@ -13,9 +13,11 @@ $(KAFKA_JARS)/fetched: tests/kafka/pom.xml
 	tests/kafka/broker.sh fetch $(KAFKA_JARS)
 	touch $@
 
+# The tests get a copy of race, since any plain build meanwhile would replace it with one that lacks Kafka.
 test-kafka: deps $(KAFKA_JARS)/fetched
 	$(CARGO) build $(KAFKA_TESTS) --bin race
-	RACE=$(TARGET_DIR)/debug/race $(WITH_KAFKA) $(CARGO) test $(KAFKA_TESTS)
+	install $(TARGET_DIR)/debug/race $(TARGET_DIR)/kafka/race
+	RACE=$(TARGET_DIR)/kafka/race $(WITH_KAFKA) $(CARGO) test $(KAFKA_TESTS)
 
 bench-kafka: deps $(KAFKA_JARS)/fetched
 	$(CARGO) build --release --locked -p race-cli --features kafka
