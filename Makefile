@@ -27,7 +27,7 @@ deps:
 test: test-rust $(TESTS)
 
 test-rust: deps
-	$(CARGO) test --workspace --locked
+	$(CARGO) test --workspace --locked --no-fail-fast
 
 lint: deps $(LINTS)
 	$(CARGO) fmt --all --check

@@ -32,6 +32,15 @@ pub struct Place {
     pub entries: u64,
 }
 
+impl Place {
+    /// The place after copied entries of `size` bytes.
+    #[inline(always)]
+    pub fn after(self, size: u64, entries: u64) -> Self {
+        let offset = Offset::new(self.offset.part, self.offset.byte + size as u32);
+        Self { position: self.position + size, offset, entries: self.entries + entries }
+    }
+}
+
 pub struct Accumulator {
     salt: Salt,
     pieces: Vec<Piece>,

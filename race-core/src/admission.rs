@@ -126,8 +126,7 @@ impl Shared {
     /// Claims `size` bytes for an entry stamped `time`.
     #[inline(always)]
     pub fn claim(&self, size: u64, terms: Terms, time: Time) -> Result<Slot<'_>, AppendError> {
-        let spare = if terms.discardable { self.spare.discardable } else { self.spare.ordinary };
-        match self.queue.claim(size, spare, 0) {
+        match self.queue.claim(size, self.spare.on(terms), 0) {
             Ok(slot) => Ok(slot),
             Err(_) => self.claim_slowly(size, terms, time),
         }

@@ -4,12 +4,15 @@ use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::{any::Any, iter};
 
+use race_logfile::crc::SHORT_BYTES;
 use race_logfile::{HEADER_BYTES, Header, MAX_KEY_BYTES, MAX_PAYLOAD_BYTES, Offset, Time, Type};
 use smallvec::SmallVec;
 
 use crate::admission::{Patience, SLICE, Terms};
 use crate::parcel::{self, DUMPABLE, PARCEL, Packing, Parcel, fragments};
-use crate::{AppendError, Dumpable, queue::Slot, shared::Shared};
+use crate::{
+    AppendError, Dumpable, cpu, queue::Slot, queue::back_off, ring::Refusal, shared::Shared,
+};
 
 type Appended = Result<Ticket, AppendError>;
 
@@ -84,7 +87,42 @@ impl<'a> Draft<'a> {
     /// the call returns once it is written. That one write has no timeout: the kernel has the buffer.
     #[inline(always)]
     pub fn copy(self, payload: &[u8]) -> Appended {
-        self.gather_from(iter::once(payload))
+        let (shared, key) = (self.shared, self.key.unwrap_or_default());
+        if let Some(unit) = shared.short_path
+            && payload.len() + key.len() <= SHORT_BYTES
+            && !self.kind.is_own()
+            && !self.deleted
+        {
+            // The counter is read before the claim and converted after it, which then need not wait.
+            let ticks = if self.time.is_none() { cpu::ticks() } else { 0 };
+            let header = || {
+                Header::new(
+                    self.kind,
+                    self.time.unwrap_or_else(|| shared.clock.at(ticks)),
+                    payload.len(),
+                    self.key.map(<[u8]>::len),
+                )
+            };
+            match shared.queue.try_append(unit, header, payload, key, shared.spare.on(self.terms)) {
+                Ok(end) => return shared.confirm(Ticket(end)),
+                Err(Refusal::Raced) => back_off(),
+                Err(Refusal::Blocked(_)) => {}
+            }
+        }
+        let Self { kind, key, deleted, time, terms, .. } = self;
+        Self::copy_in_full(shared, payload, kind, key, (time, deleted, terms))
+    }
+
+    /// It takes the draft in pieces, so that the short path can keep them in registers.
+    #[inline(never)]
+    fn copy_in_full(
+        shared: &'a Shared,
+        payload: &[u8],
+        kind: Type,
+        key: Option<&'a [u8]>,
+        (time, deleted, terms): (Option<Time>, bool, Terms),
+    ) -> Appended {
+        Self { shared, kind, key, deleted, time, terms }.gather_from(iter::once(payload))
     }
 
     /// Like [`copy`](Self::copy), for a payload in several pieces.

@@ -12,8 +12,8 @@ fn sleep_while(word: &AtomicU32, value: u32, timeout: Option<Duration>) {
     let _ = futex::wait(word, futex::Flags::PRIVATE, value, timeout.as_ref());
 }
 
-fn wake_all(word: &AtomicU32) {
-    let _ = futex::wake(word, futex::Flags::PRIVATE, i32::MAX as u32);
+fn wake(word: &AtomicU32, most: i32) {
+    let _ = futex::wake(word, futex::Flags::PRIVATE, most as u32);
 }
 
 const QUIET: u32 = 0;
@@ -27,7 +27,7 @@ pub struct Bell(AtomicU32);
 impl Bell {
     pub fn ring(&self) {
         if self.0.swap(RUNG, SeqCst) == AWAITED {
-            wake_all(&self.0);
+            wake(&self.0, 1);
         }
     }
 
@@ -53,9 +53,16 @@ impl Lobby {
         sleep_while(&self.0, entered, Some(timeout));
     }
 
+    /// May miss one who is about to sleep, so a [`call_all`](Self::call_all) has to follow.
+    pub fn call_one(&self) {
+        if self.0.load(SeqCst) & 1 != 0 {
+            wake(&self.0, 1);
+        }
+    }
+
     pub fn call_all(&self) {
         if self.0.update(SeqCst, SeqCst, |n| n.wrapping_add(n & 1)) & 1 != 0 {
-            wake_all(&self.0);
+            wake(&self.0, i32::MAX);
         }
     }
 }

@@ -44,11 +44,23 @@ impl Clock {
     /// Lock-free and async-signal-safe.
     #[inline(always)]
     pub fn now(&self) -> Time {
-        if !self.reliable {
-            return Time::now();
-        }
-        let ticks = cpu::ticks();
-        self.on_line(ticks).unwrap_or_else(|| self.off_line(ticks, Time::now()))
+        if self.reliable { self.at(cpu::ticks()) } else { Time::now() }
+    }
+
+    /// The time of a reading of the counter that was taken just now. The counter must be reliable.
+    #[inline(always)]
+    pub fn at(&self, ticks: u64) -> Time {
+        self.on_line(ticks).unwrap_or_else(|| self.ask_system(ticks))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn ask_system(&self, ticks: u64) -> Time {
+        self.off_line(ticks, Time::now())
+    }
+
+    pub fn is_reliable(&self) -> bool {
+        self.reliable
     }
 
     #[inline(always)]
@@ -58,7 +70,6 @@ impl Clock {
         Some(Time((start_ns + along_ns as i64).max(self.floor_ns.load(Relaxed))))
     }
 
-    #[cold]
     fn off_line(&self, ticks: u64, Time(system_ns): Time) -> Time {
         let latest_ns = self.line_end((ticks >> STRETCH_BITS).wrapping_sub(1)).unwrap_or(i64::MIN);
         let latest_ns = latest_ns.max(self.floor_ns.load(Relaxed));

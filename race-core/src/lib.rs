@@ -41,6 +41,7 @@ mod salvage;
 mod shared;
 mod syncer;
 pub mod threads;
+mod words;
 
 pub use admission::AppendError;
 pub use append::{Claim, Draft, Ticket};

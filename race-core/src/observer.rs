@@ -2,7 +2,7 @@
 
 use std::{any::Any, time::Instant};
 
-use race_logfile::{Entry, Offset, Time, Type};
+use race_logfile::{Entry, Offset, Stretch, Time, Type};
 
 /// An entry of RACE's own. It bypasses the queue, so the logger thread never waits for itself.
 #[derive(Clone, Debug)]
@@ -49,6 +49,13 @@ pub enum Backlog {
 /// Sees every entry on the logger thread, in order, and may add its own. `()` does nothing.
 #[allow(unused_variables)]
 pub trait Observer: Send + 'static {
+    /// Whether the application's entries may go to [`observe_stretch`](Self::observe_stretch) in
+    /// place of [`observe`](Self::observe), which is much the faster.
+    const TAKES_STRETCHES: bool = false;
+
+    /// Neighbouring entries have got their offsets, and are about to be written.
+    fn observe_stretch(&mut self, stretch: &Stretch<'_>) {}
+
     /// An entry has got its offset, and is about to be written. The payload of an entry that came
     /// by reference is left out.
     fn observe(&mut self, offset: Offset, entry: Entry<'_>) {}
@@ -101,4 +108,6 @@ pub trait Observer: Send + 'static {
     fn closed(&mut self) {}
 }
 
-impl Observer for () {}
+impl Observer for () {
+    const TAKES_STRETCHES: bool = true;
+}

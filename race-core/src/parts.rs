@@ -3,10 +3,8 @@
 use race_logfile::{Error, ErrorKind, MAX_PART_BYTES, Offset, PART_HEADER_BYTES};
 use race_logfile::{PartHeader, PartWriter, Result, Time};
 
-use crate::{PartProgress, progress::Mark, progress::Stage, shared::Shared};
+use crate::{PartProgress, progress::Mark, progress::SMALL_SYNCS, progress::Stage, shared::Shared};
 
-/// After this many small syncs in a row, the part is zeroed ahead of its entries.
-const SMALL_SYNCS: u32 = 4;
 static ZEROS: [u8; 4096] = [0; 4096];
 
 pub struct Part {
@@ -23,6 +21,7 @@ pub struct Part {
     /// No more entries go into this part.
     pub ended: bool,
     zeroed_until: u32,
+    expected_until: u32,
 }
 
 impl Part {
@@ -37,6 +36,7 @@ impl Part {
             past_soft_limit: false,
             ended: false,
             zeroed_until: 0,
+            expected_until: 0,
         }
     }
 
@@ -49,10 +49,16 @@ impl Part {
         self.soft_byte = limits.soft_bytes.min(MAX_PART_BYTES) as u32;
     }
 
+    /// The bytes from `offset` to the hard limit.
+    #[inline(always)]
+    pub fn room(&self, offset: Offset) -> u32 {
+        self.hard_byte.saturating_sub(offset.byte)
+    }
+
     /// Whether an entry of `size` bytes may go at `offset`.
     #[inline(always)]
     pub fn has_room(&self, offset: Offset, size: u32) -> bool {
-        offset.byte.saturating_add(size) <= self.hard_byte || offset == self.fresh_until
+        size <= self.room(offset) || offset == self.fresh_until
     }
 
     /// Creates the next part. Its number was durably reserved beforehand, so this does not wait for
@@ -75,6 +81,16 @@ impl Part {
         progress.current_part = header.number;
         shared.busy.board.work.notify_one();
         Ok(Self::new(writer, header.created))
+    }
+
+    /// Under load, tells the file system of a write up to `until`, and of the next few batches.
+    pub fn expect_writes(&mut self, until: u32, batch_bytes: u32) {
+        let from = self.writer.end().byte.max(self.expected_until);
+        if until > from {
+            let limit = self.soft_byte.min(self.hard_byte).max(until);
+            self.expected_until = until.saturating_add(16 * batch_bytes).min(limit);
+            self.writer.file().expect_writes(from.into(), (self.expected_until - from).into());
+        }
     }
 
     /// A sync of blocks that the file already has spares the file system an update of its own

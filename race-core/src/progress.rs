@@ -1,7 +1,8 @@
 //! How far the log is written and durable, and the waits for both.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use race_logfile::{Error, ErrorKind, LogFile, Offset, Result};
 
@@ -57,6 +58,12 @@ pub struct Progress {
     pub deleted_part: u32,
     /// How many syncs in a row were asked for, each for a few bytes.
     pub small_syncs: u32,
+    /// How long the last of those took.
+    pub sync_time: Duration,
+    /// The waits for a sync that have begun since the last one did.
+    pub requests: u32,
+    /// How many waits the last sync served.
+    pub group: u32,
     /// Counts the syncs of single files, so that a long pass shows signs of life.
     pub files_synced: u64,
     /// Why the last attempt to write failed. The logger thread keeps trying.
@@ -76,6 +83,32 @@ pub struct Progress {
     waiters: [u32; 2],
 }
 
+impl Progress {
+    /// Whether the application commits entry by entry, on a disk so fast that waking a thread
+    /// would be a large part of each commit.
+    pub fn is_committing(&self) -> bool {
+        self.small_syncs >= SMALL_SYNCS && self.sync_time < FAST_SYNC
+    }
+
+    /// Whether one thread does so. It and the logger thread then spin where they would sleep. With
+    /// more, the wake-ups are shared, and the processors are better left to them.
+    pub fn has_lone_committer(&self) -> bool {
+        self.is_committing() && self.group == 1 && self.requests <= 1
+    }
+}
+
+/// This many small syncs in a row are a habit.
+pub const SMALL_SYNCS: u32 = 4;
+pub const FAST_SYNC: Duration = Duration::from_micros(500);
+
+/// Gives the processor to whoever wants it, until `is_done` or the time is up.
+pub fn spin(most: Duration, mut is_done: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !is_done() && start.elapsed() < most {
+        std::thread::yield_now();
+    }
+}
+
 #[derive(Default)]
 pub struct Board {
     progress: Mutex<Progress>,
@@ -83,6 +116,8 @@ pub struct Board {
     news: [Condvar; 2],
     /// Wakes the sync thread.
     pub work: Condvar,
+    /// Counts the announcements of syncs, for a waiter that spins.
+    syncs: AtomicU32,
 }
 
 /// How far a wait goes.
@@ -101,6 +136,9 @@ impl Board {
     pub fn announce(&self, progress: MutexGuard<'_, Progress>, stage: Stage) {
         let is_awaited = progress.waiters[stage as usize] > 0;
         drop(progress);
+        if stage == Stage::Durable {
+            self.syncs.fetch_add(1, Relaxed);
+        }
         if is_awaited {
             self.news[stage as usize].notify_all();
         }
@@ -125,14 +163,23 @@ impl Shared {
         let is_written = progress.written.covers(&goal);
         if stage == Stage::Durable && !progress.durable.covers(&goal) {
             progress.wanted.extend(&goal);
+            progress.requests += 1;
             if is_written {
                 self.busy.board.work.notify_one();
             }
         }
         let failures = progress.write_failures;
+        let syncs = &self.busy.board.syncs;
+        let syncs_before = syncs.load(Relaxed);
+        let spins = stage == Stage::Durable
+            && progress.has_lone_committer()
+            && !progress.durable.covers(&goal);
         drop(progress);
         if !is_written {
             self.busy.bell.ring();
+        }
+        if spins {
+            spin(FAST_SYNC, || syncs.load(Relaxed) != syncs_before);
         }
         self.wait_until(stage, goal, |progress| {
             let reached = if stage == Stage::Written { progress.written } else { progress.durable };

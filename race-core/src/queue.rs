@@ -7,18 +7,20 @@ use std::sync::atomic::{AtomicU64, compiler_fence};
 use std::{mem::ManuallyDrop, slice};
 
 use race_logfile::record::Record as _;
-use race_logfile::{Binding, Error, HEADER_BYTES, Header, LogId, Offset, Result, Salt, crc::Crc};
+use race_logfile::{
+    Binding, Error, HEADER_BYTES, Header, LogId, Offset, Result, Salt, crc::Crc, crc::Unit,
+};
 
 use crate::queue_file::{BOOKMARK_WORDS, Bookmark, DISCARD_WORD, QueueHeader, QueuePath};
-use crate::ring::{Memory, Record, Ring};
-use crate::{MAX_QUEUE_BYTES, MIN_QUEUE_BYTES, cpu, discards::Discards, mapping::Mapping};
+use crate::ring::{Memory, Record, Refusal, Ring};
+use crate::{MAX_QUEUE_BYTES, MIN_QUEUE_BYTES, cpu, discards::Discards, mapping::Mapping, words};
 
 /// How far ahead of its own record a producer fetches the ring.
-const PREFETCH_BYTES: u64 = 1024;
+pub const PREFETCH_BYTES: u64 = 2048;
 
 pub struct Queue {
     pub ring: Ring<Mapping>,
-    salt: Salt,
+    pub salt: Salt,
 }
 
 impl Queue {
@@ -64,10 +66,45 @@ impl Queue {
     #[inline(always)]
     pub fn claim(&self, size: u64, spare: u64, despite: u64) -> Result<Slot<'_>, u64> {
         assert!(size >= HEADER_BYTES as u64 && size.is_multiple_of(8));
-        let position = self.ring.claim(size, spare, despite, back_off)?;
+        let position = loop {
+            match self.ring.claim(size, spare, despite) {
+                Ok(position) => break position,
+                Err(Refusal::Raced) => back_off(),
+                Err(Refusal::Blocked(flags)) => return Err(flags),
+            }
+        };
         compiler_fence(Release);
-        cpu::prefetch(self.ring.memory().address(position).wrapping_add(PREFETCH_BYTES as usize));
+        fetch_ahead(self.ring.memory().address(position), size);
         Ok(Slot { queue: self, position, size })
+    }
+
+    /// Claims, fills and commits in one go, with no call: the common case, of an entry of a few
+    /// words and nothing in the way. Returns the position after it.
+    #[inline(always)]
+    pub fn try_append(
+        &self,
+        unit: Unit,
+        header: impl FnOnce() -> Header,
+        payload: &[u8],
+        key: &[u8],
+        spare: u64,
+    ) -> Result<u64, Refusal> {
+        let size = (HEADER_BYTES + payload.len() + key.len()).next_multiple_of(8) as u64;
+        let position = self.ring.claim(size, spare, 0)?;
+        compiler_fence(Release);
+        let record = self.ring.memory().address(position).cast::<u64>();
+        fetch_ahead(record.cast(), size);
+        let (mut next, mut sum) = (record.wrapping_add(HEADER_BYTES / 8), Crc::NEW);
+        words::for_each(payload, key, |word| {
+            // SAFETY: the claim is ours, and has room for as many words as payload and key make.
+            unsafe { next.write(word) };
+            (next, sum) = (next.wrapping_add(1), unit.add(sum, word));
+        });
+        let [first, second, third] = header().seal_with(Some(unit), sum, self.binding(position));
+        // SAFETY: the claim is ours and aligned, and others read only its first word until commit.
+        unsafe { record.add(1).cast::<[u64; 2]>().write([second, third]) };
+        self.ring.commit(position, first);
+        Ok(position + size)
     }
 
     /// What the record at `position` is, if it can be believed. It lies below `tail`.
@@ -123,10 +160,21 @@ impl Queue {
     }
 }
 
+/// Starts to fetch as much of the ring as a record takes, some way ahead of it. The lines were last
+/// written by the logger thread, and the next claim would wait for any store that misses them.
+#[inline(always)]
+fn fetch_ahead(record: *const u8, size: u64) {
+    let (mut line, end) = (PREFETCH_BYTES, PREFETCH_BYTES + size.min(PREFETCH_BYTES));
+    while line < end {
+        cpu::prefetch(record.wrapping_add(line as usize));
+        line += 64;
+    }
+}
+
 /// A producer that has lost the tail to another stands back, so that the winner gets a run of
 /// claims out of the cache line before it moves again.
 #[cold]
-fn back_off() {
+pub fn back_off() {
     (0..16).for_each(|_| std::hint::spin_loop());
 }
 

@@ -94,6 +94,15 @@ fn announcement(position: u64, size: u64) -> u64 {
     !position << 29 & !0xFFFF_FFFF | u64::from(CLAIMED) | size
 }
 
+/// Why a claim failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// Somebody else moved the tail first.
+    Raced,
+    /// These flags are set or, if there are none, there is no room.
+    Blocked(u64),
+}
+
 pub struct Ring<M>(M);
 
 impl<M: Memory> Ring<M> {
@@ -108,31 +117,25 @@ impl<M: Memory> Ring<M> {
         &self.0
     }
 
-    /// Claims `size` bytes if `spare` bytes stay free and no flag is set, other than those in
-    /// `despite`. Returns their position, or else the flags.
+    /// Tries once to claim `size` bytes, if `spare` bytes stay free and no flag is set other than
+    /// those in `despite`. Returns their position.
     #[inline(always)]
-    pub fn claim(
-        &self,
-        size: u64,
-        spare: u64,
-        despite: u64,
-        mut lost: impl FnMut(),
-    ) -> Result<u64, u64> {
+    pub fn claim(&self, size: u64, spare: u64, despite: u64) -> Result<u64, Refusal> {
         let cursors = self.0.cursors();
-        loop {
-            let tail = cursors.tail.load(Relaxed);
-            // Acquire: the consumer's zeroing comes before our filling.
-            if (tail & !despite) + size + spare > cursors.limit.load(Acquire) {
-                return Err(tail & FLAGS & !despite);
-            }
-            if cursors.tail.compare_exchange(tail, tail + size, AcqRel, Relaxed).is_ok() {
-                let position = tail & !despite;
-                // Tells recovery how far to step, should this thread die before it commits.
-                self.0.word(position).store(announcement(position, size), Relaxed);
-                return Ok(position);
-            }
-            lost();
+        let tail = cursors.tail.load(Relaxed);
+        let position = tail & !despite;
+        // Acquire: the consumer's zeroing comes before our filling.
+        if position + size + spare > cursors.limit.load(Acquire) {
+            return Err(Refusal::Blocked(position & FLAGS));
         }
+        let first_word = self.0.word(position);
+        cursors
+            .tail
+            .compare_exchange(tail, tail + size, AcqRel, Relaxed)
+            .map_err(|_| Refusal::Raced)?;
+        // Tells recovery how far to step, should this thread die before it commits.
+        first_word.store(announcement(position, size), Relaxed);
+        Ok(position)
     }
 
     /// Publishes a filled record.

@@ -310,9 +310,10 @@ impl Walk {
         offset: Offset,
         needs_offset: bool,
     ) -> Option<Entry<'a>> {
-        let at_position = Entry::parse(bytes, self.queue.bind(position));
-        at_position
+        let parse =
+            |binding| Header::parse(bytes, binding).and_then(|_| Entry::parse(bytes, binding));
+        parse(self.queue.bind(position))
             .filter(|entry| !needs_offset || Sealed::is_parcel(&entry.header))
-            .or_else(|| Entry::parse(bytes, self.log.at(offset)))
+            .or_else(|| parse(self.log.at(offset)))
     }
 }

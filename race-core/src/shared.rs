@@ -5,8 +5,10 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, AtomicUsize};
 
 use crossbeam_utils::CachePadded;
-use race_logfile::{Directory, Error, ErrorKind, LogId, Result, Status, StatusFile};
+use race_logfile::crc::{SHORT_BYTES, Unit};
+use race_logfile::{Directory, Error, ErrorKind, HEADER_BYTES, LogId, Result, Status, StatusFile};
 
+use crate::admission::Terms;
 use crate::bell::{Bell, Lobby};
 use crate::threads::{self, lock};
 use crate::{Config, Levels, clock::Clock, loan::Loans, progress::Board, queue::Queue};
@@ -31,6 +33,8 @@ pub struct Shared {
     pub queue: Queue,
     pub clock: Clock,
     pub spare: Spare,
+    /// There if short entries can take the path that makes no call.
+    pub short_path: Option<Unit>,
     /// The largest record that the queue takes.
     pub max_record_bytes: u64,
     /// The logger thread has ended, or has been told to end, with records left in the queue.
@@ -59,6 +63,13 @@ pub struct Busy {
     pub tally: Mutex<Tally>,
     pub status: Mutex<Status>,
     pub status_file: StatusFile,
+}
+
+impl Spare {
+    #[inline(always)]
+    pub fn on(&self, terms: Terms) -> u64 {
+        if terms.discardable { self.discardable } else { self.ordinary }
+    }
 }
 
 impl Shared {
@@ -91,11 +102,14 @@ impl Shared {
             status: Mutex::new(status),
             status_file,
         };
+        let (clock, max_record_bytes) = (Clock::new(), (capacity / 2).min(full_bytes));
+        let has_room = max_record_bytes >= (HEADER_BYTES + SHORT_BYTES) as u64;
         Self {
             queue,
-            clock: Clock::new(),
+            short_path: Unit::detect().filter(|_| clock.is_reliable() && has_room),
+            clock,
             spare,
-            max_record_bytes: (capacity / 2).min(full_bytes),
+            max_record_bytes,
             abandoned: false.into(),
             reference_levels: config.queue_strategy.levels(config.reference_budget_bytes),
             config,

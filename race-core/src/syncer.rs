@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use race_logfile::{Condition, Error, ErrorKind, LogFile, Result};
 
-use crate::progress::{Mark, Progress, Stage};
+use crate::progress::{Mark, Progress, Stage, spin};
 use crate::{queue_file::QueuePath, shared::Shared};
 
 /// How many part numbers are reserved beyond the current one. A crash skips them.
@@ -61,6 +61,7 @@ impl Syncer {
             if wait.is_zero() {
                 dirty_since = None;
                 self.sync(progress, is_wanted);
+                self.await_group();
             } else {
                 let wait =
                     if self.next_reservation(&progress).is_some() { wait.min(RETRY) } else { wait };
@@ -79,14 +80,33 @@ impl Syncer {
         board.announce_to_all();
     }
 
+    /// Those whom the last sync let go are about to come back. The next one waits a moment for them,
+    /// or they would split into groups that each need a sync of their own.
+    fn await_group(&self) {
+        let board = &self.shared.busy.board;
+        let (group, sync_time) = {
+            let progress = board.lock();
+            if !progress.is_committing() {
+                return;
+            }
+            (progress.group + progress.requests, progress.sync_time)
+        };
+        spin(sync_time, || {
+            let progress = board.lock();
+            progress.requests >= group && progress.written.covers(&progress.wanted)
+        });
+    }
+
     fn sync(&mut self, mut progress: MutexGuard<'_, Progress>, is_wanted: bool) {
         let (goal, mut parts) = (progress.written, std::mem::take(&mut progress.unsynced));
         progress.unsynced.extend(parts.last().cloned());
+        progress.group = std::mem::take(&mut progress.requests);
         drop(progress);
         if goal.offset == self.synced.offset {
             parts.truncate(parts.len() - 1);
         }
 
+        let start = Instant::now();
         let failure = self.sync_files(&parts, goal).err();
         let is_small = goal.offset < self.synced.offset.plus(SMALL_SYNC_BYTES);
         self.synced = goal;
@@ -94,6 +114,7 @@ impl Syncer {
         let mut progress = board.lock();
         progress.small_syncs =
             if is_wanted && is_small { progress.small_syncs.saturating_add(1) } else { 0 };
+        progress.sync_time = start.elapsed();
         progress.sync_error = progress.sync_error.take().or(failure);
         if progress.sync_error.is_none() {
             progress.durable = goal;

@@ -10,7 +10,7 @@ use loom::{sync::Arc, sync::Notify, thread};
 #[path = "../src/ring.rs"]
 mod ring;
 
-use ring::{CLOSED, Cursors, Memory, Record, Ring, SLEEPING};
+use ring::{CLOSED, Cursors, Memory, Record, Refusal, Ring, SLEEPING};
 
 const RECORD_BYTES: u64 = 16;
 
@@ -43,8 +43,18 @@ fn model(body: impl Fn() + Send + Sync + 'static) {
     builder.check(body);
 }
 
+fn claim(ring: &Ring<Words>) -> Result<u64, u64> {
+    loop {
+        match ring.claim(RECORD_BYTES, 0, 0) {
+            Ok(position) => return Ok(position),
+            Err(Refusal::Raced) => {}
+            Err(Refusal::Blocked(flags)) => return Err(flags),
+        }
+    }
+}
+
 fn try_append(ring: &Ring<Words>, value: u64) -> Result<(), u64> {
-    let position = ring.claim(RECORD_BYTES, 0, 0, || ())?;
+    let position = claim(ring)?;
     let payload = ring.memory().word(position + 8);
     assert_eq!(payload.load(Relaxed), 0, "a claim was not zeroed");
     payload.store(value, Relaxed);
@@ -106,7 +116,7 @@ fn an_abandoned_claim_hides_nothing_behind_it() {
         let ring = ring_of(2);
         let other = Arc::clone(&ring);
         let quitter = thread::spawn(move || {
-            other.abandon(other.claim(RECORD_BYTES, 0, 0, || ()).unwrap(), RECORD_BYTES);
+            other.abandon(claim(&other).unwrap(), RECORD_BYTES);
         });
         try_append(&ring, 1).unwrap();
         let (mut position, mut taken) = (0, Vec::new());

@@ -1,6 +1,8 @@
 //! Builds the index from the entries as they are written. It has no thread of its own.
 
-use race_logfile::{Directory, Entry, LogId, Offset, Result, Type};
+use std::ops::Range;
+
+use race_logfile::{Directory, Entry, LogId, Offset, Result, Stretch, Type};
 
 use crate::{Block, INDEX_NAME, tree::Tree};
 
@@ -72,14 +74,30 @@ impl IndexWriter {
     /// Takes in the next entry.
     #[inline(always)]
     pub fn observe(&mut self, offset: Offset, entry: Entry<'_>) {
-        if offset.to_bits() >= self.full_at.to_bits() {
-            self.end_block();
-            self.full_at = offset.plus(BLOCK_BYTES);
-        }
+        self.reach(offset);
         self.open.add(offset, entry);
         if entry.header.kind == Type::WHOLE_SNAPSHOT {
             self.end_block();
             self.is_due = true;
+        }
+    }
+
+    /// Takes in the next entries.
+    pub fn observe_stretch(&mut self, stretch: &Stretch<'_>) {
+        // A stretch cannot be split, so it goes where most of it belongs.
+        let Range { start, end } = stretch.range;
+        self.reach(start.plus((end.byte - start.byte) / 2));
+        self.full_at = self.full_at.min(start.plus(BLOCK_BYTES));
+        self.open.times.cover(stretch.times);
+        self.open.keyed_times.cover(stretch.keyed_times);
+        self.open.end = end;
+    }
+
+    #[inline(always)]
+    fn reach(&mut self, offset: Offset) {
+        if offset.to_bits() >= self.full_at.to_bits() {
+            self.end_block();
+            self.full_at = offset.plus(BLOCK_BYTES);
         }
     }
 

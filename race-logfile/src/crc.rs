@@ -4,65 +4,67 @@
 
 use crc_fast::{CrcAlgorithm, Digest};
 
-/// Up to here one instruction a word beats the library's setting up of its vector loop.
-const SHORT_BYTES: usize = 256;
+pub use unit::Unit;
 
-/// A CRC32C in progress.
+/// Up to here one instruction a word beats the library's setting up of its vector loop.
+pub const SHORT_BYTES: usize = 256;
+
+/// A CRC32C in progress. It is held in 64 bits because the instruction leaves it so.
 #[derive(Clone, Copy, Debug)]
-pub struct Crc(u32);
+pub struct Crc(u64);
 
 impl Crc {
     /// The sum of no bytes.
-    pub const NEW: Self = Self(!0);
+    pub const NEW: Self = Self(u32::MAX as u64);
 
     /// Starts a sum with `bytes`.
     #[inline(always)]
     pub fn of(bytes: &[u8]) -> Self {
         if let (words, []) = bytes.as_chunks::<8>()
             && bytes.len() <= SHORT_BYTES
-            && let Some(unit) = unit::Unit::detect()
+            && let Some(unit) = Unit::detect()
         {
-            let add = |state, word: &[u8; 8]| unit.add_u64(state, u64::from_le_bytes(*word));
-            return Self(words.iter().fold(u64::from(Self::NEW.0), add) as u32);
+            let add = |sum, word: &[u8; 8]| unit.add(sum, u64::from_le_bytes(*word));
+            let (fours, rest) = words.as_chunks::<4>();
+            return rest
+                .iter()
+                .fold(fours.iter().fold(Self::NEW, |sum, four| four.iter().fold(sum, add)), add);
         }
         Self::of_any(bytes)
     }
 
     #[inline(never)]
     fn of_any(bytes: &[u8]) -> Self {
-        Self(!crc_fast::crc32_iscsi(bytes))
+        Self((!crc_fast::crc32_iscsi(bytes)).into())
     }
 
     /// Continues the sum with `bytes`.
     #[inline(never)]
     #[must_use]
     pub fn and(self, bytes: &[u8]) -> Self {
-        let mut digest = Digest::new_with_init_state(CrcAlgorithm::Crc32Iscsi, self.0.into());
+        let mut digest = Digest::new_with_init_state(CrcAlgorithm::Crc32Iscsi, self.0);
         digest.update(bytes);
-        Self(digest.get_state() as u32)
+        Self(digest.get_state())
     }
 
     /// Continues the sum with the 20 bytes of an entry's header that it covers.
     #[inline(always)]
-    pub(crate) fn and_header(self, first: u64, second: u64, rest: u32) -> Self {
-        match unit::Unit::detect() {
-            Some(unit) => {
-                let state = unit.add_u64(unit.add_u64(self.0.into(), first), second);
-                Self(unit.add_u32(state as u32, rest))
-            }
-            None => self.and_header_portably(first, second, rest),
+    pub(crate) fn and_header(self, unit: Option<Unit>, [first, second, third]: [u64; 3]) -> Self {
+        match unit {
+            Some(unit) => unit.add_half(unit.add(unit.add(self, first), second), third as u32),
+            None => self.and_header_portably(first, second, third),
         }
     }
 
     #[cold]
-    fn and_header_portably(self, first: u64, second: u64, rest: u32) -> Self {
-        self.and(&zerocopy::IntoBytes::as_bytes(&[first, second, rest.into()])[..20])
+    fn and_header_portably(self, first: u64, second: u64, third: u64) -> Self {
+        self.and(&zerocopy::IntoBytes::as_bytes(&[first, second, third])[..20])
     }
 
     /// The checksum.
     #[inline(always)]
     pub fn value(self) -> u32 {
-        !self.0
+        !self.0 as u32
     }
 }
 
@@ -70,53 +72,61 @@ impl Crc {
 mod unit {
     use std::arch::asm;
 
+    use super::Crc;
+
     /// Proof that the processor has the `crc32` instruction. The intrinsics would not inline into
     /// code that is built for every x86-64.
-    #[derive(Clone, Copy)]
+    #[derive(Clone, Copy, Debug)]
     pub struct Unit(());
 
     impl Unit {
+        /// Asks the processor, once.
         #[inline(always)]
         pub fn detect() -> Option<Self> {
             is_x86_feature_detected!("sse4.2").then_some(Self(()))
         }
 
+        /// Continues a sum with one word.
         #[inline(always)]
-        pub fn add_u64(self, mut state: u64, word: u64) -> u64 {
+        pub fn add(self, Crc(mut sum): Crc, word: u64) -> Crc {
             // SAFETY: a Unit exists only where the instruction does. It touches registers alone.
             unsafe {
-                asm!("crc32 {}, {}", inout(reg) state, in(reg) word, options(nomem, nostack))
+                asm!("crc32 {}, {}", inout(reg) sum, in(reg) word, options(nomem, nostack, preserves_flags))
             };
-            state
+            Crc(sum)
         }
 
         #[inline(always)]
-        pub fn add_u32(self, mut state: u32, word: u32) -> u32 {
+        pub(super) fn add_half(self, Crc(mut sum): Crc, half: u32) -> Crc {
             // SAFETY: as above.
             unsafe {
-                asm!("crc32 {:e}, {:e}", inout(reg) state, in(reg) word, options(nomem, nostack));
-            }
-            state
+                asm!("crc32 {:e}, {:e}", inout(reg) sum, in(reg) half, options(nomem, nostack, preserves_flags))
+            };
+            Crc(sum)
         }
     }
 }
 
 #[cfg(not(target_arch = "x86_64"))]
 mod unit {
+    use super::Crc;
+
     /// Other processors leave all sums to the library.
-    #[derive(Clone, Copy)]
+    #[derive(Clone, Copy, Debug)]
     pub enum Unit {}
 
     impl Unit {
+        /// There is none.
         pub fn detect() -> Option<Self> {
             None
         }
 
-        pub fn add_u64(self, _: u64, _: u64) -> u64 {
+        /// Cannot be called.
+        pub fn add(self, _: Crc, _: u64) -> Crc {
             match self {}
         }
 
-        pub fn add_u32(self, _: u32, _: u32) -> u32 {
+        pub(super) fn add_half(self, _: Crc, _: u32) -> Crc {
             match self {}
         }
     }
@@ -141,6 +151,7 @@ mod tests {
             assert_eq!(Crc::of(front).and(back).value(), expected);
         }
         let start = Crc::of(&bytes);
-        assert_eq!(start.and_header(1, 2, 3).value(), start.and_header_portably(1, 2, 3).value());
+        let sums = [Unit::detect(), None].map(|unit| start.and_header(unit, [1, 2, 3]).value());
+        assert_eq!(sums[0], sums[1]);
     }
 }

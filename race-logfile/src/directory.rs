@@ -253,6 +253,11 @@ impl LogFile {
         attempt("size", self.path(), || self.0.0.resize(size_bytes))
     }
 
+    /// See [`File::expect_writes`].
+    pub fn expect_writes(&self, position: u64, size_bytes: u64) {
+        self.0.0.expect_writes(position, size_bytes);
+    }
+
     /// Makes the contents durable.
     pub fn sync(&self) -> Result<()> {
         attempt("sync", self.path(), || self.0.0.sync())

@@ -8,7 +8,7 @@ use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt};
 use std::{fs, mem::ManuallyDrop, path::Path};
 
 use memmap2::{Advice, Mmap, MmapOptions, MmapRaw};
-use rustix::fs::{AtFlags, StatxFlags};
+use rustix::fs::{AtFlags, FallocateFlags, StatxFlags};
 
 use crate::{File, FileInfo, FileMode, Lock, Open, Storage};
 
@@ -145,6 +145,12 @@ impl File for fs::File {
             0 => Ok(()),
             errno => Err(io::Error::from_raw_os_error(errno)),
         }
+    }
+
+    /// Writing into blocks that are allocated already spares ext4 a third of its work. If there is
+    /// no room, the writes will say so.
+    fn expect_writes(&self, position: u64, size_bytes: u64) {
+        let _ = rustix::fs::fallocate(self, FallocateFlags::KEEP_SIZE, position, size_bytes);
     }
 
     fn sync(&self) -> io::Result<()> {

@@ -15,7 +15,7 @@
 
 use zerocopy::{FromBytes, IntoBytes};
 
-use crate::{Gap, LogId, Offset, Time, Type, crc::Crc};
+use crate::{Gap, LogId, Offset, Time, Type, crc::Crc, crc::Unit};
 
 /// The size of an entry's header.
 pub const HEADER_BYTES: usize = 24;
@@ -142,11 +142,16 @@ impl Header {
     /// The header's three words, given the sum of payload, key and padding.
     #[inline(always)]
     pub fn seal(&self, body: Crc, binding: Binding) -> [u64; 3] {
-        let [first, second, plain] = self.unsealed();
-        let plain = plain as u32;
-        let check = Crc::NEW.and_header(first, second, plain).value() << 20;
-        let checksum = body.and_header(first, second, plain).value();
-        [first, second, (u64::from(plain | check) | u64::from(checksum) << 32) ^ binding.0]
+        self.seal_with(Unit::detect(), body, binding)
+    }
+
+    /// Like [`seal`](Self::seal), for a caller that has asked for the processor's unit already.
+    #[inline(always)]
+    pub fn seal_with(&self, unit: Option<Unit>, body: Crc, binding: Binding) -> [u64; 3] {
+        let words @ [first, second, plain] = self.unsealed();
+        let check = Crc::NEW.and_header(unit, words).value() << 20;
+        let checksum = body.and_header(unit, words).value();
+        [first, second, (plain | u64::from(check) | u64::from(checksum) << 32) ^ binding.0]
     }
 
     /// Takes a header's fields on trust. Only [`is_plausible`](Self::is_plausible) makes its
@@ -160,6 +165,12 @@ impl Header {
             key_bytes: third as u16,
             flags: (third >> 16) as u16 & 0xF,
         }
+    }
+
+    /// Whether the three words are those of an entry with no key and no flags.
+    #[inline(always)]
+    pub fn is_keyless(words: [u64; 3]) -> bool {
+        words[2] & PLAIN_BITS == 0
     }
 
     /// Whether lengths and flags are such as a writer produces.
@@ -222,11 +233,12 @@ impl<'a> Entry<'a> {
         Self { header, payload, key: header.is_keyed().then_some(key) }
     }
 
-    /// The entry at the start of `bytes`, if it is whole and belongs in that place.
+    /// The entry at the start of `bytes`, if it is whole and belongs in that place. A search tries
+    /// [`Header::parse`] first, which sums no body.
     #[inline(always)]
     pub fn parse(bytes: &'a [u8], binding: Binding) -> Option<Self> {
         let words = Header::words(bytes)?;
-        let header = Header::parse(bytes, binding)?;
+        let header = Some(Header::from_words(words)).filter(Header::is_plausible)?;
         let body = bytes.get(HEADER_BYTES..header.size_bytes() as usize)?;
         (header.seal(Crc::of(body), binding)[2] == words[2]).then(|| Self::split(header, body))
     }

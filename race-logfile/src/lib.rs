@@ -32,10 +32,12 @@ mod gap;
 mod logfile;
 mod names;
 mod part;
+mod prefetch;
 mod reader;
 pub mod record;
 mod status;
 mod storage;
+mod stretch;
 mod window;
 
 pub use directory::{Directory, LogFile, part_name};
@@ -49,6 +51,7 @@ pub use part::{MAX_PART_BYTES, PART_HEADER_BYTES, PartHeader, PartWriter, QueueM
 pub use reader::{Item, Reader, Step};
 pub use status::{Condition, Note, STATUS_NAME, Status, StatusFile};
 pub use storage::{File, FileInfo, FileMode, Lock, Open, Storage};
+pub use stretch::{Change, Stretch};
 pub use window::Access;
 
 /// The version of the format that this release writes, and the newest that it reads.

@@ -5,6 +5,8 @@ use std::ops::Range;
 use crate::{Access, Entry, Gap, GapCause, Header, Logfile, Offset, Result, Salt, Type};
 use crate::{MAX_PART_BYTES, PART_HEADER_BYTES, logfile::Found, window::Window};
 
+const CHECK_AHEAD_BYTES: u64 = 2 << 10;
+
 /// What a reader lends out.
 #[derive(Clone, Copy, Debug)]
 pub enum Item<'a> {
@@ -50,6 +52,8 @@ pub struct Reader {
     until: Offset,
     /// The part that `at` is in, once it has been opened.
     part: Option<OpenPart>,
+    /// The entries from `at` up to this byte are in view, valid and within the range.
+    checked_until: u32,
     current: (Offset, Header),
     casualty: Option<Header>,
 }
@@ -58,7 +62,7 @@ impl Reader {
     pub(crate) fn new(log: Logfile, access: Access) -> Self {
         let (salt, at, until) = (log.id().into(), Offset::ZERO, log.end());
         let current = Default::default();
-        Self { log, salt, access, at, until, part: None, current, casualty: None }
+        Self { log, salt, access, at, until, part: None, checked_until: 0, current, casualty: None }
     }
 
     /// The log as the reader sees it.
@@ -69,13 +73,14 @@ impl Reader {
     /// Sets the range to read. It starts at an entry, or at the end of one.
     pub fn seek(&mut self, range: Range<Offset>) {
         (self.at, self.until) = (range.start, range.end.min(self.log.end()));
+        self.checked_until = 0;
         self.part.take_if(|part| part.number != range.start.part);
     }
 
     /// Catches up with the writer, and lets go of the open part. A [`seek`](Self::seek) then
     /// reaches the new entries.
     pub fn refresh(&mut self) -> Result<()> {
-        self.part = None;
+        (self.part, self.checked_until) = (None, 0);
         self.log.refresh()
     }
 
@@ -99,10 +104,33 @@ impl Reader {
     /// Moves on without lending anything, for loops that pass over entries.
     #[inline(always)]
     pub fn advance(&mut self) -> Result<Step> {
-        if self.at < self.until && self.take_entry()? {
-            return Ok(Step::Entry);
+        if self.advance_if(|_| true) { Ok(Step::Entry) } else { self.advance_past_obstacle() }
+    }
+
+    /// The quick way on: moves to the next entry if nothing is in the way and it `is_wanted`.
+    #[inline(always)]
+    pub fn advance_if(&mut self, is_wanted: impl FnOnce(&Header) -> bool) -> bool {
+        if (self.at.byte < self.checked_until || self.check_ahead())
+            && let Some(part) = &self.part
+            && let Some(header) =
+                Header::words(part.window.view(self.at.byte.into())).map(Header::from_words)
+            && is_wanted(&header)
+        {
+            self.current = (self.at, header);
+            self.at.byte += header.size_bytes();
+            return true;
         }
-        self.advance_past_obstacle()
+        false
+    }
+
+    #[inline(never)]
+    fn check_ahead(&mut self) -> bool {
+        let Some(part) = &self.part else { return false };
+        let enough_bytes =
+            self.until.to_bits().saturating_sub(self.at.to_bits()).min(CHECK_AHEAD_BYTES);
+        self.checked_until =
+            self.at.byte + part.window.check_ahead(self.at, self.salt, enough_bytes as u32);
+        self.at.byte < self.checked_until
     }
 
     /// Moves to the entry that a link names. False if no valid entry is there.
@@ -145,7 +173,6 @@ impl Reader {
         self.casualty.map(|header| header.kind)
     }
 
-    #[inline(always)]
     fn take_entry(&mut self) -> Result<bool> {
         if let Some(part) = &mut self.part
             && let Some(header) = part.window.check(self.at.byte.into(), self.salt.at(self.at))?

@@ -75,6 +75,10 @@ pub trait File: Send + Sync {
     fn write_at(&self, pieces: &[IoSlice<'_>], position: u64) -> io::Result<usize>;
     /// Sets the length, and reserves disk blocks for any bytes that this adds.
     fn resize(&self, size_bytes: u64) -> io::Result<()>;
+    /// Hints that these bytes will soon be written. The length stays as it is.
+    fn expect_writes(&self, position: u64, size_bytes: u64) {
+        let _ = (position, size_bytes);
+    }
     /// `fdatasync`.
     fn sync(&self) -> io::Result<()>;
     /// `fstat`.

@@ -4,8 +4,10 @@ use memmap2::Mmap;
 use zerocopy::IntoBytes;
 
 use crate::{Binding, Entry, Error, HEADER_BYTES, Header, LogFile, Result, crc::Crc, disk};
+use crate::{Offset, Salt, prefetch::prefetch};
 
 const MAPPED_BYTES: usize = 16 << 20;
+const PREFETCH_BYTES: usize = 4 << 10;
 const LEAST_READ_BYTES: usize = 4 << 10;
 const MOST_READ_BYTES: usize = 256 << 10;
 
@@ -107,12 +109,32 @@ impl Window {
     }
 
     /// If a valid entry is at `position`, brings it into view and returns its header.
-    #[inline(always)]
     pub fn check(&mut self, position: u64, binding: Binding) -> Result<Option<Header>> {
         match Entry::parse(self.view(position), binding) {
             Some(entry) => Ok(Some(entry.header)),
             None => self.slide_and_check(position, binding),
         }
+    }
+
+    /// Checks the entries in view from `offset` on, up to the first that begins `enough_bytes`
+    /// further, and returns the bytes that are valid. In so tight a loop the sums of several
+    /// entries overlap, and the caller then finds them in the cache.
+    #[inline(never)]
+    pub fn check_ahead(&self, offset: Offset, salt: Salt, enough_bytes: u32) -> u32 {
+        let (view, mut valid, mut fetched) = (self.view(offset.byte.into()), 0, 0);
+        while valid < enough_bytes
+            && let Some(entry) = Entry::parse(
+                &view[valid as usize..],
+                salt.bind(offset.to_bits() + u64::from(valid)),
+            )
+        {
+            valid += entry.header.size_bytes();
+            while fetched < valid.min(enough_bytes) {
+                prefetch(view.as_ptr().wrapping_add(PREFETCH_BYTES + fetched as usize));
+                fetched += 64;
+            }
+        }
+        valid
     }
 
     #[inline(never)]

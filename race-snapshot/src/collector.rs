@@ -2,9 +2,9 @@
 
 use std::{collections::VecDeque, time::Instant};
 
-use race_logfile::{Entry, LogId, Offset, Type};
+use race_logfile::{Change, Entry, LogId, Offset, Type};
 
-use crate::format::split_supplied_key;
+use crate::format::{Latest, hash, split_supplied_key};
 use crate::table::Frozen;
 use crate::trigger::Trigger;
 use crate::{Keyed, Keys, Member, Request, Role, SnapshotProgress, Whole};
@@ -53,7 +53,6 @@ impl Collector {
     /// A collector that carries on from the state at the log's end. Show it the log's last whole
     /// snapshots with [`recall`](Self::recall).
     pub fn resume(keys: Keys) -> Self {
-        let keys = Keys { has_runs_to_write: true, ..keys };
         let (trigger, jobs) = Default::default();
         Self {
             keys,
@@ -84,9 +83,39 @@ impl Collector {
     /// Takes in the next entry of the log.
     #[inline(always)]
     pub fn observe(&mut self, offset: Offset, entry: Entry<'_>) {
-        self.keys.observe(offset, entry);
-        if entry.header.kind.is_own() {
-            self.observe_own(offset, entry.header.kind, entry.key, entry.payload);
+        let kind = entry.header.kind;
+        if kind.is_own() {
+            self.keys.observe(offset, entry);
+            self.observe_own(offset, kind, entry.key, entry.payload);
+        } else if let Some(key) = entry.key {
+            self.observe_changes(&[Change {
+                kind,
+                key,
+                offset,
+                is_delete: entry.header.is_delete(),
+            }]);
+        }
+    }
+
+    /// Takes in the next puts and deletes. The application's other entries need not be shown.
+    ///
+    /// A lookup in a large table is three cache misses, one after the other. Given several, the
+    /// processor can work on them all at once.
+    pub fn observe_changes(&mut self, changes: &[Change<'_>]) {
+        let mut hashes = [0; 64];
+        for changes in changes.chunk_by(|a, b| a.kind == b.kind).flat_map(|same| same.chunks(64)) {
+            let (table, hashes) = (
+                self.keys.tables.entry(changes[0].kind).or_default(),
+                &mut hashes[..changes.len()],
+            );
+            hashes
+                .iter_mut()
+                .zip(changes)
+                .for_each(|(into, change)| *into = hash(self.keys.seed, change.key));
+            table.warm(hashes);
+            for (change, &hash) in changes.iter().zip(&*hashes) {
+                table.apply(hash, change.key, Latest::new(change.offset, change.is_delete));
+            }
         }
     }
 

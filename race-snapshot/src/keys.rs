@@ -12,14 +12,12 @@ pub struct Keys {
     pub(crate) seed: u64,
     pub(crate) tables: BTreeMap<Type, Table>,
     pub(crate) doubt: Option<[Offset; 2]>,
-    /// A collector needs deleted keys for its runs, and forgets them in its own time.
-    pub(crate) has_runs_to_write: bool,
 }
 
 impl Keys {
     /// The state of the log `id` before its first entry.
     pub fn new(id: LogId) -> Self {
-        Self { seed: id.seed(), tables: BTreeMap::new(), doubt: None, has_runs_to_write: false }
+        Self { seed: id.seed(), tables: BTreeMap::new(), doubt: None }
     }
 
     /// Takes in the next entry. Only puts, deletes and records of damage make a difference.
@@ -36,7 +34,7 @@ impl Keys {
     fn apply(&mut self, kind: Type, key: &[u8], offset: Offset, deleted: bool) {
         let table = self.tables.entry(kind).or_default();
         table.apply(hash(self.seed, key), key, Latest::new(offset, deleted));
-        if deleted && !self.has_runs_to_write {
+        if deleted {
             table.shed();
         }
     }

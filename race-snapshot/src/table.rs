@@ -76,6 +76,17 @@ impl Table {
         self.arena[place..][..size_of::<Latest>()].copy_from_slice(latest.as_bytes());
     }
 
+    /// Draws the items with these hashes into the cache. Nothing waits for what is read here, so
+    /// the misses overlap.
+    #[inline(always)]
+    pub fn warm(&self, hashes: &[u32]) {
+        let places = || hashes.iter().filter_map(|&hash| self.places.find(spread(hash), |_| true));
+        std::hint::black_box(places().fold(0, |sum, &place| sum ^ place));
+        std::hint::black_box(
+            places().fold(0, |sum, &place| sum ^ self.arena[place + HEAD_BYTES - 1]),
+        );
+    }
+
     fn insert(&mut self, head: ItemHead, key: &[u8]) {
         let place = self.arena.len();
         self.arena.extend_from_slice(head.as_bytes());

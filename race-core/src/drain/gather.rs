@@ -1,12 +1,12 @@
 //! Fills the accumulator: gives each entry its offset, and shows it to the observer.
 #![allow(unsafe_code)]
 
-use race_logfile::{Entry, Gap, HEADER_BYTES, Header, Result, Salt, Type};
+use race_logfile::{Entry, Gap, HEADER_BYTES, Header, Result, Salt, Stretch, Type};
 
-use super::{Drain, Stop};
+use super::{Drain, Stop, sweep::sweep};
 use crate::accumulator::{self, Place, shielded};
 use crate::parcel::{PARCEL, Parcel, Sealed, fragments};
-use crate::{Backlog, Observer, OwnEntry, cpu, queue::Found};
+use crate::{Backlog, Observer, OwnEntry, queue::Found};
 use crate::{admission::Patience, progress::LEAST_PATIENCE};
 
 /// After this many the queue waits for the backlog, or a stream of them could hold up a flush for
@@ -123,7 +123,7 @@ impl<O: Observer> Drain<O> {
         Stop::Break
     }
 
-    /// The logger's inner loop. Takes copied entries until one of the two limits is reached, or
+    /// Takes copied entries until one of the two limits is reached, or
     /// else returns the record that it cannot take.
     fn gather_copies(&mut self, tail: u64, last_position: u64, last_byte: u32) -> Option<Found> {
         let (queue, salt) = (&self.shared.queue, Salt::from(self.shared.id));
@@ -131,6 +131,19 @@ impl<O: Observer> Drain<O> {
         let obstacle = loop {
             if at.position >= last_position || at.offset.byte >= last_byte {
                 break None;
+            }
+            if O::TAKES_STRETCHES {
+                let enough_bytes =
+                    (last_position - at.position).min((last_byte - at.offset.byte).into());
+                let most_bytes = (tail - at.position).min(self.part.room(at.offset).into());
+                let observe = |stretch: &Stretch<'_>| self.observer.observe_stretch(stretch);
+                // SAFETY: this is the logger thread, and `last_position` is not beyond `tail`.
+                if let Some(swept) =
+                    unsafe { sweep(queue, at, salt, [enough_bytes, most_bytes], observe) }
+                {
+                    (last, at) = swept;
+                    continue;
+                }
             }
             let header = match queue.inspect(at.position, tail) {
                 Found::Entry(header)
@@ -141,7 +154,7 @@ impl<O: Observer> Drain<O> {
                 }
                 other => break Some(other),
             };
-            cpu::prefetch(queue.ring.memory().address(at.position).wrapping_add(1024));
+
             let size = header.size_bytes();
             // SAFETY: `inspect` found the entry committed, and this thread alone zeroes.
             let body = unsafe {
@@ -149,10 +162,7 @@ impl<O: Observer> Drain<O> {
             };
             self.observer.observe(at.offset, Entry::split(header, body));
             queue.rebind(at.position, salt.at(at.offset));
-            last = at;
-            at.position += u64::from(size);
-            at.offset.byte += size;
-            at.entries += u64::from(!header.kind.is_own());
+            (last, at) = (at, at.after(size.into(), u64::from(!header.kind.is_own())));
         };
         if at != last {
             if let Some(callback) = self.callback.take() {

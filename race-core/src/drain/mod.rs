@@ -5,6 +5,7 @@
 //! when to do that, when to rest and how to end.
 
 mod gather;
+mod sweep;
 mod write;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -16,6 +17,7 @@ use race_logfile::{Error, ErrorKind, Header, Result};
 
 use crate::accumulator::{Accumulator, Place};
 use crate::parcel::Callback;
+use crate::progress::{FAST_SYNC, spin};
 use crate::queue_file::Bookmark;
 use crate::ring::{CLOSED, SLEEPING, STOPPED};
 use crate::{Backlog, Observer, OwnEntry, clock::Winder, parts::Part, shared::Shared, threads};
@@ -182,6 +184,8 @@ impl<O: Observer> Drain<O> {
         let (now, position) = (Instant::now(), self.accumulator.end.position);
         if position != before.position {
             *last_active = now;
+        } else if ring.tail() == position {
+            self.shared.busy.lobby.call_all();
         }
         let idle = now - *last_active;
         if idle > LINGER && ring.try_sleep(position) {
@@ -190,6 +194,9 @@ impl<O: Observer> Drain<O> {
             if !ring.lower(SLEEPING) {
                 *last_active = Instant::now();
             }
+        } else if position != before.position && self.shared.busy.board.lock().has_lone_committer()
+        {
+            spin(FAST_SYNC, || ring.tail() != position);
         } else if position - before.position >= 16 << 10 {
             bell.sleep(Some(SHORT_NAP));
         } else {

@@ -36,6 +36,9 @@ impl<O: Observer> Drain<O> {
             && !self.observer.is_due();
         let (until, done) = if is_cut { (boundary, last) } else { (end.offset, end) };
 
+        if stop == Stop::Boundary {
+            self.part.expect_writes(until.byte, self.shared.config.batch_bytes);
+        }
         if !self.accumulator.is_empty() {
             self.extend_bookmark(end);
             self.accumulator.write(&self.shared, &mut self.part.writer, until)?;
@@ -158,9 +161,9 @@ impl<O: Observer> Drain<O> {
 
         let ring = &self.shared.queue.ring;
         ring.release(done.position);
-        // Waking producers for each batch of room would cost more than they could do with it.
+        // One producer can refill a batch. More would only take the processor from this thread.
         if ring.level() <= self.shared.max_record_bytes {
-            self.shared.busy.lobby.call_all();
+            self.shared.busy.lobby.call_one();
         }
     }
 

@@ -133,6 +133,16 @@ impl Reader {
     #[allow(clippy::should_implement_trait, reason = "it lends, which an Iterator cannot")]
     #[inline(always)]
     pub fn next(&mut self) -> Result<Option<Item<'_>>> {
+        let is_plain = !self.is_selective && !self.scan.has_jumped;
+        if is_plain && self.scan.reader.advance_if(|header| !header.kind.is_own()) {
+            let (offset, raw) = (self.scan.reader.offset(), self.scan.reader.entry());
+            return Ok(Some(Item::Entry(Entry { offset, raw, catalog: &self.catalog })));
+        }
+        self.next_in_full()
+    }
+
+    #[inline(never)]
+    fn next_in_full(&mut self) -> Result<Option<Item<'_>>> {
         Ok(match self.advance()? {
             Found::Entry(offset) => {
                 let raw = match queue_index(offset).and_then(|index| self.log.salvage.get(index)) {

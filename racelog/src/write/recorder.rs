@@ -6,7 +6,7 @@ use std::{any::Any, collections::BTreeMap, time::Instant};
 
 use race_core::{Backlog, Observer, OwnEntry, threads::lock};
 use race_index::IndexWriter;
-use race_logfile::Entry;
+use race_logfile::{Entry, Stretch};
 use race_snapshot::{Collector, Request};
 
 use super::{retainer::Retainer, retention::Needs};
@@ -66,7 +66,14 @@ impl Recorder {
 }
 
 impl Observer for Recorder {
-    #[inline(always)]
+    const TAKES_STRETCHES: bool = true;
+
+    fn observe_stretch(&mut self, stretch: &Stretch<'_>) {
+        self.uncut_bytes += u64::from(stretch.range.end.byte - stretch.range.start.byte);
+        self.index.observe_stretch(stretch);
+        self.collector.observe_changes(stretch.changes);
+    }
+
     fn observe(&mut self, offset: Offset, entry: Entry<'_>) {
         self.index.observe(offset, entry);
         self.collector.observe(offset, entry);

@@ -1,0 +1,86 @@
+//! The logger's inner loop: it rebinds neighbouring entries of the application's, and sums them up
+//! for the observer.
+#![allow(unsafe_code)]
+
+use std::slice;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use race_logfile::{Change, HEADER_BYTES, Header, Salt, Stretch, TimeSpan};
+
+use crate::queue::{PREFETCH_BYTES, Queue};
+use crate::{accumulator::Place, cpu};
+
+/// Enough for the observer to overlap its cache misses, and few enough for the stack.
+const MOST_CHANGES: usize = 64;
+/// In a first word: the bits of a claim, of a length above the queue's, and of RACE's own types.
+const NOT_ORDINARY: u64 = 0x8000_0000_C000_0000;
+
+/// Takes committed entries from `start` on, until it meets anything else or has `enough_bytes`. It
+/// takes no more than `most_bytes`. If there were any, it shows them to `observe` and returns the
+/// places before and after the last.
+///
+/// # Safety
+/// The caller is the consumer, and both counts of bytes end at or below a tail that it has read.
+#[inline(never)]
+pub unsafe fn sweep(
+    queue: &Queue,
+    start: Place,
+    salt: Salt,
+    [enough_bytes, most_bytes]: [u64; 2],
+    observe: impl FnOnce(&Stretch<'_>),
+) -> Option<(Place, Place)> {
+    let (base, queue_salt) = (queue.ring.memory().address(start.position), queue.salt);
+    let mut changes = smallvec::SmallVec::<[Change<'_>; MOST_CHANGES]>::new();
+    let (mut times, mut keyed_times) = (TimeSpan::EMPTY, TimeSpan::EMPTY);
+    let (mut taken, mut last_size, mut entries, mut fetched) = (0, 0, 0, 0);
+    while taken < enough_bytes && changes.len() < MOST_CHANGES {
+        let record = base.wrapping_add(taken as usize);
+        // SAFETY: the record lies below the tail, so within a ring's worth of `base`, and is aligned.
+        let first = unsafe { AtomicU64::from_ptr(record.cast()) }.load(Acquire);
+        let size = (u64::from(first as u32) + 7) & !7;
+        if first & NOT_ORDINARY != 0 || size < HEADER_BYTES as u64 || size > most_bytes - taken {
+            break;
+        }
+        // SAFETY: as in `Ring::peek`, that load found the record committed, and it ends by the tail.
+        let [second, third] = unsafe { &*record.add(8).cast::<[AtomicU64; 2]>() };
+        let words = [first, second.load(Relaxed), third.load(Relaxed)];
+        let (header, offset) = (Header::from_words(words), start.offset.to_bits() + taken);
+        if !Header::is_keyless(words) {
+            if !header.is_plausible() {
+                break;
+            }
+            let key_start = HEADER_BYTES + header.payload_bytes();
+            // SAFETY: a plausible header puts the key within the record, which only we would zero.
+            let key = unsafe {
+                slice::from_raw_parts(record.add(key_start), header.length as usize - key_start)
+            };
+            let offset = race_logfile::Offset::from_bits(offset);
+            changes.push(Change { kind: header.kind, key, offset, is_delete: header.is_delete() });
+            keyed_times.cover(TimeSpan::at(header.time));
+        }
+        third.store(
+            queue_salt.bind(start.position + taken).rebind(words[2], salt.bind(offset)),
+            Relaxed,
+        );
+        times.cover(TimeSpan::at(header.time));
+        (taken, last_size, entries) = (taken + size, size, entries + 1);
+
+        // The kernel copies whole lines much faster from this core's cache, and we zero them faster.
+        // Stopping at the tail takes no line from a producer.
+        while fetched < most_bytes.min(taken + PREFETCH_BYTES) {
+            cpu::prefetch(base.wrapping_add(fetched as usize));
+            fetched += 64;
+        }
+    }
+    let end = start.after(taken, entries);
+    (entries > 0).then(|| {
+        observe(&Stretch {
+            range: start.offset..end.offset,
+            times,
+            keyed_times,
+            changes: &changes,
+        });
+        (start.after(taken - last_size, entries - 1), end)
+    })
+}

@@ -1,0 +1,56 @@
+//! Walks an entry's body a word at a time, so that copying and summing it can be one loop.
+
+/// Visits the words of `payload`, `key` and their padding: `(payload + key).div_ceil(8)` of them.
+#[inline(always)]
+pub fn for_each(payload: &[u8], key: &[u8], mut visit: impl FnMut(u64)) {
+    let rest = whole_words(payload, &mut visit);
+    let mut key = key;
+    if rest > 0 {
+        let (head, tail) = key.split_at(key.len().min(8 - rest));
+        visit(last_bytes(payload, rest) | last_bytes(head, head.len()) << (8 * rest));
+        key = tail;
+    }
+    let rest = whole_words(key, &mut visit);
+    if rest > 0 {
+        visit(last_bytes(key, rest));
+    }
+}
+
+/// Returns how many bytes are left over.
+#[inline(always)]
+fn whole_words(bytes: &[u8], visit: &mut impl FnMut(u64)) -> usize {
+    let (words, rest) = bytes.as_chunks::<8>();
+    let (fours, words) = words.as_chunks::<4>();
+    for four in fours {
+        four.iter().for_each(|word| visit(u64::from_le_bytes(*word)));
+    }
+    words.iter().for_each(|word| visit(u64::from_le_bytes(*word)));
+    rest.len()
+}
+
+/// The last `count` of `bytes`, which is less than 8, as the low end of a word.
+#[inline(always)]
+fn last_bytes(bytes: &[u8], count: usize) -> u64 {
+    match bytes.last_chunk() {
+        Some(&last) => u64::from_le_bytes(last) >> (64 - 8 * count),
+        None => bytes.iter().rev().take(count).fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_words_are_payload_key_and_zeros_for_all_lengths() {
+        let bytes: Vec<u8> = (1..=200).collect();
+        for (payload_bytes, key_bytes) in
+            (0..80).flat_map(|payload| (0..50).map(move |key| (payload, key)))
+        {
+            let (payload, key) = (&bytes[..payload_bytes], &bytes[100..][..key_bytes]);
+            let mut expected = [payload, key].concat();
+            expected.resize(expected.len().next_multiple_of(8), 0);
+            let mut visited = Vec::new();
+            super::for_each(payload, key, |word| visited.extend(word.to_le_bytes()));
+            assert_eq!(visited, expected);
+        }
+    }
+}

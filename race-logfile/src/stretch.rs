@@ -1,0 +1,31 @@
+//! Many entries at once, for those who follow a log as fast as it is written.
+
+use std::ops::Range;
+
+use crate::{Offset, TimeSpan, Type};
+
+/// Neighbouring entries of the application's in one part, less their payloads.
+#[derive(Clone, Debug)]
+pub struct Stretch<'a> {
+    /// From the first one's offset to the last one's end.
+    pub range: Range<Offset>,
+    /// Their stamps.
+    pub times: TimeSpan,
+    /// The stamps of those that have a key.
+    pub keyed_times: TimeSpan,
+    /// Those that have a key, in order.
+    pub changes: &'a [Change<'a>],
+}
+
+/// A put or a delete.
+#[derive(Clone, Copy, Debug)]
+pub struct Change<'a> {
+    /// Its type.
+    pub kind: Type,
+    /// Its key.
+    pub key: &'a [u8],
+    /// Where it is.
+    pub offset: Offset,
+    /// Which of the two it is.
+    pub is_delete: bool,
+}
