@@ -71,6 +71,11 @@ impl Log {
         self.file.writer()
     }
 
+    /// How many entries a dead writer left in its queue. They get offsets when a writer reopens.
+    pub fn queued_entries(&self) -> u64 {
+        self.salvage.entries()
+    }
+
     /// About how many bytes of the log lie between two offsets.
     pub fn bytes_between(&self, from: Offset, to: Offset) -> u64 {
         bytes_between(&self.file, from, to)

@@ -179,7 +179,7 @@ impl Log {
             durable: self.durable(),
             horizon: self.horizon(),
             times: census.times.ends(),
-            queued_entries: self.salvage.entries(),
+            queued_entries: self.queued_entries(),
             parts: self.file.parts().iter().map(part).collect::<Result<_>>()?,
             types: census.types.into_iter().map(named).collect(),
             cursors: self.cursors()?.into_iter().map(cursor).collect(),

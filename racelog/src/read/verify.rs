@@ -113,7 +113,7 @@ impl Log {
         if self.file.status().is_none() {
             verdict.note(format!("{STATUS_NAME} is missing or damaged, so entries lost from the very end would not show"));
         } else if self.writer().is_none() && !self.file.is_clean() {
-            let queued = self.salvage.entries();
+            let queued = self.queued_entries();
             verdict.entries += queued;
             verdict.note(format!(
                 "the last writer did not close the log, and left {queued} entries in its queue"
