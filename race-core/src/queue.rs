@@ -78,7 +78,7 @@ impl Queue {
         Ok(Slot { queue: self, position, size })
     }
 
-    /// Claims, fills and commits in one go, with no call: the common case, of an entry of a few
+    /// Claims, fills and commits in one go: the common case, of an entry of a few
     /// words and nothing in the way. Returns the position after it.
     #[inline(always)]
     pub fn try_append(

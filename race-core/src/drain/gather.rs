@@ -123,8 +123,7 @@ impl<O: Observer> Drain<O> {
         Stop::Break
     }
 
-    /// Takes copied entries until one of the two limits is reached, or
-    /// else returns the record that it cannot take.
+    /// Takes copied entries up to one of the two limits, or returns the record that it cannot take.
     fn gather_copies(&mut self, tail: u64, last_position: u64, last_byte: u32) -> Option<Found> {
         let (queue, salt) = (&self.shared.queue, Salt::from(self.shared.id));
         let (mut last, mut at) = (self.accumulator.end, self.accumulator.end);
