@@ -225,6 +225,7 @@ impl Lease {
                 if number >= from.part {
                     write_again(&file, byte(from, 0)..byte(end, MAX_PART_BYTES))?;
                 }
+                file.trim();
                 file.sync()?;
             }
         }

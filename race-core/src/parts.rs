@@ -75,6 +75,7 @@ impl Part {
                 progress.reserve_error.clone().map(Err)
             }
         })?;
+        self.give_back_blocks();
         let writer = PartWriter::create(&shared.dir, &header)?;
         let mut progress = shared.busy.board.lock();
         progress.unsynced.push(writer.file().clone());
@@ -90,6 +91,13 @@ impl Part {
             let limit = self.soft_byte.min(self.hard_byte).max(until);
             self.expected_until = until.saturating_add(16 * batch_bytes).min(limit);
             self.writer.file().expect_writes(from.into(), (self.expected_until - from).into());
+        }
+    }
+
+    /// Frees the blocks of expected writes that never came, which retention would not count.
+    pub fn give_back_blocks(&self) {
+        if self.expected_until > self.writer.end().byte {
+            self.writer.file().trim();
         }
     }
 

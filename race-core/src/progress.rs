@@ -58,8 +58,9 @@ pub struct Progress {
     pub deleted_part: u32,
     /// How many syncs in a row were asked for, each for a few bytes.
     pub small_syncs: u32,
-    /// How long the last of those took.
+    /// How long the last sync took, and when it ended.
     pub sync_time: Duration,
+    pub synced_at: Option<Instant>,
     /// The waits for a sync that have begun since the last one did.
     pub requests: u32,
     /// How many waits the last sync served.
@@ -87,7 +88,9 @@ impl Progress {
     /// Whether the application commits entry by entry, on a disk so fast that waking a thread
     /// would be a large part of each commit.
     pub fn is_committing(&self) -> bool {
-        self.small_syncs >= SMALL_SYNCS && self.sync_time < FAST_SYNC
+        self.small_syncs >= SMALL_SYNCS
+            && self.sync_time < FAST_SYNC
+            && self.synced_at.is_some_and(|at| at.elapsed() < FAST_SYNC)
     }
 
     /// Whether one thread does so. It and the logger thread then spin where they would sleep. With
@@ -99,6 +102,7 @@ impl Progress {
 
 /// This many small syncs in a row are a habit.
 pub const SMALL_SYNCS: u32 = 4;
+pub const SMALL_SYNC_BYTES: u32 = 32 << 10;
 pub const FAST_SYNC: Duration = Duration::from_micros(500);
 
 /// Gives the processor to whoever wants it, until `is_done` or the time is up.

@@ -6,14 +6,13 @@ use std::time::{Duration, Instant};
 
 use race_logfile::{Condition, Error, ErrorKind, LogFile, Result};
 
-use crate::progress::{Mark, Progress, Stage, spin};
+use crate::progress::{Mark, Progress, SMALL_SYNC_BYTES, Stage, spin};
 use crate::{queue_file::QueuePath, shared::Shared};
 
 /// How many part numbers are reserved beyond the current one. A crash skips them.
 pub const RESERVED_AHEAD: u32 = 16;
 /// The logger thread gets no further ahead of the disk than this many parts, all of them open.
 pub const MOST_UNSYNCED_PARTS: u32 = 64;
-const SMALL_SYNC_BYTES: u32 = 32 << 10;
 const RETRY: Duration = Duration::from_millis(20);
 
 pub struct Syncer {
@@ -114,7 +113,7 @@ impl Syncer {
         let mut progress = board.lock();
         progress.small_syncs =
             if is_wanted && is_small { progress.small_syncs.saturating_add(1) } else { 0 };
-        progress.sync_time = start.elapsed();
+        (progress.sync_time, progress.synced_at) = (start.elapsed(), Some(Instant::now()));
         progress.sync_error = progress.sync_error.take().or(failure);
         if progress.sync_error.is_none() {
             progress.durable = goal;

@@ -12,7 +12,8 @@ use std::{io, ptr::null_mut};
 
 use race_logfile::{Error, Result};
 
-const STACK_BYTES: usize = 2 << 20;
+/// The default is larger with glibc, and allows for the host's thread-locals. Elsewhere it is tiny.
+const LEAST_STACK_BYTES: usize = 2 << 20;
 
 /// A thread of RACE's. Dropping the handle lets it run on.
 pub struct Thread(libc::pthread_t);
@@ -40,7 +41,12 @@ impl Thread {
         // there is no moment in which it could take a signal.
         let errno = unsafe {
             libc::pthread_attr_init(attributes.as_mut_ptr());
-            libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), STACK_BYTES);
+            let mut stack_bytes = 0;
+            libc::pthread_attr_getstacksize(attributes.as_ptr(), &raw mut stack_bytes);
+            libc::pthread_attr_setstacksize(
+                attributes.as_mut_ptr(),
+                stack_bytes.max(LEAST_STACK_BYTES),
+            );
             libc::sigfillset(all.as_mut_ptr());
             libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
             let errno = libc::pthread_create(

@@ -258,6 +258,11 @@ impl LogFile {
         self.0.0.expect_writes(position, size_bytes);
     }
 
+    /// Frees the blocks that lie beyond the file's end, if it can. No byte changes.
+    pub fn trim(&self) {
+        let _ = self.info().and_then(|info| self.resize(info.size_bytes));
+    }
+
     /// Makes the contents durable.
     pub fn sync(&self) -> Result<()> {
         attempt("sync", self.path(), || self.0.0.sync())

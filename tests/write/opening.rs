@@ -1,6 +1,6 @@
 //! Options, the one writer, and the files that a logger makes.
 
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::{fs, path::Path, time::Duration};
 
 use race_tests::{Contents, options};
@@ -48,6 +48,16 @@ fn queue_dir_holds_the_queue_and_recovery_finds_it_without_being_told() {
 
     assert_eq!(Logger::open(&dir).unwrap().opening().recovered_entries, 1);
     assert_eq!(names(&elsewhere), [""; 0]);
+}
+
+#[test]
+fn blocks_that_were_allocated_ahead_are_given_back_at_close() {
+    let dir = tempfile::tempdir().unwrap();
+    let logger = Logger::open(&dir).unwrap();
+    logger.append(KIND, &[1; 300 << 10]).unwrap();
+    logger.close().unwrap();
+    let part = fs::metadata(dir.path().join("race_000001.log")).unwrap();
+    assert!(part.blocks() * 512 < 2 * part.len(), "{part:?}");
 }
 
 #[test]

@@ -137,9 +137,8 @@ impl<O: Observer> Drain<O> {
                 let most_bytes = (tail - at.position).min(self.part.room(at.offset).into());
                 let observe = |stretch: &Stretch<'_>| self.observer.observe_stretch(stretch);
                 // SAFETY: this is the logger thread, and `last_position` is not beyond `tail`.
-                if let Some(swept) =
-                    unsafe { sweep(queue, at, salt, [enough_bytes, most_bytes], observe) }
-                {
+                let swept = unsafe { sweep(queue, at, salt, [enough_bytes, most_bytes], observe) };
+                if let Some(swept) = swept {
                     (last, at) = swept;
                     continue;
                 }

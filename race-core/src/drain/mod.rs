@@ -139,6 +139,7 @@ impl<O: Observer> Drain<O> {
                 Stop::Scribble => return Err(self.scribbled()),
                 _ if self.has_own_entries() => {}
                 Stop::Empty if is_closing && observer_is_closing => {
+                    self.part.give_back_blocks();
                     self.observer.closed();
                     return Ok(());
                 }

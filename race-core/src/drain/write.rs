@@ -20,7 +20,7 @@ use zerocopy::IntoBytes;
 use super::{Drain, Stop};
 use crate::accumulator::{self, Place};
 use crate::parcel::{Parcel, Sealed};
-use crate::progress::{Mark, Stage};
+use crate::progress::{Mark, SMALL_SYNC_BYTES, Stage};
 use crate::{AppendError, Observer, queue::Found, ring::SHUT, shared::Tally, threads::lock};
 
 impl<O: Observer> Drain<O> {
@@ -193,6 +193,9 @@ impl<O: Observer> Drain<O> {
         }
         // The sync thread sleeps without a timer while there is nothing to sync.
         let has_work = !progress.durable.covers(&progress.wanted) || before == progress.durable;
+        if done.offset > progress.durable.offset.plus(SMALL_SYNC_BYTES) {
+            progress.small_syncs = 0;
+        }
         let small_syncs = progress.small_syncs;
         board.announce(progress, Stage::Written);
         if has_work {
