@@ -75,16 +75,18 @@ public:
     race_status stop() {
         if (!options_) return RACE_OK;
         race_logger *closing = 0;
+        bool keeps_handle = false;
         {
             const Lock lock;
             restore_flags();
             if (pid_ == getpid()) closing = logger_;
+            keeps_handle = is_given_out(closing);
             logger_ = 0;
             pid_ = 0;
         }
         // ACE reads its flags before it takes its lock, so messages that are under way still come
         // to log(). They have the time of the close to do so.
-        const race_status status = closing ? race_shutdown(closing) : RACE_OK;
+        const race_status status = !closing ? RACE_OK : keeps_handle ? race_shutdown(closing) : race_close(closing);
         const Lock lock;
         if (ACE_Log_Msg::msg_backend() == this) ACE_Log_Msg::msg_backend(previous_);
         return status;
@@ -94,8 +96,9 @@ public:
     /// the Backend, and answers RACE_CLOSED after stop(). Ask again after a fork.
     race_logger *logger() {
         const Lock lock;
-        if (recording_ && pid_ != getpid()) open_late();
-        return recording_ ? logger_ : 0;
+        race_logger *const handle = current_logger();
+        if (handle && !is_given_out(handle)) handles_.push_back(handle);
+        return handle;
     }
 
     /// ACE forgets its backend when libACE is finalized, and only then runs its exit hooks and the
@@ -110,7 +113,7 @@ public:
         const race_flags flags = settings_.discardable && chatter ? RACE_DISCARDABLE : 0;
         // Ask first whether ACE has passed over standard error: a failure to open gives it back.
         const bool silenced = silences_stderr() && !(recording_ && (ACE_LOG_MSG->flags() & ACE_Log_Msg::STDERR));
-        const race_status status = detail::append_record(logger(), settings_.type, flags, record);
+        const race_status status = detail::append_record(current_logger(), settings_.type, flags, record);
         if (status != RACE_OK && status != RACE_DISCARDED && silenced)
             record.print(ACE_LOG_MSG->local_host(), ACE_LOG_MSG->flags(), stderr);
         return status == RACE_OK ? 0 : -1;
@@ -131,6 +134,13 @@ private:
 
     Backend(const Backend &);
     Backend &operator=(const Backend &);
+
+    race_logger *current_logger() {
+        if (recording_ && pid_ != getpid()) open_late();
+        return recording_ ? logger_ : 0;
+    }
+
+    bool is_given_out(race_logger *handle) const { return !handles_.empty() && handles_.back() == handle; }
 
     /// A daemon changes its directory before it reopens the log.
     static std::string absolute(std::string path) {
@@ -168,7 +178,6 @@ private:
             race_close(opened);
             return status;
         }
-        handles_.push_back(opened);
         logger_ = opened;
         pid_ = getpid();
         return RACE_OK;
@@ -203,6 +212,7 @@ private:
     void restore_flags() {
         if (!recording_) return;
         recording_ = false;
+        if (silences_stderr()) ACE_LOG_MSG->set_flags(ACE_Log_Msg::STDERR);
         // The application may have put a backend of its own in our place. ACE's shutdown leaves none.
         ACE_Log_Msg_Backend *const current = ACE_Log_Msg::msg_backend();
         if (current && current != this) return;
@@ -210,7 +220,6 @@ private:
             ACE_Log_Msg::msg_backend(previous_);
         else
             ACE_LOG_MSG->clr_flags(ACE_Log_Msg::CUSTOM);
-        if (silences_stderr()) ACE_LOG_MSG->set_flags(ACE_Log_Msg::STDERR);
     }
 
     Settings settings_;
@@ -218,7 +227,7 @@ private:
     /// The open log, and the process that opened it.
     race_logger *logger_;
     pid_t pid_;
-    /// Every handle that logger() may have given out.
+    /// Every handle that logger() has given out.
     std::vector<race_logger *> handles_;
     bool recording_;
     ACE_Log_Msg_Backend *previous_;

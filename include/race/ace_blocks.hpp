@@ -41,10 +41,11 @@ private:
 
 /// Whether another thread may keep the chain, and release it. Reference counts are not locked by
 /// default, so a shared data block rules that out, and so does memory that the chain only wraps.
-inline bool stands_alone(const ACE_Message_Block *chain) {
-    for (const ACE_Message_Block *link = chain; link; link = link->cont()) {
+/// So does a lock, whose owner may be gone by the time of the release.
+inline bool stands_alone(ACE_Message_Block *chain) {
+    for (ACE_Message_Block *link = chain; link; link = link->cont()) {
         const bool borrowed = ((link->flags() | link->self_flags()) & ACE_Message_Block::DONT_DELETE) != 0;
-        if (borrowed || link->reference_count() != 1) return false;
+        if (borrowed || link->locking_strategy() || link->reference_count() != 1) return false;
     }
     return true;
 }
@@ -61,8 +62,9 @@ inline race_status copy(race_logger *logger, const race_draft &draft, const ACE_
 }
 
 /// Appends the same entry by reference, and releases the chain, whatever the status. That happens
-/// on the logger's thread, so its allocators must be thread-safe, as ACE's default one is.
-/// A chain that shares or borrows any of its memory is copied and released on this thread instead.
+/// on the logger's thread, so its allocators must be thread-safe, as ACE's default one is, and
+/// outlive the next flush. A chain that shares or borrows memory, or has a lock, is copied and
+/// released on this thread instead.
 inline race_status take(race_logger *logger, const race_draft &draft, ACE_Message_Block *chain,
                         race_ticket *ticket_or_null = 0) {
     if (!detail::stands_alone(chain)) {

@@ -8,7 +8,7 @@
 #include <string>
 #include <type_traits>
 
-#include "../race.h"
+#include "error.hpp"
 
 namespace race {
 namespace detail {
@@ -59,7 +59,10 @@ public:
     race_slice slice() const noexcept { return slice_; }
 
     /// A copy.
-    std::string str() const { return std::string(data(), data() + size()); }
+    std::string str() const {
+        if (!data() && size() > 0) throw Error(RACE_INVALID_ARGUMENT, "the bytes are NULL");
+        return std::string(data(), data() + size());
+    }
 
 private:
     race_slice slice_;

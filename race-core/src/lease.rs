@@ -13,7 +13,9 @@ use std::{ops::Range, sync::Arc};
 
 use race_logfile::record::Record;
 use race_logfile::{Condition, Directory, Entry, Error, ErrorKind, Lock, LogFile, LogId, Logfile};
-use race_logfile::{MAX_PART_BYTES, Note, Offset, PartHeader, PartWriter, QueueMark, Result};
+use race_logfile::{
+    MAX_PART_BYTES, MAX_PART_NUMBER, Note, Offset, PartHeader, PartWriter, QueueMark, Result,
+};
 use race_logfile::{STATUS_NAME, Salt, Status, StatusFile, Time, Type, part_name};
 
 use crate::syncer::{MOST_UNSYNCED_PARTS, RESERVED_AHEAD};
@@ -81,7 +83,7 @@ impl Lease {
                 None => Condition::CLEAN,
             },
         };
-        if status.reserved_part > u32::MAX / 2 {
+        if status.reserved_part > MAX_PART_NUMBER {
             let message =
                 format!("{} has run out of part numbers: begin a new log", dir.path().display());
             return Err(Error::new(ErrorKind::InvalidArgument, message));

@@ -257,6 +257,12 @@ impl Logger {
         drained.and(finished)
     }
 
+    /// Whether the logger thread is known to call no further callback or release. It may yet, after
+    /// a close that timed out. In a forked child there is no telling.
+    pub fn has_ended(&self) -> bool {
+        !self.is_forked() && self.appender.0.busy.board.lock().drained.is_some()
+    }
+
     fn begin_closing(&self) {
         let shared = &self.appender.0;
         shared.queue.ring.raise(CLOSED);

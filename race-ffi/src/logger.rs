@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
-use racelog::{ErrorKind, Logger, Ticket};
+use racelog::{Logger, Ticket};
 
 use crate::args::{self, required};
 use crate::growable::{Growable, Output};
@@ -127,8 +127,10 @@ pub unsafe extern "C" fn race_close(logger: *mut race_logger) -> race_status {
     guard(|| {
         // Not a Box yet: callbacks may use the handle while the queue drains.
         // SAFETY: race.h asks for a handle.
-        let closed = required("logger", unsafe { logger.as_ref() })?.0.close();
-        if !closed.as_ref().is_err_and(|error| error.kind() == ErrorKind::InCallback) {
+        let handle = &required("logger", unsafe { logger.as_ref() })?.0;
+        let closed = handle.close();
+        // Otherwise a callback may still use it, or its descriptors' numbers be a forked child's own.
+        if handle.has_ended() {
             // SAFETY: `race_open` boxed it, and the caller gives it up.
             drop(unsafe { Box::from_raw(logger) });
         }

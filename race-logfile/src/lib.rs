@@ -47,7 +47,9 @@ pub use error::{Error, ErrorKind, Result};
 pub use gap::{Gap, GapCause};
 pub use logfile::Logfile;
 pub use names::{LogId, Offset, Time, TimeSpan, Type};
-pub use part::{MAX_PART_BYTES, PART_HEADER_BYTES, PartHeader, PartWriter, QueueMark};
+pub use part::{
+    MAX_PART_BYTES, MAX_PART_NUMBER, PART_HEADER_BYTES, PartHeader, PartWriter, QueueMark,
+};
 pub use reader::{Item, Reader, Step};
 pub use status::{Condition, Note, STATUS_NAME, Status, StatusFile};
 pub use storage::{File, FileInfo, FileMode, Lock, Open, Storage};

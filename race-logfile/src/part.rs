@@ -9,6 +9,8 @@ use crate::{Directory, Entry, LogFile, LogId, Offset, Result, Salt, Time, part_n
 
 /// The size of a part's header, and so the byte at which its first entry lies.
 pub const PART_HEADER_BYTES: u32 = 64;
+/// The highest number that a log may have reached when it is opened for writing.
+pub const MAX_PART_NUMBER: u32 = u32::MAX / 2;
 /// No part is longer: 2 GiB.
 pub const MAX_PART_BYTES: u64 = 1 << 31;
 

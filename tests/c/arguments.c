@@ -278,6 +278,7 @@ static void bad_calls_on_readers_and_cursors_are_refused(void) {
     INVALID(race_cursor_position(NULL, &offset), "cursor");
     INVALID(race_cursor_position(cursor, NULL), "out");
     INVALID(race_cursor_commit(NULL, 0), "cursor");
+    INVALID(race_cursor_commit(cursor, UINT64_MAX), "position");
     race_cursor_free(cursor);
     race_reader_free(range);
     race_reader_free(state);

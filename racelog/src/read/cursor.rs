@@ -1,7 +1,7 @@
 //! A consumer's own position in a log, under a name.
 
 use race_logfile::record::Record;
-use race_logfile::{Directory, Lock, LogFile};
+use race_logfile::{Directory, Lock, LogFile, MAX_PART_NUMBER};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::{Error, ErrorKind, Log, LogId, Offset, Result};
@@ -98,6 +98,12 @@ impl Cursor {
 
     /// Durably moves it to `position`, which is usually a [`Reader::position`](crate::Reader::position).
     pub fn commit(&mut self, position: Offset) -> Result<()> {
+        if position.part > MAX_PART_NUMBER {
+            return Err(Error::new(
+                ErrorKind::InvalidArgument,
+                format!("the position {position} is beyond any log"),
+            ));
+        }
         if self.position() != Some(position) {
             let record = CursorRecord { position, ..self.record };
             self.file.write_at(&record.encode(), 0)?;

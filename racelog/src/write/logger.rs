@@ -184,6 +184,11 @@ impl Logger {
         closed
     }
 
+    /// Whether no callback or release can follow. One can, after a close that timed out.
+    pub fn has_ended(&self) -> bool {
+        self.core.has_ended()
+    }
+
     /// The counters.
     pub fn counters(&self) -> Counters {
         self.core.counters()
