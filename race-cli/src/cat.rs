@@ -10,9 +10,10 @@ use racelog::{Cursor, Log, Reach, Reader, Time};
 use crate::interrupt::Interrupt;
 use crate::print::{Format, Printer};
 use crate::relay::Relay;
-use crate::report::{Outcome, failure};
+use crate::report::Outcome;
 use crate::select::Window;
 use crate::time;
+use crate::withheld::Withheld;
 
 /// How often a cursor is committed while it moves. A commit waits for the disk.
 const COMMIT_INTERVAL: Duration = Duration::from_secs(1);
@@ -20,6 +21,8 @@ const COMMIT_INTERVAL: Duration = Duration::from_secs(1);
 const IDLE_INTERVAL: Duration = Duration::from_secs(1);
 /// How long a follower has, after a signal, to get rid of its output and commit its cursor.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// How long a follower goes on after the time of `--until`, for entries that are stamped but not yet written.
+const GRACE_NS: i64 = 1_000_000_000;
 /// Entries between two looks at the clock.
 const BATCH: usize = 256;
 
@@ -43,8 +46,9 @@ pub struct Cat {
 
     /// Resume where the last reader of this name stopped, and remember the place
     ///
-    /// Once the cursor has a place, --from, --tail and --with-state have no effect.
-    #[arg(long, value_name = "NAME")]
+    /// Once the cursor has a place, --since, --from, --tail and --with-state have no effect. It cannot be used with
+    /// --until, as it would pass the later entries for good.
+    #[arg(long, value_name = "NAME", conflicts_with = "until")]
     cursor: Option<String>,
 
     #[command(flatten)]
@@ -57,23 +61,24 @@ impl Cat {
         let mut query = self.window.query(&log)?;
         let printer = Printer::new(self.format, &log, self.follow)?;
         let interrupt = self.follow.then(|| Interrupt::catch_for(PATIENCE)).transpose()?;
-        let cursor =
-            self.cursor.as_deref().map(|name| log.cursor(name).map_err(failure)).transpose()?;
+        let cursor = self.cursor.as_deref().map(|name| log.cursor(name)).transpose()?;
+        let mut withheld = Withheld::new(&self.dir);
         if self.follow || cursor.is_some() {
             // An entry that is still in the queue has no offset to go on from.
             query.reach = Reach::Written;
+            withheld.report(&log);
         }
 
         let mut relay = Relay::new(&self.window.which, printer);
         match cursor.as_ref().and_then(Cursor::position) {
-            Some(position) => (query.from, query.tail) = (Some(position), None),
+            Some(position) => (query.from, query.since, query.tail) = (Some(position), None, None),
             None if self.window.with_state => relay.state(log.state_at_start(&query)?)?,
             None => {}
         }
 
         let mut run = Run { reader: log.read(&query)?, relay, cursor, committed: Instant::now() };
         match interrupt {
-            Some(interrupt) => run.follow(&interrupt, query.until)?,
+            Some(interrupt) => run.follow(&interrupt, query.until, withheld)?,
             None => while run.print_batch()? {},
         }
         run.commit()?;
@@ -102,15 +107,26 @@ impl Run<'_> {
         Ok(true)
     }
 
-    fn follow(&mut self, interrupt: &Interrupt, until: Option<Time>) -> Result<()> {
+    fn follow(
+        &mut self,
+        interrupt: &Interrupt,
+        until: Option<Time>,
+        mut withheld: Withheld<'_>,
+    ) -> Result<()> {
+        let deadline = until.map(|until| Time(until.0.saturating_add(GRACE_NS)));
+        let mut is_last_round = false;
         while !interrupt.requested() {
             if self.print_batch()? {
                 continue;
             }
             self.relay.sink.flush()?;
-            let is_over = until.is_some_and(|until| until < Time::now());
-            if !self.reader.wait(IDLE_INTERVAL)? && is_over {
+            if is_last_round {
                 break;
+            }
+            // A round reads only up to the end that its wait saw, so a busy writer cannot prolong the last.
+            is_last_round = deadline.is_some_and(|deadline| deadline < Time::now());
+            if !self.reader.wait(if is_last_round { Duration::ZERO } else { IDLE_INTERVAL })? {
+                withheld.look_again(self.reader.position());
             }
             self.relay.sink.check_reader()?;
         }

@@ -15,6 +15,7 @@ mod ship;
 mod state;
 mod time;
 mod verify;
+mod withheld;
 mod write;
 
 use std::process::ExitCode;

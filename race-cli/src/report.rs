@@ -34,6 +34,7 @@ impl Display for Usage {
 
 impl std::error::Error for Usage {}
 
+/// An error never gives 3, even if its cause is damage: that would say that all that is readable was delivered.
 pub fn exit_code(result: anyhow::Result<Outcome>) -> ExitCode {
     ExitCode::from(match result {
         Ok(Outcome::Done) => 0,
@@ -43,17 +44,11 @@ pub fn exit_code(result: anyhow::Result<Outcome>) -> ExitCode {
             warn(format_args!("{error:#}"));
             match error.downcast_ref::<racelog::Error>().map(racelog::Error::kind) {
                 Some(racelog::ErrorKind::InvalidOption) => 2,
-                Some(racelog::ErrorKind::Damaged) => 3,
                 _ if error.is::<Usage>() => 2,
                 _ => 1,
             }
         }
     })
-}
-
-/// A failure, even if its cause is damage: status 3 would say that all that is readable was printed.
-pub fn failure(error: racelog::Error) -> anyhow::Error {
-    anyhow::anyhow!("{error}")
 }
 
 /// The reader of our output has seen enough, as `head` does.
@@ -94,4 +89,18 @@ pub fn progress(action: &'static str) -> impl FnMut(u64, u64) {
 /// "1 entry", "2 entries".
 pub fn count(number: u64, one: &str, many: &str) -> String {
     format!("{number} {}", if number == 1 { one } else { many })
+}
+
+#[cfg(test)]
+mod tests {
+    use racelog::{Error, ErrorKind};
+
+    use super::*;
+
+    #[test]
+    fn damage_gives_3_only_if_the_command_did_its_work() {
+        let error = Error::new(ErrorKind::Damaged, "the cursor belongs to another log");
+        assert_eq!(exit_code(Err(error.into())), ExitCode::from(1));
+        assert_eq!(exit_code(Ok(Outcome::Damaged)), ExitCode::from(3));
+    }
 }

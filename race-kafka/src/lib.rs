@@ -23,6 +23,7 @@ mod settings;
 mod shipper;
 mod topic;
 mod window;
+mod withheld;
 
 use std::path::Path;
 use std::time::Duration;

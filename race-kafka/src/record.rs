@@ -5,9 +5,10 @@ use std::fmt::Display;
 use std::io::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use racelog::schema::Declaration;
+use racelog::schema::{Declaration, Decoded, Value};
 use racelog::{Entry, LogId, Offset, Type};
 use rdkafka::message::{Header, OwnedHeaders};
+use serde::de::IgnoredAny;
 use serde_json::json;
 
 /// What a record's value holds.
@@ -144,13 +145,65 @@ fn write_json(
     payload: &[u8],
 ) -> Result<(), &'static str> {
     out.clear();
-    let decoded = declaration.and_then(|declaration| declaration.read(payload));
-    if decoded.is_some_and(|decoded| serde_json::to_writer(&mut *out, &decoded).is_ok()) {
-        return Ok(());
-    }
+    let why = match declaration.map(|declaration| declaration.read(payload)) {
+        None => "undeclared",
+        // Copied, not parsed, so that numbers keep their digits.
+        Some(Some(Decoded::Json(text))) if serde_json::from_str::<IgnoredAny>(text).is_ok() => {
+            out.extend_from_slice(text.as_bytes());
+            return Ok(());
+        }
+        Some(None | Some(Decoded::Json(_))) => "misfit",
+        Some(Some(decoded)) if !is_all_utf8(&decoded) => "not-utf8",
+        Some(Some(decoded)) => {
+            serde_json::to_writer(out, &decoded).expect("JSON can hold any decoded payload");
+            return Ok(());
+        }
+    };
     match str::from_utf8(payload) {
         Ok(text) => print(out, json!({ "data": text })),
         Err(_) => print(out, json!({ "data_base64": BASE64_STANDARD.encode(payload) })),
     };
-    Err(if declaration.is_some() { "misfit" } else { "undeclared" })
+    Err(why)
+}
+
+/// Whether JSON strings can hold the payload's text unchanged.
+fn is_all_utf8(decoded: &Decoded<'_>) -> bool {
+    let is_utf8 = |text: &[u8]| str::from_utf8(text).is_ok();
+    match decoded {
+        Decoded::Text(text) => is_utf8(text),
+        Decoded::Message(message) => is_utf8(message.category) && is_utf8(message.text),
+        Decoded::Struct(fields) => {
+            !fields.iter().any(|(_, value)| matches!(value, Value::Text(text) if !is_utf8(text)))
+        }
+        Decoded::Bytes(_) | Decoded::Json(_) | Decoded::Packet(_) => true,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use racelog::schema::Encoding;
+
+    use super::*;
+
+    fn value(encoding: Encoding, payload: &[u8]) -> (String, Result<(), &'static str>) {
+        let (declaration, mut out) = (Declaration::new("name", encoding).unwrap(), Vec::new());
+        let decoded = write_json(&mut out, Some(&declaration), payload);
+        (String::from_utf8(out).unwrap(), decoded)
+    }
+
+    #[test]
+    fn json_goes_byte_for_byte_if_it_is_valid() {
+        let json = r#"{"z": 123456789012345678901234567890, "a": 0.10000000000000000001}"#;
+        assert_eq!(value(Encoding::Json, json.as_bytes()), (json.into(), Ok(())));
+        assert_eq!(value(Encoding::Json, b"1 2"), (r#"{"data":"1 2"}"#.into(), Err("misfit")));
+    }
+
+    #[test]
+    fn text_that_is_not_utf8_goes_as_base64_and_is_marked() {
+        assert_eq!(value(Encoding::Text, "café".as_bytes()), (r#""café""#.into(), Ok(())));
+        let encoded = r#"{"data_base64":"Y2Fm6Q=="}"#;
+        assert_eq!(value(Encoding::Text, b"caf\xe9"), (encoded.into(), Err("not-utf8")));
+        let message = [&[0; 12][..], b"caf\xe9"].concat();
+        assert_eq!(value(Encoding::Message, &message).1, Err("not-utf8"));
+    }
 }

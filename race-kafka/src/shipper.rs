@@ -10,6 +10,7 @@ use racelog::{Entry, ErrorKind, GapCause, Item, Log, Query, Reach, Result, Type}
 use crate::record::RecordMaker;
 use crate::refusal::Refusal;
 use crate::sender::{Halt, Sender};
+use crate::withheld::Withheld;
 use crate::{Event, Shipment, Shipped};
 
 /// How long a follower sleeps on the log before it looks at the producer: with records on their way, and without.
@@ -31,6 +32,7 @@ pub(crate) fn run(
         records: RecordMaker::new(log.id(), shipment.format, shipment.topic.is_shared()),
         topics: HashMap::new(),
         refused: None,
+        withheld: Withheld::default(),
     };
     drop(log);
     let interrupted = shipper.ship()?;
@@ -49,6 +51,7 @@ struct Shipper<'a> {
     topics: HashMap<Type, String>,
     /// An entry that Kafka is known to refuse. The entries before it are still shipped.
     refused: Option<Refusal>,
+    withheld: Withheld,
 }
 
 /// Why reading ended.
@@ -142,11 +145,8 @@ impl Shipper<'_> {
             reach: Reach::Durable,
             ..Query::default()
         })?;
-        if log.writer().is_none() && log.durable() < log.end() {
-            let durable = log.durable();
-            self.sender.say(&format!(
-                "the entries from {durable} on wait until a writer has recovered the log"
-            ));
+        if let Some(notice) = self.withheld.notice(&log) {
+            self.sender.say(&notice);
         }
         drop(log);
         loop {
@@ -166,7 +166,13 @@ impl Shipper<'_> {
                         return Ok(Stop::End);
                     }
                     self.sender.tick()?;
-                    reader.wait(if self.sender.is_idle() { IDLE_WAIT } else { BUSY_WAIT })?;
+                    let is_idle = self.sender.is_idle();
+                    if !reader.wait(if is_idle { IDLE_WAIT } else { BUSY_WAIT })?
+                        && is_idle
+                        && let Some(notice) = self.withheld.look_again(self.dir, reader.position())
+                    {
+                        self.sender.say(&notice);
+                    }
                 }
             }
         }

@@ -6,6 +6,7 @@ use anyhow::Result;
 use racelog::{Entry, Gap, Logger, Options};
 
 use super::Output;
+use super::target::Audience;
 use crate::print::Declared;
 use crate::relay::Sink;
 
@@ -15,10 +16,14 @@ pub struct Excerpt {
 }
 
 impl Excerpt {
-    pub fn create(dir: &Path) -> Result<Self> {
+    pub fn create(dir: &Path, audience: Audience) -> Result<Self> {
+        let mut options = Options::new();
+        // The default admits the group, and unlike a mode that is set, it heeds the umask.
+        if let Audience::Owner = audience {
+            options.set("file-mode", "0600")?;
+        }
         // A small queue, as its file travels with the log. Nothing is waiting on a copy, so a slow disk may take its time.
-        let logger =
-            Options::new().set("queue-size", "1MiB")?.set("full-timeout", "60s")?.open(dir)?;
+        let logger = options.set("queue-size", "1MiB")?.set("full-timeout", "60s")?.open(dir)?;
         Ok(Self { logger, declared: Declared::default() })
     }
 }

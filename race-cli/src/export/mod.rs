@@ -60,16 +60,18 @@ impl Export {
         // A signal becomes an error, so that the unfinished output is removed.
         let interrupt = Interrupt::catch()?;
         let target = Target::prepare(&self.out, kind, self.force, &self.dir)?;
+        let audience = target.audience()?;
         let outcome = match kind {
-            Kind::Parquet => {
-                Table::create(&target.draft(), &log, &self.window.which).and_then(|table| {
+            Kind::Parquet => Table::create(&target.draft(), audience, &log, &self.window.which)
+                .and_then(|table| {
                     self.copy(&log, &query, self.window.with_state, table, &interrupt)
-                })
-            }
-            Kind::Log => Excerpt::create(&target.draft())
+                }),
+            Kind::Log => Excerpt::create(&target.draft(), audience)
                 .and_then(|excerpt| self.copy(&log, &query, true, excerpt, &interrupt)),
         }
         .with_context(|| format!("cannot export to {}", self.out.display()))?;
+        // A filter may have let no entry through since the signal.
+        ensure!(!interrupt.requested(), "cannot export to {}: interrupted", self.out.display());
         target.publish()?;
         Ok(outcome)
     }

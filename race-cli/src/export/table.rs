@@ -18,6 +18,7 @@ use racelog::{Entry, Gap, Log, Type};
 use super::Output;
 use super::column::Column;
 use super::plan::{Common, Plan};
+use super::target::Audience;
 use crate::info::gap_to_json;
 use crate::print::{Content, Declared};
 use crate::relay::Sink;
@@ -27,8 +28,6 @@ use crate::select::Which;
 const GROUP_BYTES: usize = 32 << 20;
 /// How many gaps the file's metadata lists.
 const MAX_GAPS: usize = 1000;
-/// That of a log's files, whose content this is.
-const FILE_MODE: u32 = 0o640;
 
 pub struct Table {
     writer: SerializedFileWriter<File>,
@@ -49,7 +48,7 @@ struct Group {
 }
 
 impl Table {
-    pub fn create(path: &Path, log: &Log, which: &Which) -> Result<Self> {
+    pub fn create(path: &Path, audience: Audience, log: &Log, which: &Which) -> Result<Self> {
         let chosen = log
             .declarations()?
             .into_iter()
@@ -59,7 +58,11 @@ impl Table {
             columns.into_iter().map(|(name, shape)| Column::new(name, shape)).collect();
         let fields = columns.iter().map(Column::schema).collect::<Result<_, _>>()?;
         let schema = Schema::group_type_builder("entry").with_fields(fields).build()?;
-        let file = File::options().write(true).create_new(true).mode(FILE_MODE).open(path)?;
+        let mode = match audience {
+            Audience::Owner => 0o600,
+            Audience::Group => 0o640,
+        };
+        let file = File::options().write(true).create_new(true).mode(mode).open(path)?;
         Ok(Self {
             writer: SerializedFileWriter::new(file, Arc::new(schema), Arc::new(properties(log)))?,
             group: Group { columns, rows: 0, memory_bytes: 0 },

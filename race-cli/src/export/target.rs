@@ -1,7 +1,8 @@
 //! Where an export goes. It is written beside that place and moved there when it is complete.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata, Permissions};
 use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,6 +10,10 @@ use racelog::Log;
 use tempfile::{TempDir, TempPath};
 
 use crate::report::Usage;
+
+/// Permission bits, as they are for others. Those for the group lie three bits higher.
+const READ: u32 = 0o4;
+const SEARCH: u32 = 0o1;
 
 #[derive(Clone, Copy)]
 pub enum Kind {
@@ -37,6 +42,14 @@ impl Kind {
     }
 }
 
+/// Who may read an export's files.
+#[derive(Clone, Copy)]
+pub enum Audience {
+    Owner,
+    /// The group too, if the umask allows it.
+    Group,
+}
+
 pub struct Target {
     out: PathBuf,
     kind: Kind,
@@ -57,7 +70,10 @@ impl Target {
             out.display(),
             parent.display()
         );
-        let workshop = tempfile::Builder::new().prefix(".race-export-").tempdir_in(parent);
+        let workshop = tempfile::Builder::new()
+            .prefix(".race-export-")
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir_in(parent);
         let workshop = workshop.with_context(|| format!("cannot export to {}", out.display()))?;
         let target = Self { out, kind, force, source: source.canonicalize()?, workshop };
         target.replaces_log()?;
@@ -69,6 +85,27 @@ impl Target {
         self.workshop.path().join("new")
     }
 
+    /// The export's group is let in only if it can read the source, and the file that the export replaces.
+    pub fn audience(&self) -> Result<Audience> {
+        let group = self.workshop.path().metadata()?.gid();
+        let grants = |found: &Metadata, bit: u32| {
+            found.mode() & if found.gid() == group { bit << 3 } else { bit } != 0
+        };
+        let mut paths = vec![self.out.clone()];
+        for file in fs::read_dir(&self.source)? {
+            let file = file?;
+            if is_file_of_a_log(&file.file_name().to_string_lossy()) {
+                paths.push(file.path());
+            }
+        }
+        // Retention may delete a part meanwhile.
+        let mut files =
+            paths.iter().filter_map(|path| path.metadata().ok()).filter(Metadata::is_file);
+        let is_shared =
+            grants(&self.source.metadata()?, SEARCH) && files.all(|file| grants(&file, READ));
+        Ok(if is_shared { Audience::Group } else { Audience::Owner })
+    }
+
     pub fn publish(self) -> Result<()> {
         // Asked again, as an export can take long.
         let replaces_log = self.replaces_log()?;
@@ -77,6 +114,10 @@ impl Target {
     }
 
     fn rename(&self, replaces_log: bool) -> io::Result<()> {
+        if let Some(existing) = self.out.metadata().ok().filter(Metadata::is_dir) {
+            // A directory cannot be moved unless its owner may write to it.
+            fs::set_permissions(self.draft(), Permissions::from_mode(existing.mode() | 0o700))?;
+        }
         if replaces_log {
             fs::rename(&self.out, self.workshop.path().join("old"))?;
         }

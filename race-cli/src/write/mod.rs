@@ -18,7 +18,7 @@ use racelog::{Logger, MAX_PAYLOAD_BYTES, OPTIONS, Options, Time, Type};
 use serde_json::value::RawValue;
 
 use crate::interrupt::Interrupt;
-use crate::report::{Outcome, Usage, count, failure, warn};
+use crate::report::{Outcome, Usage, count, warn};
 use crate::select::TypeArg;
 use crate::time::{self, Unit};
 use fields::Fields;
@@ -110,7 +110,7 @@ impl Write {
         if let (Err(first), Err(_)) = (&recorded, &closed) {
             warn(format_args!("{first:#}"));
         }
-        closed.map_err(failure)?;
+        closed?;
         recorded.map(|()| Outcome::Done)
     }
 

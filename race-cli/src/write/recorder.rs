@@ -1,6 +1,7 @@
 //! The logger, with the type that the user chose for the input.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -9,8 +10,8 @@ use racelog::{Draft, Log, Logger, Type};
 
 use crate::select::TypeArg;
 
-/// A new name gets a number from here on, clear of the small ones that programs use without declaring them.
-const FIRST_NAMED_TYPE: u32 = 1_000_000;
+/// The numbers for new names: clear of the small ones that programs use without declaring them, and of RACE's own.
+const NAMED_TYPES: Range<u32> = 1_000_000..1 << 31;
 
 pub struct Recorder<'a> {
     pub logger: &'a Logger,
@@ -37,8 +38,7 @@ impl<'a> Recorder<'a> {
         let declarations = Log::open(dir)?.declarations()?;
         let known = declarations.iter().rfind(|(_, declaration)| declaration.name() == name);
         let is_free = |kind: &Type| declarations.iter().all(|(taken, _)| taken != kind);
-        let kind =
-            known.map(|(kind, _)| *kind).or_else(|| (FIRST_NAMED_TYPE..).map(Type).find(is_free));
+        let kind = known.map(|(kind, _)| *kind).or_else(|| numbers_for(name).find(is_free));
         let mut recorder = recorder(kind.context("no type is free")?, Some(name.clone()));
         if let Some(encoding) = encoding {
             let encoding =
@@ -60,4 +60,12 @@ impl<'a> Recorder<'a> {
         }
         Ok(())
     }
+}
+
+/// The numbers to try, from a hash of the name on. So logs that know nothing of each other agree on a name's number,
+/// and keep different names apart when they are merged or share a topic.
+fn numbers_for(name: &str) -> impl Iterator<Item = Type> {
+    let Range { start, end } = NAMED_TYPES;
+    let first = start + crc_fast::crc32_iscsi(name.as_bytes()) % (end - start);
+    (first..end).chain(start..first).map(Type)
 }

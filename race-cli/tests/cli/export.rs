@@ -1,16 +1,25 @@
 //! `race export`. duckdb.sh reads a Parquet file with another program's eyes.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
+use std::io::{Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixStream;
 
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use racelog::Type;
 use racelog::schema::Record;
+use rustix::process::Signal;
 
-use crate::harness::{Scratch, without_offsets};
+use crate::harness::{Running, Scratch, eventually, without_offsets};
 use crate::queries::history;
 
 fn open(scratch: &Scratch, name: &str) -> SerializedFileReader<File> {
     SerializedFileReader::new(File::open(scratch.path(name)).unwrap()).unwrap()
+}
+
+fn mode(scratch: &Scratch, name: &str) -> u32 {
+    scratch.path(name).metadata().unwrap().permissions().mode() & 0o777
 }
 
 /// Each row, from the column `first` on, without its nulls.
@@ -132,4 +141,52 @@ fn a_long_export_is_written_in_row_groups_and_an_empty_one_has_its_columns() {
 
     scratch.run("export log none.parquet --type 9").ok();
     assert!(rows(&scratch, "none.parquet", "data").is_empty());
+}
+
+#[test]
+fn an_interrupted_export_replaces_nothing_though_its_filter_lets_no_entry_through() {
+    let scratch = history();
+    scratch.damage(b"event");
+    scratch.file("out.parquet", "precious");
+    // With its standard error full, the export is held up where it reports the damage.
+    let (mut errors, mut full) = UnixStream::pair().unwrap();
+    full.set_nonblocking(true).unwrap();
+    while full.write(&[b' '; 4096]).is_ok() {}
+    full.set_nonblocking(false).unwrap();
+    let command = "export log out.parquet --force --type 9";
+    let mut export = Running(scratch.command(command).stderr(OwnedFd::from(full)).spawn().unwrap());
+    eventually(|| scratch.names(".")[0].starts_with(".race-export-"));
+
+    export.signal(Signal::INT);
+    let mut said = String::new();
+    errors.read_to_string(&mut said).unwrap();
+    assert_eq!((export.status(), said.contains("interrupted")), (Some(1), true), "{}", said.trim());
+    assert_eq!(fs::read(scratch.path("out.parquet")).unwrap(), b"precious");
+    assert_eq!(scratch.names("."), ["log", "out.parquet"]);
+}
+
+#[test]
+fn an_export_is_as_private_as_its_source() {
+    for write in ["write log", "write log -o file-mode=0600"] {
+        let scratch = Scratch::new();
+        scratch.feed(write, "secret").ok();
+        scratch.run("export log copy").ok();
+        scratch.run("export log out.parquet").ok();
+        let files = scratch.names("copy").into_iter().map(|name| format!("copy/{name}"));
+        for file in files.chain(["out.parquet".into()]) {
+            assert_eq!(mode(&scratch, &file), mode(&scratch, "log/race_000001.log"), "{file}");
+        }
+        assert_eq!(mode(&scratch, "copy"), mode(&scratch, "log"));
+    }
+}
+
+#[test]
+fn an_existing_directory_keeps_its_mode() {
+    let scratch = history();
+    fs::create_dir(scratch.path("copy")).unwrap();
+    fs::set_permissions(scratch.path("copy"), Permissions::from_mode(0o700)).unwrap();
+    for command in ["export log copy", "export log copy --force"] {
+        scratch.run(command).ok();
+        assert_eq!(mode(&scratch, "copy"), 0o700, "{command}");
+    }
 }

@@ -1,12 +1,16 @@
 //! `race cat --follow` and `--cursor`.
 
+use std::fs::{self, File};
 use std::io::{Read, Write};
+use std::process::Stdio;
 use std::thread;
 use std::time::Duration;
 
+use racelog::Type;
 use rustix::process::Signal;
 
-use crate::harness::{Random, Scratch, numbered};
+use crate::harness::{Random, Running, Scratch, eventually, numbered};
+use crate::queries::history;
 
 const SMALL_PARTS: &str = "-o part-soft-limit=1M -o part-hard-limit=2M -o queue-size=1M";
 
@@ -94,4 +98,55 @@ fn a_follower_ends_once_the_time_of_until_has_passed() {
     let scratch = Scratch::new();
     scratch.feed("write log", "1\n").ok();
     assert_eq!(scratch.start("cat log --follow --until now").status(), Some(0));
+}
+
+#[test]
+fn a_follower_ends_after_until_though_the_log_is_never_idle() {
+    let scratch = Scratch::new();
+    let logger = scratch.logger();
+    logger.append(Type(0), b"before").unwrap();
+    let mut follower = scratch.start("cat log --follow --until now --format raw");
+    eventually(|| {
+        logger.append(Type(0), b"busy").unwrap();
+        follower.0.try_wait().unwrap().is_some()
+    });
+    assert_eq!((follower.status(), follower.lines().next()), (Some(0), Some("before".into())));
+}
+
+#[test]
+fn since_counts_only_on_a_cursors_first_run_and_until_is_refused() {
+    let scratch = history();
+    let next = || scratch.run("cat log --format raw --cursor audit --since 2026-03-01T08:05").ok();
+    scratch.run("cat log --cursor audit --until now").says(2, "--until");
+    assert_eq!(next(), "other\n");
+    scratch.feed("write log --format jsonl", r#"{"time":"2001-01-01","data":"late"}"#).ok();
+    assert_eq!(next(), "late\n");
+}
+
+#[test]
+fn a_cursor_and_a_follower_say_once_that_a_dead_writers_queue_is_withheld() {
+    const NOTICE: &str = "died with 2 entries in its queue";
+    let scratch = Scratch::new();
+    let logger = scratch.logger();
+    logger.append(Type(0), b"written").unwrap();
+    logger.sync().unwrap();
+    let _holds_up_the_rest = logger.entry(Type(0)).claim(8).unwrap();
+    for payload in [b"a", b"b"] {
+        logger.append(Type(0), payload).unwrap();
+    }
+    let mut command = scratch.command("cat log --follow --format raw");
+    command.stdout(Stdio::piped()).stderr(File::create(scratch.path("said")).unwrap());
+    let mut follower = Running(command.spawn().unwrap());
+    let mut lines = follower.lines();
+    let notices = || fs::read_to_string(scratch.path("said")).unwrap().matches(NOTICE).count();
+    assert_eq!((lines.next().unwrap().as_str(), notices()), ("written", 0));
+
+    scratch.disown();
+    eventually(|| notices() > 0);
+    for command in ["cat log --cursor audit", "cat log --follow --until now"] {
+        let ran = scratch.run(&format!("{command} --format raw")).says(0, NOTICE);
+        assert_eq!(ran.output(), "written\n");
+    }
+    follower.signal(Signal::TERM);
+    assert_eq!((follower.status(), notices()), (Some(0), 1));
 }

@@ -87,6 +87,12 @@ impl Scratch {
         });
     }
 
+    /// Makes a live writer look dead, with its queue as it is: the status file becomes a copy, which nobody has locked.
+    pub fn disown(&self) {
+        fs::copy(self.path("log/race.status"), self.path("status")).unwrap();
+        fs::rename(self.path("status"), self.path("log/race.status")).unwrap();
+    }
+
     /// Changes a byte of the first part, in the one place that holds `text`.
     pub fn damage(&self, text: &[u8]) {
         let path = self.path("log/race_000001.log");

@@ -59,3 +59,21 @@ fn a_named_type_keeps_its_number_between_runs() {
     assert_eq!(scratch.run("info log --json").json()["types"].as_array().unwrap().len(), 2);
     scratch.run("cat log --type wbe").says(1, "declares mail, web");
 }
+
+#[test]
+fn a_new_name_gets_the_same_number_in_every_log_unless_it_is_taken() {
+    const WEB: u64 = 527_319_212;
+    let scratch = Scratch::new();
+    let number = |log: &str, name: &str| {
+        scratch.feed(&format!("write {log} --type {name}"), "line").ok();
+        let entries = scratch.run(&format!("cat {log} --type {name} --format jsonl")).objects();
+        entries[0]["type"].as_u64().unwrap()
+    };
+    assert_eq!(number("first", "web"), WEB);
+    assert_ne!(number("second", "mail"), WEB);
+    assert_eq!(number("second", "web"), WEB);
+
+    let renamed = scratch.run("cat first --format jsonl").ok().replace("web", "squatter");
+    scratch.feed("write third --format jsonl", renamed).ok();
+    assert_eq!(number("third", "web"), WEB + 1);
+}
