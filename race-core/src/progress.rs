@@ -54,8 +54,6 @@ pub struct Progress {
     pub reserved_part: u32,
     /// The highest number that a part has.
     pub current_part: u32,
-    /// The number of a part that was found deleted while it was being written.
-    pub deleted_part: u32,
     /// How many syncs in a row were asked for, each for a few bytes.
     pub small_syncs: u32,
     /// How long the last sync took, and when it ended.

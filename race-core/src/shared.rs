@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64, AtomicUsize};
 
 use crossbeam_utils::CachePadded;
 use race_logfile::crc::{SHORT_BYTES, Unit};
@@ -57,6 +57,8 @@ pub struct Busy {
     pub loans: Loans,
     pub referenced_bytes: AtomicU64,
     pub refused: AtomicU64,
+    /// The number of a part that was found deleted while it was being written.
+    pub deleted_part: AtomicU32,
     /// Why the last write failed, or zero.
     pub write_errno: AtomicI32,
     /// How far the queue has been counted. The logger thread holds the lock while it zeroes.
@@ -98,6 +100,7 @@ impl Shared {
             referenced_bytes: 0.into(),
             refused: 0.into(),
             write_errno: 0.into(),
+            deleted_part: 0.into(),
             tally: Mutex::default(),
             status: Mutex::new(status),
             status_file,

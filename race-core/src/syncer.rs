@@ -1,6 +1,7 @@
 //! The sync thread: it makes parts durable, reserves part numbers ahead of the logger thread, and
 //! at the end marks the log clean.
 
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -134,7 +135,7 @@ impl Syncer {
                     format!("{} was deleted while it was being written", part.path().display());
                 deleted = Err(Error::new(ErrorKind::Damaged, message).and("its entries are lost"));
                 if index + 1 == parts.len() {
-                    self.shared.busy.board.lock().deleted_part = goal.offset.part;
+                    self.shared.busy.deleted_part.store(goal.offset.part, SeqCst);
                     self.shared.busy.bell.ring();
                 }
             }

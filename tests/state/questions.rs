@@ -190,13 +190,16 @@ impl Exam<'_> {
     fn recovery(&self, lacks_a_member: bool) {
         let mut answer = Answer::of_recovery(&self.log);
         answer.supplied.sort();
+        // While a promise is open, it depends on whether a snapshot has been written since.
+        let is_replay = !answer.gaps.is_empty()
+            || answer.entries == self.history.recovery(self.expired().len());
         if let Some(cut) = self.history.supplied_cut {
             let supplied = PROMISED.map(|kind| (kind, cut.to_le_bytes().to_vec())).to_vec();
             assert_eq!(
                 answer,
                 Answer { supplied, entries: self.history.recovery(cut), gaps: vec![] }
             );
-        } else if lacks_a_member || self.history.has_promised && !answer.gaps.is_empty() {
+        } else if lacks_a_member || self.history.has_promised && is_replay {
             // No snapshot stands for the entries without keys, so all that are left are replayed.
             let causes: Vec<_> = answer.gaps.iter().map(|gap| gap.cause).collect();
             assert_eq!(answer.entries, self.history.recovery(self.expired().len()));

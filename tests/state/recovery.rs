@@ -92,6 +92,17 @@ fn while_no_promise_has_been_kept_recovery_replays_the_whole_log() {
 }
 
 #[test]
+fn a_plain_snapshot_does_not_stand_in_for_a_first_promise_that_is_still_open() {
+    let dir = TempDir::new().unwrap();
+    let logger = open(&dir);
+    logger.append(EVENT, b"before").unwrap();
+    let _open = promise(&logger);
+    logger.snapshot().unwrap();
+    logger.flush().unwrap();
+    assert_recovers(&dir, None, &["before"]);
+}
+
+#[test]
 fn an_idle_logger_gives_a_promise_up_at_the_timeout_and_says_so() {
     let dir = TempDir::new().unwrap();
     let logger = options("queue-size=64KiB snapshot-timeout=200ms").open(&dir).unwrap();

@@ -1,6 +1,8 @@
 //! Fills the accumulator: gives each entry its offset, and shows it to the observer.
 #![allow(unsafe_code)]
 
+use std::sync::atomic::Ordering::SeqCst;
+
 use race_logfile::{Entry, Gap, HEADER_BYTES, Header, Result, Salt, Stretch, Type};
 
 use super::{Drain, Stop, sweep::sweep};
@@ -19,6 +21,9 @@ impl<O: Observer> Drain<O> {
         // The rest of an entry that the last write cut at a boundary comes before all else.
         let may_lead = self.accumulator.is_empty();
         let tail = self.shared.queue.ring.tail();
+        // After the tail, so that no entry goes into a part once its deletion has been reported.
+        self.part.ended |=
+            self.shared.busy.deleted_part.load(SeqCst) == self.accumulator.end.offset.part;
         let is_closing = self.shared.queue.ring.flags() & crate::ring::CLOSED != 0;
         let has_entries = tail > self.accumulator.end.position || self.has_own_entries();
         if self.part.ended && may_lead && (has_entries || !is_closing) {

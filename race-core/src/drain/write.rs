@@ -184,7 +184,7 @@ impl<O: Observer> Drain<O> {
         };
         self.is_behind_claim = matches!(stop, Stop::Claim { .. });
         progress.behind_claim = self.is_behind_claim;
-        self.part.ended |= progress.deleted_part == done.offset.part;
+
         if progress.write_error.take().is_some() {
             self.shared.busy.write_errno.store(0, Relaxed);
         }
