@@ -84,6 +84,18 @@ fn drain(ring: &Ring<Words>, position: &mut u64, taken: &mut Vec<u64>) {
     }
 }
 
+/// Drains on a thread that starts after the producers. Run on the main thread it would come before
+/// them, and loom would not see that it could also come between their steps.
+fn drain_beside(ring: &Arc<Ring<Words>>) -> (u64, Vec<u64>) {
+    let ring = Arc::clone(ring);
+    let consumer = thread::spawn(move || {
+        let (mut position, mut taken) = (0, Vec::new());
+        drain(&ring, &mut position, &mut taken);
+        (position, taken)
+    });
+    consumer.join().unwrap()
+}
+
 #[test]
 fn each_accepted_record_arrives_once_whole_and_in_its_threads_order_across_the_wrap() {
     model(|| {
@@ -97,8 +109,7 @@ fn each_accepted_record_arrives_once_whole_and_in_its_threads_order_across_the_w
                     .collect::<Vec<_>>()
             })
         });
-        let (mut position, mut taken) = (0, Vec::new());
-        drain(&ring, &mut position, &mut taken);
+        let (mut position, mut taken) = drain_beside(&ring);
         let mut accepted = producers.map(|producer| producer.join().unwrap()).concat();
         drain(&ring, &mut position, &mut taken);
 
@@ -119,8 +130,7 @@ fn an_abandoned_claim_hides_nothing_behind_it() {
             other.abandon(claim(&other).unwrap(), RECORD_BYTES);
         });
         try_append(&ring, 1).unwrap();
-        let (mut position, mut taken) = (0, Vec::new());
-        drain(&ring, &mut position, &mut taken);
+        let (mut position, mut taken) = drain_beside(&ring);
         quitter.join().unwrap();
         drain(&ring, &mut position, &mut taken);
         assert_eq!((position, taken), (2 * RECORD_BYTES, vec![1]));
