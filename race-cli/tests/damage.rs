@@ -242,6 +242,7 @@ fn a_damaged_index_or_status_loses_nothing_and_gives_0() {
     specimen.flip("race.idx", 100);
     specimen.expect_sound(100);
     specimen.flip("race.status", 40);
+    specimen.flip("race.status", 256 + 40);
     specimen.expect_sound(100);
 }
 

@@ -1,8 +1,8 @@
 //! `race.status`: the writer's lock, and what the writer tells readers and its successor.
 //!
 //! ```text
-//!  0                  512                1024                    4096
-//!  | Status, framed   | Note::Retention  | Note::QueuePath       |
+//!  0                  256          512                1024                    4096
+//!  | Status, framed   | the same   | Note::Retention  | Note::QueuePath       |
 //! ```
 //!
 //! The file is one block that is only ever overwritten, so a full disk cannot stop an update.
@@ -13,6 +13,8 @@ use crate::{Directory, LogFile, LogId, Offset, Result, crc::Crc, record::Record}
 
 /// The status file's name.
 pub const STATUS_NAME: &str = "race.status";
+/// A write that is cut short can tear one copy of the status, and leaves the other whole.
+const SECOND_COPY: usize = 256;
 const FILE_BYTES: usize = 4096;
 
 /// How the last writer left the log.
@@ -97,12 +99,17 @@ impl StatusFile {
 
     /// The status, unless it is damaged or was never written.
     pub fn read(&self) -> Result<Option<Status>> {
-        Status::read_leniently(&self.0, 0)
+        match Status::read_leniently(&self.0, 0)? {
+            None => Status::read_leniently(&self.0, SECOND_COPY as u64),
+            first => Ok(first),
+        }
     }
 
     /// Replaces the status. Nothing is synced.
     pub fn write(&self, status: &Status) -> Result<()> {
-        self.0.write_at(&status.encode(), 0)
+        let (record, mut both) = (status.encode(), [0; 2 * SECOND_COPY]);
+        both.chunks_mut(SECOND_COPY).for_each(|copy| copy[..record.len()].copy_from_slice(&record));
+        self.0.write_at(&both[..SECOND_COPY + record.len()], 0)
     }
 
     /// Claims the file's block, while the disk has room.

@@ -40,9 +40,12 @@ fn a_flipped_byte_in_the_status_loses_nothing() {
     let specimen = Specimen::closed();
     for byte in 0..STATUS_BYTES {
         flip(&specimen.path(STATUS_NAME), byte);
+        assert_eq!(specimen.verify().notes, [""; 0], "the second copy stands in");
+        flip(&specimen.path(STATUS_NAME), 256 + byte);
         assert_nothing_lost(&specimen, &format!("byte {byte}"));
         assert_only_noted(&specimen, STATUS_NAME);
         flip(&specimen.path(STATUS_NAME), byte);
+        flip(&specimen.path(STATUS_NAME), 256 + byte);
     }
 }
 
@@ -116,6 +119,7 @@ fn without_a_status_a_dead_writers_queue_is_still_recovered() {
 fn a_log_with_no_sound_header_at_all_is_refused_and_not_written_over() {
     let specimen = Specimen::new(ONE_PART, |logger: &Logger| record(logger, 0..10));
     flip(&specimen.path(STATUS_NAME), 0);
+    flip(&specimen.path(STATUS_NAME), 256);
     specimen.flip(Offset::new(1, 0));
     let before = files(specimen.dir());
     assert_eq!(Log::open(specimen.dir()).err().unwrap().kind(), ErrorKind::Damaged);
