@@ -66,12 +66,6 @@ impl Directory {
         Self { path: self.path.join(path).into(), ..self.clone() }
     }
 
-    /// The same directory, with another mode for new files.
-    #[must_use]
-    pub fn with_mode(&self, mode: FileMode) -> Self {
-        Self { mode, ..self.clone() }
-    }
-
     /// The directory's absolute path.
     pub fn path(&self) -> &Path {
         &self.path
