@@ -137,6 +137,20 @@ class Put : public Append {
     } key_;
 };
 
+// Draws each key at random, so that no round is like the one before.
+struct RandomPut : Put {
+    using Put::Put;
+
+    void append(std::string_view payload) {
+        state_ = state_ * 6364136223846793005 + 1;
+        key_.number = (state_ >> 32) * count_ >> 32;
+        put(payload);
+    }
+
+  private:
+    uint64_t state_ = 0;
+};
+
 // Counts the puts that find the queue full, which are those that have to wait.
 class CountedPut : public Put {
   public:
@@ -171,6 +185,7 @@ int main(int argc, char **argv) {
     if (job.is("mode", "commit")) bench::drive<Commit>(job);
     if (job.is("mode", "stamped")) bench::drive<Stamped>(job);
     if (job.is("mode", "put")) bench::drive<Put>(job);
+    if (job.is("mode", "random-put")) bench::drive<RandomPut>(job);
     if (job.is("mode", "counted-put")) bench::drive<CountedPut>(job);
     bench::fail("unknown mode " + job.text("mode"));
 }

@@ -16,7 +16,7 @@ use crate::ring::{Memory, Record, Refusal, Ring};
 use crate::{MAX_QUEUE_BYTES, MIN_QUEUE_BYTES, cpu, discards::Discards, mapping::Mapping, words};
 
 /// How far ahead of its own record a producer fetches the ring.
-pub const PREFETCH_BYTES: u64 = 2048;
+const PREFETCH_BYTES: u64 = 2048;
 
 pub struct Queue {
     pub ring: Ring<Mapping>,

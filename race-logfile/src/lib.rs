@@ -50,6 +50,7 @@ pub use names::{LogId, Offset, Time, TimeSpan, Type};
 pub use part::{
     MAX_PART_BYTES, MAX_PART_NUMBER, PART_HEADER_BYTES, PartHeader, PartWriter, QueueMark,
 };
+pub use prefetch::prefetch;
 pub use reader::{Item, Reader, Step};
 pub use status::{Condition, Note, STATUS_NAME, Status, StatusFile};
 pub use storage::{File, FileInfo, FileMode, Lock, Open, Storage};

@@ -1,6 +1,7 @@
 //! A hint that bytes are about to be read. The processor's own guesses stop at each page's end.
 #![allow(unsafe_code)]
 
+/// Starts to fetch the cache line at `address`, which need not be valid.
 #[inline(always)]
 pub fn prefetch(address: *const u8) {
     // SAFETY: every x86-64 has the instruction, and it never faults.

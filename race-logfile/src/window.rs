@@ -4,7 +4,7 @@ use memmap2::Mmap;
 use zerocopy::IntoBytes;
 
 use crate::{Binding, Entry, Error, HEADER_BYTES, Header, LogFile, Result, crc::Crc, disk};
-use crate::{Offset, Salt, prefetch::prefetch};
+use crate::{Offset, Salt, prefetch};
 
 const MAPPED_BYTES: usize = 16 << 20;
 const PREFETCH_BYTES: usize = 4 << 10;

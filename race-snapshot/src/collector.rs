@@ -1,13 +1,12 @@
 //! Follows the log, and turns each request into the entries of a snapshot, a few at a time.
 
-use std::{collections::VecDeque, time::Instant};
+use std::{borrow::Cow, collections::VecDeque, time::Instant};
 
 use race_logfile::{Change, Entry, LogId, Offset, Type};
 
-use crate::format::{Latest, hash, split_supplied_key};
-use crate::table::Frozen;
+use crate::format::split_supplied_key;
 use crate::trigger::Trigger;
-use crate::{Keyed, Keys, Member, Request, Role, SnapshotProgress, Whole};
+use crate::{Keys, Member, Request, Role, SnapshotProgress, Whole};
 
 /// An entry that the collector wants written. It must be observed before the next is asked for.
 #[derive(Clone, Debug)]
@@ -21,8 +20,8 @@ pub struct Output {
 }
 
 enum Job {
-    /// A run, and the offsets of those of its fragments that are written.
-    Run(Type, Frozen, Vec<Offset>),
+    /// The oldest frozen run of this type.
+    Run(Type),
     /// All runs of the snapshot with this number come before.
     Link(u64),
 }
@@ -98,35 +97,25 @@ impl Collector {
     }
 
     /// Takes in the next puts and deletes. The application's other entries need not be shown.
-    ///
-    /// A lookup in a large table is three cache misses, one after the other. Given several, the
-    /// processor can work on them all at once.
+    /// The more there are at once, the less each costs.
     pub fn observe_changes(&mut self, changes: &[Change<'_>]) {
-        let mut hashes = [0; 64];
-        for changes in changes.chunk_by(|a, b| a.kind == b.kind).flat_map(|same| same.chunks(64)) {
-            let (table, hashes) = (
-                self.keys.tables.entry(changes[0].kind).or_default(),
-                &mut hashes[..changes.len()],
-            );
-            hashes
-                .iter_mut()
-                .zip(changes)
-                .for_each(|(into, change)| *into = hash(self.keys.seed, change.key));
-            table.warm(hashes);
-            for (change, &hash) in changes.iter().zip(&*hashes) {
-                table.apply(hash, change.key, Latest::new(change.offset, change.is_delete));
-            }
+        let mut by_kind = Cow::from(changes);
+        if !changes.is_sorted_by_key(|change| change.kind) {
+            by_kind.to_mut().sort_by_key(|change| change.kind);
+        }
+        for changes in by_kind.chunk_by(|a, b| a.kind == b.kind) {
+            self.keys.tables.entry(changes[0].kind).or_default().apply_all(self.keys.seed, changes);
         }
     }
 
     #[cold]
     fn observe_own(&mut self, offset: Offset, kind: Type, key: Option<&[u8]>, payload: &[u8]) {
-        match (kind, self.jobs.front_mut()) {
-            (Type::FRAGMENT, Some(Job::Run(_, _, written))) => written.push(offset),
-            (Type::KEYED_SNAPSHOT, Some(Job::Run(kind, ..))) => {
-                self.keys.tables.entry(*kind).or_default().links.push(offset);
-                self.jobs.pop_front();
-                self.link_finished_snapshots();
+        match (kind, self.jobs.front()) {
+            (Type::FRAGMENT | Type::KEYED_SNAPSHOT, Some(Job::Run(kind))) => {
+                if self.keys.tables.get_mut(kind).is_some_and(|table| table.runs.written(offset)) {
+                    self.jobs.pop_front();
+                    self.link_finished_snapshots();
+                }
             }
             (Type::SUPPLIED_SNAPSHOT, _) => {
                 if let Some((kind, id)) = key.and_then(split_supplied_key) {
@@ -147,7 +136,7 @@ impl Collector {
         let number =
             self.trigger.begin(Whole { cut, doubt: self.keys.doubt, ..Whole::default() }, request);
         for (&kind, table) in &mut self.keys.tables {
-            self.jobs.extend(table.freeze(cut).map(|frozen| Job::Run(kind, frozen, Vec::new())));
+            self.jobs.extend(table.runs.freeze(&table.slots, cut).then_some(Job::Run(kind)));
         }
         self.jobs.push_back(Job::Link(number));
         self.frozen_snapshots += 1;
@@ -159,14 +148,14 @@ impl Collector {
             self.jobs.pop_front();
             self.frozen_snapshots -= 1;
             let members = self.keys.tables.iter().filter_map(|(&kind, table)| {
-                Some(Member { kind, role: Role::KEYED, link: *table.links.last()? })
+                Some(Member { kind, role: Role::KEYED, link: table.runs.link()? })
             });
             self.trigger.runs_written(number, members);
         }
         if self.jobs.is_empty() {
             self.keys.tables.retain(|_, table| {
                 table.purge();
-                !table.is_empty()
+                table.slots.count() > 0
             });
         }
     }
@@ -183,23 +172,9 @@ impl Collector {
             self.released = whole.is_supplied().then_some(whole.cut);
             return Some(Output { kind: Type::WHOLE_SNAPSHOT, payload: whole.encode(), ends_part });
         }
-        let Job::Run(kind, frozen, written) = self.jobs.front_mut()? else { return None };
-        let table = self.keys.tables.get_mut(kind)?;
-        let (kind, payload) = match frozen.fragments.get_mut(written.len()) {
-            Some(keys) => (Type::FRAGMENT, table.encode(&std::mem::take(keys))),
-            None => {
-                table.links.truncate(frozen.depth);
-                let (beneath, fragments) = (table.links.last().copied(), std::mem::take(written));
-                let keyed = Keyed {
-                    kind: *kind,
-                    cut: frozen.run.cut,
-                    beneath,
-                    count: frozen.run.count,
-                    fragments,
-                };
-                (Type::KEYED_SNAPSHOT, keyed.encode())
-            }
-        };
+        let &Job::Run(kind) = self.jobs.front()? else { return None };
+        let table = self.keys.tables.get_mut(&kind)?;
+        let (kind, payload) = table.runs.next_entry(&table.slots, kind)?;
         Some(Output { kind, payload, ends_part: None })
     }
 

@@ -42,7 +42,7 @@ impl Latest {
     }
 }
 
-/// What comes before each key, in a fragment and in memory alike.
+/// What comes before each key in a fragment.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
 #[repr(C, packed)]
 pub struct ItemHead {
@@ -51,17 +51,11 @@ pub struct ItemHead {
     pub key_bytes: u16,
 }
 
-/// The item at the start of `bytes`, and the bytes after it.
-#[inline(always)]
-pub fn split_item(bytes: &[u8]) -> Option<(ItemHead, &[u8], &[u8])> {
-    let (head, rest) = ItemHead::read_from_prefix(bytes).ok()?;
-    let (key, rest) = rest.split_at_checked(head.key_bytes.into())?;
-    Some((head, key, rest))
-}
-
+/// The keys in a fragment's payload.
 pub fn items(mut bytes: &[u8]) -> impl Iterator<Item = (ItemHead, &[u8])> {
     std::iter::from_fn(move || {
-        let (head, key, rest) = split_item(bytes)?;
+        let (head, rest) = ItemHead::read_from_prefix(bytes).ok()?;
+        let (key, rest) = rest.split_at_checked(head.key_bytes.into())?;
         bytes = rest;
         Some((head, key))
     })

@@ -39,9 +39,12 @@
 #![forbid(unsafe_code)]
 
 mod collector;
+mod directory;
 mod format;
 mod keys;
 mod restore;
+mod runs;
+mod slots;
 mod table;
 mod trigger;
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use race_logfile::{Entry, Offset, Reader, Result, Time, Type, base::Base};
 
 use crate::format::{follow, fragment_of, hash, items};
-use crate::{Keyed, Keys, Role, Whole, table::Run};
+use crate::{Keyed, Keys, Role, Whole, runs::Run};
 
 /// The part of the state that is wanted.
 #[derive(Clone, Copy, Debug)]
@@ -90,6 +90,13 @@ pub fn restore(
             if let Some(key) = selection.key.filter(|_| !fragments.is_empty()) {
                 fragments = &fragments[fragment_of(hash(keys.seed, key), fragments.len())..][..1];
             }
+            // The run's own count is not trusted with memory.
+            let mut count = 0;
+            for &fragment in fragments.iter().filter(|_| selection.key.is_none()) {
+                count +=
+                    items(follow(reader, fragment, Type::FRAGMENT)?.unwrap_or_default()).count();
+            }
+            table.slots.reserve(count);
             for &fragment in fragments {
                 let Some(payload) = follow(reader, fragment, Type::FRAGMENT)? else {
                     return Ok(Err(BrokenLink(fragment)));
@@ -102,7 +109,7 @@ pub fn restore(
             }
             // A table that rests on the base counts as changed, so that its next run is complete.
             if !chain.rests_on_base {
-                table.rest_on(link, Run { cut: keyed.cut, count: keyed.count });
+                table.runs.rest_on(link, Run { cut: keyed.cut, count: keyed.count });
             }
         }
     }

@@ -23,7 +23,12 @@ pub fn over_keys(job: Job, keys: u64) -> Job {
 
 pub fn puts(suite: &Suite) -> Result<Vec<Figure>> {
     let (race, appends) = (suite.contender("race")?, Job::rate(suite.scaled(4_000_000), 128, 1));
-    let cases = [("puts", over_keys(appends.clone(), 100_000)), ("appends", appends)];
+    let random = appends.clone().with("mode", "random-put").with("keys", 100_000);
+    let cases = [
+        ("puts", over_keys(appends.clone(), 100_000)),
+        ("random keys", random),
+        ("appends", appends),
+    ];
     let trials = suite.interleave(&cases, 5, |job| suite.run(race, job))?;
     Ok(vec![
         trials

@@ -6,13 +6,15 @@ use std::slice;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
+use arrayvec::ArrayVec;
 use race_logfile::{Change, HEADER_BYTES, Header, Salt, Stretch, TimeSpan};
 
-use crate::queue::{PREFETCH_BYTES, Queue};
-use crate::{accumulator::Place, cpu};
+use crate::{accumulator::Place, cpu, queue::Queue};
 
+/// How far ahead the ring is fetched. Behind a backlog it has left the caches.
+const PREFETCH_BYTES: u64 = 4096;
 /// Enough for the observer to overlap its cache misses, and few enough for the stack.
-const MOST_CHANGES: usize = 64;
+const MOST_CHANGES: usize = 512;
 /// In a first word: the bits of a claim, of a length above the queue's, and of RACE's own types.
 const NOT_ORDINARY: u64 = 0x8000_0000_C000_0000;
 
@@ -31,10 +33,10 @@ pub unsafe fn sweep(
     observe: impl FnOnce(&Stretch<'_>),
 ) -> Option<(Place, Place)> {
     let (base, queue_salt) = (queue.ring.memory().address(start.position), queue.salt);
-    let mut changes = smallvec::SmallVec::<[Change<'_>; MOST_CHANGES]>::new();
+    let mut changes = ArrayVec::<Change<'_>, MOST_CHANGES>::new();
     let (mut times, mut keyed_times) = (TimeSpan::EMPTY, TimeSpan::EMPTY);
     let (mut taken, mut last_size, mut entries, mut fetched) = (0, 0, 0, 0);
-    while taken < enough_bytes && changes.len() < MOST_CHANGES {
+    while taken < enough_bytes && !changes.is_full() {
         let record = base.wrapping_add(taken as usize);
         // SAFETY: the record lies below the tail, so within a ring's worth of `base`, and is aligned.
         let first = unsafe { AtomicU64::from_ptr(record.cast()) }.load(Acquire);
@@ -46,7 +48,9 @@ pub unsafe fn sweep(
         let [second, third] = unsafe { &*record.add(8).cast::<[AtomicU64; 2]>() };
         let words = [first, second.load(Relaxed), third.load(Relaxed)];
         let (header, offset) = (Header::from_words(words), start.offset.to_bits() + taken);
-        if !Header::is_keyless(words) {
+        if Header::is_keyless(words) {
+            times.cover(TimeSpan::at(header.time));
+        } else {
             if !header.is_plausible() {
                 break;
             }
@@ -63,7 +67,6 @@ pub unsafe fn sweep(
             queue_salt.bind(start.position + taken).rebind(words[2], salt.bind(offset)),
             Relaxed,
         );
-        times.cover(TimeSpan::at(header.time));
         (taken, last_size, entries) = (taken + size, size, entries + 1);
 
         // The kernel copies whole lines much faster from this core's cache, and we zero them faster.
@@ -73,6 +76,7 @@ pub unsafe fn sweep(
             fetched += 64;
         }
     }
+    times.cover(keyed_times);
     let end = start.after(taken, entries);
     (entries > 0).then(|| {
         observe(&Stretch {

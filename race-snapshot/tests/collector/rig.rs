@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use race_logfile::{Access, Directory, Entry, LogId, Logfile, Offset, PartHeader, PartWriter};
-use race_logfile::{Reader, Time, Type};
+use race_logfile::{Change, Reader, Time, Type};
 use race_snapshot::{Collector, Keys, Output, Promises, Request, Selection, Whole};
 use race_snapshot::{restore, supplied_key};
 use tempfile::TempDir;
@@ -44,6 +44,18 @@ impl Rig {
         self.changes.push((offset, kind, key.into(), is_put));
     }
 
+    /// Shows the collector many changes at once, as the logger thread does.
+    pub fn change_all(&mut self, changes: &[(Type, Vec<u8>, bool)]) {
+        let mut observed = Vec::new();
+        for &(kind, ref key, is_put) in changes {
+            let entry = Entry::keyed(kind, Time(0), key, is_put.then_some(b"value"));
+            let offset = self.part.append(entry).unwrap();
+            self.changes.push((offset, kind, key.clone(), is_put));
+            observed.push(Change { kind, key, offset, is_delete: !is_put });
+        }
+        self.collector.observe_changes(&observed);
+    }
+
     /// Begins a snapshot, and returns its cut.
     pub fn begin(&mut self) -> Offset {
         self.collector.begin(self.end(), Request::default());
@@ -65,6 +77,9 @@ impl Rig {
 
     pub fn write(&mut self, output: &Output) {
         let offset = self.append(Entry::new(output.kind, Time(0), &output.payload));
+        if output.kind == Type::FRAGMENT {
+            assert!(hashes(&output.payload).is_sorted(), "in the fragment at {offset}");
+        }
         if output.kind == Type::WHOLE_SNAPSHOT {
             self.wholes.push((offset, Whole::decode(&output.payload, offset).unwrap()));
         }
@@ -119,6 +134,16 @@ impl Rig {
             assert_eq!(live, expected, "at the cut {}", whole.cut);
         }
     }
+}
+
+/// The hashes in a fragment, read as docs/format.md says.
+fn hashes(mut payload: &[u8]) -> Vec<u32> {
+    let mut hashes = Vec::new();
+    while let Some((&[.., a, b, c, d, low, high], rest)) = payload.split_first_chunk::<14>() {
+        hashes.push(u32::from_le_bytes([a, b, c, d]));
+        payload = &rest[u16::from_le_bytes([low, high]).into()..];
+    }
+    hashes
 }
 
 fn restored(reader: &mut Reader, whole: Option<&Whole>, selection: &Selection<'_>) -> Keys {

@@ -17,6 +17,8 @@ enum Step {
         count: u8,
         is_put: bool,
     },
+    /// Changes of any types and keys, observed at once.
+    Mixed(Vec<(u32, u8, bool)>),
     Begin,
     Write(usize),
     Restart,
@@ -32,6 +34,7 @@ fn step() -> impl Strategy<Value = Step> {
     prop_oneof![
         12 => (1..3_u32, 0..60_u8, count, proptest::bool::weighted(0.6))
             .prop_map(|(kind, first, count, is_put)| Step::Change { kind, first, count, is_put }),
+        2 => vec((1..3_u32, 0..60_u8, any::<bool>()), 0..40).prop_map(Step::Mixed),
         6 => Just(Step::Begin),
         6 => (1..12_usize).prop_map(Step::Write),
         1 => Just(Step::Restart),
@@ -53,6 +56,9 @@ proptest! {
             match step {
                 Step::Change { kind, first, count, is_put } => (first..first + count)
                     .for_each(|number| rig.change(Type(kind), &key(number % 60), is_put)),
+                Step::Mixed(changes) => rig.change_all(&Vec::from_iter(
+                    changes.into_iter().map(|(kind, number, is_put)| (Type(kind), key(number), is_put)),
+                )),
                 Step::Begin => drop(rig.begin()),
                 Step::Write(most) => rig.write_some(most),
                 Step::Restart => rig.restart(),
@@ -104,6 +110,27 @@ fn a_snapshot_costs_what_has_changed_and_a_lookup_reads_few_runs() {
         snapshot_bytes(&mut rig, 0..0) < 100,
         "with no change there is only the whole snapshot"
     );
+}
+
+#[test]
+fn keys_that_change_while_large_and_small_runs_are_written_keep_their_values_at_the_cut() {
+    let mut rig = Rig::new();
+    let mut change = |numbers: std::ops::Range<u32>, step: u32, begins: bool| {
+        let change = |n: u32| (Type(1), format!("key {}", n * step % 9000).into(), n % 7 > 0);
+        rig.change_all(&Vec::from_iter(numbers.map(change)));
+        if begins {
+            rig.begin();
+        }
+        rig.write_some(2);
+    };
+    change(0..9000, 1, true);
+    for round in 0..30 {
+        let (first, count) = (round * 997, if round % 10 == 0 { 4000 } else { 100 });
+        change(first..first + count, [1, 4409][round as usize % 2], round % 3 == 0);
+    }
+    rig.write_all();
+    assert_eq!(rig.wholes.len(), 11);
+    rig.assert_snapshots_equal_replays(&Selection::ALL);
 }
 
 #[test]
