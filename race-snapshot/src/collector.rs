@@ -112,7 +112,8 @@ impl Collector {
     fn observe_own(&mut self, offset: Offset, kind: Type, key: Option<&[u8]>, payload: &[u8]) {
         match (kind, self.jobs.front()) {
             (Type::FRAGMENT | Type::KEYED_SNAPSHOT, Some(Job::Run(kind))) => {
-                if self.keys.tables.get_mut(kind).is_some_and(|table| table.runs.written(offset)) {
+                let table = self.keys.tables.get_mut(kind);
+                if table.is_some_and(|table| table.runs.written(offset)) {
                     self.jobs.pop_front();
                     self.link_finished_snapshots();
                 }

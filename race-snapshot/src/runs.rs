@@ -12,7 +12,7 @@ use std::collections::VecDeque;
 use race_logfile::{Offset, Type};
 
 use crate::format::{ItemHead, Keyed, Latest, fragment_of};
-use crate::slots::{Slot, Slots};
+use crate::slots::{Slot, Slots, Version};
 
 /// About how large a fragment is: one lookup reads and checks one of them.
 const FRAGMENT_BYTES: usize = 32 << 10;
@@ -67,10 +67,10 @@ impl Runs {
 
     /// Takes note of a slot that is about to change.
     #[inline(always)]
-    pub fn note_change(&mut self, slot: &Slot) {
+    pub fn note_change(&mut self, slot: &Slot, place: usize) {
         self.changed += u64::from(slot.latest.is_before(self.last_cut));
         if !self.frozen.is_empty() {
-            self.frozen.iter_mut().for_each(|frozen| frozen.save(slot));
+            self.frozen.iter_mut().for_each(|frozen| frozen.save(slot, place));
         }
     }
 
@@ -96,7 +96,7 @@ impl Runs {
         };
         // To find a few keys among many, one pass in the order of memory is the faster way.
         if most < slots.count() / 16 {
-            slots.iter().for_each(|slot| frozen.save(slot));
+            slots.iter().enumerate().for_each(|(place, slot)| frozen.save(slot, place));
             frozen.is_all_set_aside = true;
         }
         self.frozen.push_back(frozen);
@@ -145,8 +145,8 @@ struct Frozen {
     since: Option<Offset>,
     /// How many runs lie beneath it.
     depth: usize,
-    /// For each fragment to come, copies of keys as they were at the cut.
-    set_aside: Vec<Vec<Slot>>,
+    /// For each fragment to come, keys as they were at the cut.
+    set_aside: Vec<Vec<Version>>,
     is_all_set_aside: bool,
     /// Where the fragments so far are.
     written: Vec<Offset>,
@@ -162,11 +162,11 @@ impl Frozen {
 
     /// Sets a slot aside, if a fragment will need it.
     #[inline(always)]
-    fn save(&mut self, slot: &Slot) {
+    fn save(&mut self, slot: &Slot, place: usize) {
         if !self.is_all_set_aside && self.holds(slot.latest) {
             let fragment = fragment_of(slot.hash, self.set_aside.len());
             if fragment >= self.written.len() {
-                self.set_aside[fragment].push(*slot);
+                self.set_aside[fragment].push(Version::of(slot, place));
             }
         }
     }
@@ -179,7 +179,8 @@ impl Frozen {
     fn next_fragment(&mut self, slots: &Slots) -> Vec<u8> {
         let index = self.written.len();
         let mut set_aside = std::mem::take(&mut self.set_aside[index]);
-        set_aside.sort_unstable_by_key(|slot| slot.hash);
+        set_aside.sort_unstable_by_key(|version| version.hash);
+        let set_aside: Vec<_> = set_aside.iter().map(|version| slots.recall(version)).collect();
         let (mut rest, mut count) = (&set_aside[..], set_aside.len() as u64);
         let mut payload = Vec::with_capacity(FRAGMENT_BYTES * 5 / 4);
         if !self.is_all_set_aside {

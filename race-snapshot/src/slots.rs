@@ -48,12 +48,26 @@ impl Key {
     }
 }
 
-/// A key and its latest entry. A copy names its key until the next [`Slots::retain`].
+/// A key and its latest entry. It keeps its place until the next [`Slots::retain`].
 #[derive(Clone, Copy)]
 pub struct Slot {
     pub latest: Latest,
     pub hash: u32,
     key: Key,
+}
+
+/// What a slot held at some time, in half the memory of a copy.
+#[derive(Clone, Copy)]
+pub struct Version {
+    latest: Latest,
+    pub hash: u32,
+    place: u32,
+}
+
+impl Version {
+    pub fn of(slot: &Slot, place: usize) -> Self {
+        Self { latest: slot.latest, hash: slot.hash, place: place as u32 }
+    }
 }
 
 /// The hashes and likely places of as many keys as are looked up at once.
@@ -115,13 +129,14 @@ impl Slots {
         payload.truncate(end);
     }
 
-    /// The slot after the one that was found last, if it is this key's. For a program that goes
+    /// The place after the one that was found last, if it is this key's. For a program that goes
     /// round its keys in one order, as control loops do, it always is.
     #[inline(always)]
-    pub fn follow(&mut self, key: &[u8]) -> Option<&mut Slot> {
-        prefetch(self.slots.as_ptr().wrapping_add(self.successor + 64).cast());
+    pub fn follow(&mut self, key: &[u8]) -> Option<usize> {
+        let place = self.successor;
+        prefetch(self.slots.as_ptr().wrapping_add(place + 64).cast());
         self.successor += 1;
-        self.confirm(self.successor - 1, key)
+        self.is_at(place, key).then_some(place)
     }
 
     /// The hash of each change's key, and its likely place. A lookup in a large table is two cache
@@ -145,16 +160,24 @@ impl Slots {
         self.successor = guesses.last().map_or(0, |&(_, place)| place + 1);
     }
 
-    /// The slot at `guess`, if it is that key's.
     #[inline(always)]
-    pub fn confirm(&mut self, guess: usize, key: &[u8]) -> Option<&mut Slot> {
-        self.slots.get_mut(guess).filter(|slot| is_same(slot.key.bytes(&self.long_keys), key))
+    pub fn is_at(&self, place: usize, key: &[u8]) -> bool {
+        self.slots.get(place).is_some_and(|slot| is_same(self.key(slot), key))
     }
 
-    pub fn find(&mut self, hash: u32, key: &[u8]) -> Option<&mut Slot> {
-        let is_its = |&place: &usize| is_same(self.key(&self.slots[place]), key);
-        let place = self.directory.places(hash).find(is_its)?;
-        self.slots.get_mut(place)
+    pub fn find(&self, hash: u32, key: &[u8]) -> Option<usize> {
+        self.directory.places(hash).find(|&place| self.is_at(place, key))
+    }
+
+    #[inline(always)]
+    pub fn at(&mut self, place: usize) -> &mut Slot {
+        &mut self.slots[place]
+    }
+
+    /// The slot that `version` was taken from, as it was then.
+    #[inline(always)]
+    pub fn recall(&self, version: &Version) -> Slot {
+        Slot { latest: version.latest, ..self.slots[version.place as usize] }
     }
 
     /// Adds a key that is not there yet.
@@ -230,7 +253,7 @@ mod tests {
                 let key = vec![key_bytes as u8; key_bytes];
                 let latest = Latest::new(Offset::new(turn, 0), dice < 10);
                 let before = model.insert((hash, key.clone()), latest);
-                let found = slots.find(hash, &key);
+                let found = slots.find(hash, &key).map(|place| slots.at(place));
                 assert_eq!(found.map(|slot| std::mem::replace(&mut slot.latest, latest)), before);
                 if before.is_none() {
                     slots.insert(hash, &key, latest);

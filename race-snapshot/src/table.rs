@@ -4,7 +4,7 @@ use race_logfile::{Change, Offset};
 
 use crate::format::Latest;
 use crate::runs::Runs;
-use crate::slots::{Guesses, Slot, Slots};
+use crate::slots::{Guesses, Slots};
 
 #[derive(Default)]
 pub struct Table {
@@ -14,22 +14,12 @@ pub struct Table {
     deleted: usize,
 }
 
-#[inline(always)]
-fn overwrite(slot: &mut Slot, latest: Latest, runs: &mut Runs, deleted: &mut usize) {
-    runs.note_change(slot);
-    match (std::mem::replace(&mut slot.latest, latest).is_delete(), latest.is_delete()) {
-        (false, true) => *deleted += 1,
-        (true, false) => *deleted -= 1,
-        _ => {}
-    }
-}
-
 impl Table {
     /// Takes in one put or delete.
     #[inline(never)]
     pub fn apply(&mut self, hash: u32, key: &[u8], latest: Latest) {
-        if let Some(slot) = self.slots.find(hash, key) {
-            overwrite(slot, latest, &mut self.runs, &mut self.deleted);
+        if let Some(place) = self.slots.find(hash, key) {
+            self.overwrite(place, latest);
         } else if !latest.is_delete() {
             self.runs.note_new_key();
             self.slots.insert(hash, key, latest);
@@ -41,22 +31,32 @@ impl Table {
     pub fn apply_all(&mut self, seed: u64, mut changes: &[Change<'_>]) {
         let latest = |change: &Change<'_>| Latest::new(change.offset, change.is_delete);
         while let [change, rest @ ..] = changes
-            && let Some(slot) = self.slots.follow(change.key)
+            && let Some(place) = self.slots.follow(change.key)
         {
-            overwrite(slot, latest(change), &mut self.runs, &mut self.deleted);
+            self.overwrite(place, latest(change));
             changes = rest;
         }
         let mut guesses = Guesses::new();
         for changes in changes.chunks(guesses.capacity()) {
             self.slots.guess(seed, changes, &mut guesses);
             for (change, &(hash, guess)) in changes.iter().zip(&guesses) {
-                match self.slots.confirm(guess, change.key) {
-                    Some(slot) => {
-                        overwrite(slot, latest(change), &mut self.runs, &mut self.deleted)
-                    }
-                    None => self.apply(hash, change.key, latest(change)),
+                if self.slots.is_at(guess, change.key) {
+                    self.overwrite(guess, latest(change));
+                } else {
+                    self.apply(hash, change.key, latest(change));
                 }
             }
+        }
+    }
+
+    #[inline(always)]
+    fn overwrite(&mut self, place: usize, latest: Latest) {
+        let slot = self.slots.at(place);
+        self.runs.note_change(slot, place);
+        match (std::mem::replace(&mut slot.latest, latest).is_delete(), latest.is_delete()) {
+            (false, true) => self.deleted += 1,
+            (true, false) => self.deleted -= 1,
+            _ => {}
         }
     }
 
