@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::job::Job;
 
-const MIB: u64 = 1 << 20;
+pub const MIB: u64 = 1 << 20;
 
 /// What the longest of the short runs needs.
 const RESERVE_BYTES: u64 = 1536 * MIB;
@@ -43,14 +43,22 @@ impl Scratch {
         let dir = self.dir()?;
         let log_bytes = job.entries * (job.payload_bytes + FRAME_BYTES);
         let spare_bytes = (log_bytes + 256 * MIB).min(2560 * MIB);
-        let need_bytes = log_bytes + spare_bytes;
+        self.warm(log_bytes + spare_bytes)?;
+        self.free(log_bytes + spare_bytes)?;
+        Ok(dir)
+    }
 
+    /// Touches memory and holds it. A run that lasts for seconds must [`free`](Self::free) it as it goes.
+    pub fn warm(&self, least_bytes: u64) -> Result<()> {
         let mut reserve = &self.reserve;
         reserve.seek(SeekFrom::End(0))?;
-        reserve.set_len(RESERVE_BYTES.max(need_bytes))?;
+        reserve.set_len(RESERVE_BYTES.max(least_bytes))?;
         let mut buffer = vec![0; 1 << 18];
         while reserve.read(&mut buffer)? > 0 {}
-        reserve.set_len(RESERVE_BYTES.saturating_sub(need_bytes))?;
-        Ok(dir)
+        Ok(())
+    }
+
+    pub fn free(&self, bytes: u64) -> Result<()> {
+        Ok(self.reserve.set_len(self.reserve.metadata()?.len().saturating_sub(bytes))?)
     }
 }

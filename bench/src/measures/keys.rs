@@ -1,5 +1,7 @@
 //! What keys and their snapshots cost.
 
+use std::{thread, time::Duration};
+
 use anyhow::{Result, ensure};
 use racelog::{Log, Logger, Type};
 
@@ -7,6 +9,7 @@ use super::rate::millions;
 use crate::figure::Figure;
 use crate::figure::Target::{AtLeast, AtMost, Under};
 use crate::job::{Job, Readings};
+use crate::scratch::MIB;
 use crate::suite::Suite;
 
 pub const KEY_BYTES: u64 = 16;
@@ -90,7 +93,17 @@ pub fn memory(suite: &Suite) -> Result<Vec<Figure>> {
 pub fn waits(suite: &Suite) -> Result<Vec<Figure>> {
     let keys = suite.scaled(1_000_000);
     let job = Job::calls(4 * keys, 128, 10, 10_000).with("mode", "counted-put").with("keys", keys);
-    let trials = suite.contest(&["race"], 3, |race| suite.run(race, &job))?;
+    let trials = suite.contest(&["race"], 5, |race| {
+        let dir = suite.scratch.dir()?;
+        suite.scratch.warm(2048 * MIB)?;
+        suite.scratch.free(256 * MIB)?;
+        let mut driver = race.start(&job, dir.path())?;
+        while driver.is_running()? {
+            thread::sleep(Duration::from_millis(100));
+            suite.scratch.free(40 * MIB)?;
+        }
+        race.finish(driver, &job, dir.path())
+    })?;
     let waited = trials
         .figure("Puts that wait, at 1 M a second over 1 M keys", "puts", |r| r.get("waited"))?;
     let snapshots =
