@@ -55,6 +55,11 @@ impl Part {
         self.hard_byte.saturating_sub(offset.byte)
     }
 
+    /// Whether `offset` is over half the way from the soft limit to the hard one.
+    pub fn is_near_hard_limit(&self, offset: Offset) -> bool {
+        offset.byte > self.soft_byte.midpoint(self.hard_byte)
+    }
+
     /// Whether an entry of `size` bytes may go at `offset`.
     #[inline(always)]
     pub fn has_room(&self, offset: Offset, size: u32) -> bool {

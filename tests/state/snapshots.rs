@@ -148,6 +148,42 @@ fn a_callback_can_request_a_snapshot_while_the_queue_is_full() {
     assert_snapshots_equal_replays(&dir);
 }
 
+/// Requests a snapshot of many keys, queues `backlog_bytes` of entries behind it, and lets the logger
+/// thread go. Returns how many bytes of fragments it writes among the first 2 MB of those entries.
+fn fragments_beside_backlog(backlog_bytes: u64) -> usize {
+    let (dir, gate) = (TempDir::new().unwrap(), Gate::default());
+    let logger = options("queue-size=16MiB").storage(gate.on_writes()).open(&dir).unwrap();
+    for number in 0..100_000_u128 {
+        logger.put(Type(1), &number.to_le_bytes(), &[]).unwrap();
+    }
+    logger.flush().unwrap();
+    gate.set_shut(true);
+    logger.append(Type(2), b"for the logger thread to get stuck on").unwrap();
+    eventually("the logger thread is stuck", || gate.waiting() > 0);
+    logger.snapshot().unwrap();
+    while logger.counters().queue_bytes < backlog_bytes {
+        logger.append(Type(3), &[0; 10_000]).unwrap();
+    }
+    gate.set_shut(false);
+    logger.close().unwrap();
+    assert_snapshots_equal_replays(&dir);
+
+    let (mut entries, mut fragment_bytes) = (0, 0);
+    scan(&dir, |_, entry| match entry.header.kind {
+        Type(3) => entries += 1,
+        Type::FRAGMENT if entries < 200 => fragment_bytes += entry.payload.len(),
+        _ => {}
+    });
+    fragment_bytes
+}
+
+#[test]
+fn fragments_stand_back_while_the_queue_fills_but_not_once_it_is_nearly_full() {
+    let [filling, full] = [8 << 20, 29 << 19].map(fragments_beside_backlog);
+    assert!((100_000..500_000).contains(&filling), "{filling}");
+    assert!(full > 3 * filling, "{full} against {filling}");
+}
+
 /// For each part but the last: its length, and the snapshot that is its last entry, if one is.
 fn endings(dir: &TempDir) -> Vec<(Offset, Option<Whole>)> {
     let mut endings = BTreeMap::new();

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use race_logfile::{Entry, Gap, HEADER_BYTES, Header, Result, Salt, Stretch, Type};
 
-use super::{Drain, Stop, sweep::sweep};
+use super::{Drain, Load, Stop, sweep::sweep};
 use crate::accumulator::{self, Place, shielded};
 use crate::parcel::{PARCEL, Parcel, Sealed, fragments};
 use crate::{Backlog, Observer, OwnEntry, queue::Found};
@@ -21,6 +21,7 @@ impl<O: Observer> Drain<O> {
         // The rest of an entry that the last write cut at a boundary comes before all else.
         let may_lead = self.accumulator.is_empty();
         let tail = self.shared.queue.ring.tail();
+        self.notice_load(tail);
         // After the tail, so that no entry goes into a part once its deletion has been reported.
         self.part.ended |=
             self.shared.busy.deleted_part.load(SeqCst) == self.accumulator.end.offset.part;
@@ -68,8 +69,9 @@ impl<O: Observer> Drain<O> {
             let gap = self.shared.queue.discards().take(self.bookmark.discards);
             self.add_own(&OwnEntry::new(Type::GAP, gap.encode().into()));
         }
+        let share_bytes = self.own_share_bytes();
         while !self.part.ended
-            && self.accumulator.end.offset.byte - start.byte < self.shared.config.batch_bytes
+            && self.accumulator.end.offset.byte - start.byte < share_bytes
             && let Some(own) = self.held.take().or_else(|| self.observer.next_entry())
         {
             if self.part.has_room(self.accumulator.end.offset, own.size_bytes()) {
@@ -82,6 +84,25 @@ impl<O: Observer> Drain<O> {
         if !self.accumulator.is_empty() {
             self.move_bookmark_past_own_entries();
         }
+    }
+
+    /// Within how many bytes of a batch's start RACE's own entries may begin. While the queue is
+    /// filling they stand back, one to a batch, so that no append waits for them. They do not if
+    /// appends come too fast anyway, or if that could cost them their place in this part.
+    fn own_share_bytes(&self) -> u32 {
+        let stands_back = self.load == Load::Filling
+            && self.observer.backlog() == Backlog::Some
+            && !self.part.is_near_hard_limit(self.accumulator.end.offset);
+        if stands_back { 1 } else { self.shared.config.batch_bytes }
+    }
+
+    fn notice_load(&mut self, tail: u64) {
+        let eighths = (tail - self.accumulator.start.position) * 8 / self.shared.queue.capacity();
+        self.load = match eighths {
+            0 => Load::Light,
+            7.. => Load::Excessive,
+            _ => self.load.max(Load::Filling),
+        };
     }
 
     pub(super) fn add_own(&mut self, own: &OwnEntry) {

@@ -49,6 +49,16 @@ enum Stop {
     Scribble,
 }
 
+/// How the logger thread is keeping up.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Load {
+    /// The queue is nearly empty.
+    Light,
+    Filling,
+    /// It has been nearly full, and not nearly empty since.
+    Excessive,
+}
+
 pub struct Drain<O> {
     shared: Arc<Shared>,
     observer: O,
@@ -66,6 +76,7 @@ pub struct Drain<O> {
     /// The parcels before this position have been opened.
     opened_until: u64,
     is_behind_claim: bool,
+    load: Load,
     /// The messages that were taken since the observer last had no backlog.
     unsettled_messages: u32,
     winder: Winder,
@@ -86,6 +97,7 @@ impl<O: Observer> Drain<O> {
             callback: None,
             opened_until: 0,
             is_behind_claim: false,
+            load: Load::Light,
             unsettled_messages: 0,
             winder: Winder::default(),
         }
