@@ -83,6 +83,11 @@ pub struct Progress {
 }
 
 impl Progress {
+    /// Whether any thread waits for a write or a sync.
+    pub fn is_awaited(&self) -> bool {
+        self.waiters != [0; 2]
+    }
+
     /// Whether the application commits entry by entry, on a disk so fast that waking a thread
     /// would be a large part of each commit.
     pub fn is_committing(&self) -> bool {

@@ -51,7 +51,9 @@ impl Collector {
 
     /// A collector that carries on from the state at the log's end. Show it the log's last whole
     /// snapshots with [`recall`](Self::recall).
-    pub fn resume(keys: Keys) -> Self {
+    pub fn resume(mut keys: Keys) -> Self {
+        // They were restored in the order of their hashes, which is not the application's.
+        keys.tables.values_mut().for_each(|table| table.slots.sort_by_age());
         let (trigger, jobs) = Default::default();
         Self {
             keys,

@@ -1,8 +1,8 @@
 //! A hash table of places that keeps them in the order of their hashes, which is a run's order.
 //!
-//! A hash's *home* is the hash scaled to the table's size. It lies there or as soon after as the
-//! order allows, and the table's end gives way instead of wrapping round. So a fragment of a run
-//! is a slice of the table, already sorted, and growing is one pass that looks at no key.
+//! A hash's *home* is the hash scaled to the table's size. Its line lies there or as soon after as
+//! the order allows, and the table's end gives way instead of wrapping round. So a fragment of a
+//! run is a slice of the table, already sorted, and growing is one pass that looks at no key.
 
 use race_logfile::prefetch;
 
@@ -36,7 +36,7 @@ impl Line {
 
 #[derive(Default)]
 pub struct Directory {
-    /// Unless there are no homes, `REACH` more than those, or what the last hashes need.
+    /// None at first. Then `homes + REACH`, and any that ran over the end.
     lines: Vec<Line>,
     homes: usize,
 }

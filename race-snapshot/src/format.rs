@@ -4,7 +4,7 @@ use race_logfile::{Offset, Reader, Result, Type};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
 /// Orders the keys of a run, and picks their fragments. It is seeded by the log, so that nobody
-/// who merely supplies keys can make them collide.
+/// who supplies keys, and cannot read the log's id, can make them collide or crowd.
 #[inline(always)]
 pub fn hash(id_seed: u64, key: &[u8]) -> u32 {
     (xxhash_rust::xxh3::xxh3_64_with_seed(key, id_seed) >> 32) as u32

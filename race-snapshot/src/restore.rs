@@ -90,7 +90,7 @@ pub fn restore(
             if let Some(key) = selection.key.filter(|_| !fragments.is_empty()) {
                 fragments = &fragments[fragment_of(hash(keys.seed, key), fragments.len())..][..1];
             }
-            // The run's own count is not trusted with memory.
+            // The run's own count is not trusted with memory, now or at the next merge.
             let mut count = 0;
             for &fragment in fragments.iter().filter(|_| selection.key.is_none()) {
                 count +=
@@ -109,7 +109,7 @@ pub fn restore(
             }
             // A table that rests on the base counts as changed, so that its next run is complete.
             if !chain.rests_on_base {
-                table.runs.rest_on(link, Run { cut: keyed.cut, count: keyed.count });
+                table.runs.rest_on(link, Run { cut: keyed.cut, count: count as u64 });
             }
         }
     }

@@ -48,7 +48,7 @@ impl Key {
     }
 }
 
-/// A key and its latest entry. It keeps its place until the next [`Slots::retain`].
+/// A key and its latest entry. Only [`Slots::retain`] and [`Slots::sort_by_age`] move it.
 #[derive(Clone, Copy)]
 pub struct Slot {
     pub latest: Latest,
@@ -130,7 +130,7 @@ impl Slots {
     }
 
     /// The place after the one that was found last, if it is this key's. For a program that goes
-    /// round its keys in one order, as control loops do, it always is.
+    /// round its keys in one order, as control loops do, it is until the round ends.
     #[inline(always)]
     pub fn follow(&mut self, key: &[u8]) -> Option<usize> {
         let place = self.successor;
@@ -203,6 +203,16 @@ impl Slots {
         }
     }
 
+    /// Puts the keys in the order of their latest entries, for [`follow`](Self::follow).
+    pub fn sort_by_age(&mut self) {
+        self.slots.sort_unstable_by_key(|slot| slot.latest.offset());
+        self.directory = Directory::default();
+        self.reserve(0);
+        for (place, slot) in self.slots.iter().enumerate() {
+            self.directory.insert(slot.hash, place);
+        }
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Slot> {
         self.slots.iter()
     }
@@ -261,6 +271,9 @@ mod tests {
                 if dice == 0 {
                     slots.retain(|latest| !latest.is_delete());
                     model.retain(|_, latest| !latest.is_delete());
+                } else if dice == 1 {
+                    slots.sort_by_age();
+                    assert!(slots.iter().is_sorted_by_key(|slot| slot.latest.offset()));
                 }
             }
 

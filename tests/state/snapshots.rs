@@ -165,6 +165,7 @@ fn fragments_beside_backlog(backlog_bytes: u64) -> usize {
         logger.append(Type(3), &[0; 10_000]).unwrap();
     }
     gate.set_shut(false);
+    eventually("the snapshot is written", || logger.snapshot_progress().settled == 1);
     logger.close().unwrap();
     assert_snapshots_equal_replays(&dir);
 
@@ -180,8 +181,8 @@ fn fragments_beside_backlog(backlog_bytes: u64) -> usize {
 #[test]
 fn fragments_stand_back_while_the_queue_fills_but_not_once_it_is_nearly_full() {
     let [filling, full] = [8 << 20, 29 << 19].map(fragments_beside_backlog);
-    assert!((100_000..500_000).contains(&filling), "{filling}");
-    assert!(full > 3 * filling, "{full} against {filling}");
+    assert!((100_000..800_000).contains(&filling), "{filling}");
+    assert!(full > 2 * filling, "{full} against {filling}");
 }
 
 /// For each part but the last: its length, and the snapshot that is its last entry, if one is.

@@ -69,9 +69,9 @@ impl<O: Observer> Drain<O> {
             let gap = self.shared.queue.discards().take(self.bookmark.discards);
             self.add_own(&OwnEntry::new(Type::GAP, gap.encode().into()));
         }
-        let share_bytes = self.own_share_bytes();
+        let share_end = self.accumulator.end.offset.plus(self.own_share_bytes());
         while !self.part.ended
-            && self.accumulator.end.offset.byte - start.byte < share_bytes
+            && self.accumulator.end.offset < share_end
             && let Some(own) = self.held.take().or_else(|| self.observer.next_entry())
         {
             if self.part.has_room(self.accumulator.end.offset, own.size_bytes()) {
@@ -86,14 +86,16 @@ impl<O: Observer> Drain<O> {
         }
     }
 
-    /// Within how many bytes of a batch's start RACE's own entries may begin. While the queue is
-    /// filling they stand back, one to a batch, so that no append waits for them. They do not if
-    /// appends come too fast anyway, or if that could cost them their place in this part.
+    /// Within how many bytes of a batch RACE's own entries may begin. While the queue is filling
+    /// they stand back, so that no append waits for them. They do not if appends come too fast
+    /// anyway, if the part is running out, or if the queue or a caller is waiting for them.
     fn own_share_bytes(&self) -> u32 {
         let stands_back = self.load == Load::Filling
             && self.observer.backlog() == Backlog::Some
-            && !self.part.is_near_hard_limit(self.accumulator.end.offset);
-        if stands_back { 1 } else { self.shared.config.batch_bytes }
+            && self.unsettled_messages < MOST_UNSETTLED_MESSAGES
+            && !self.part.is_near_hard_limit(self.accumulator.end.offset)
+            && !self.shared.busy.board.lock().is_awaited();
+        self.shared.config.batch_bytes / if stands_back { 8 } else { 1 }
     }
 
     fn notice_load(&mut self, tail: u64) {

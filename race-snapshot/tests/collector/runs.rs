@@ -116,7 +116,8 @@ fn a_snapshot_costs_what_has_changed_and_a_lookup_reads_few_runs() {
 fn keys_that_change_while_large_and_small_runs_are_written_keep_their_values_at_the_cut() {
     let mut rig = Rig::new();
     let mut change = |numbers: std::ops::Range<u32>, step: u32, begins: bool| {
-        let change = |n: u32| (Type(1), format!("key {}", n * step % 9000).into(), n % 7 > 0);
+        let change =
+            |n: u32| (Type(1), format!("key {}", n * step % 9000).into(), !n.is_multiple_of(7));
         rig.change_all(&Vec::from_iter(numbers.map(change)));
         if begins {
             rig.begin();
