@@ -17,6 +17,9 @@ pub struct Config {
     pub stall_timeout: Duration,
     /// How long written entries may stay unsynced.
     pub sync_interval: Duration,
+    /// With this much unsynced, a sync does not wait for the interval's end. It is more than a
+    /// burst, which writing back would slow, and about what a fast disk takes in a second.
+    pub sync_bytes: u64,
     /// How many bytes Dumpables may hold.
     pub reference_budget_bytes: u64,
     /// Under load, writes end on multiples of this: a power of two, 4096 or more.
@@ -35,6 +38,7 @@ impl Default for Config {
             full_timeout: Duration::from_secs(5),
             stall_timeout: Duration::from_secs(60),
             sync_interval: Duration::from_secs(1),
+            sync_bytes: 1 << 30,
             reference_budget_bytes: 256 << 20,
             batch_bytes: 256 << 10,
             queue_strategy: Arc::new(Reaction::FailFast),

@@ -50,12 +50,15 @@ pub struct Progress {
     pub wanted: Mark,
     /// The parts that may have unsynced bytes. The last is being written.
     pub unsynced: Vec<LogFile>,
+    /// What has been written since the last sync began.
+    pub unsynced_bytes: u64,
     /// The highest number that a part may have now.
     pub reserved_part: u32,
     /// The highest number that a part has.
     pub current_part: u32,
     /// How many syncs in a row were asked for, each for a few bytes.
     pub small_syncs: u32,
+    pub is_syncing: bool,
     /// How long the last sync took, and when it ended.
     pub sync_time: Duration,
     pub synced_at: Option<Instant>,

@@ -45,6 +45,7 @@ impl Syncer {
                 let waited = dirty_since.get_or_insert_with(Instant::now).elapsed();
                 let is_urgent = is_wanted
                     || progress.drained.is_some()
+                    || progress.unsynced_bytes >= shared.config.sync_bytes
                     || progress.unsynced.len() as u32 > MOST_UNSYNCED_PARTS / 2;
                 if is_urgent {
                     Duration::ZERO
@@ -101,6 +102,7 @@ impl Syncer {
         let (goal, mut parts) = (progress.written, std::mem::take(&mut progress.unsynced));
         progress.unsynced.extend(parts.last().cloned());
         progress.group = std::mem::take(&mut progress.requests);
+        (progress.unsynced_bytes, progress.is_syncing) = (0, true);
         drop(progress);
         if goal.offset == self.synced.offset {
             parts.truncate(parts.len() - 1);
@@ -112,6 +114,7 @@ impl Syncer {
         self.synced = goal;
         let board = &self.shared.busy.board;
         let mut progress = board.lock();
+        progress.is_syncing = false;
         progress.small_syncs =
             if is_wanted && is_small { progress.small_syncs.saturating_add(1) } else { 0 };
         (progress.sync_time, progress.synced_at) = (start.elapsed(), Some(Instant::now()));

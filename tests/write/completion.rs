@@ -125,6 +125,24 @@ fn no_wait_for_a_stalled_disk_is_without_end() {
 }
 
 #[test]
+fn enough_unsynced_bytes_start_a_sync_before_the_interval_ends() {
+    let scratch = tempfile::tempdir().unwrap();
+    let lease = Lease::acquire(Directory::on_disk(scratch.path()).unwrap()).unwrap();
+    let config = Config {
+        sync_interval: Duration::from_secs(3600),
+        sync_bytes: 100_000,
+        ..Config::default()
+    };
+    let logger = race_core::Logger::start(lease, config, ()).unwrap();
+    let durable_byte = || logger.counters().durable.byte;
+    logger.entry(KIND).copy(&[7; 60_000]).unwrap();
+    logger.flush().unwrap();
+    assert!(durable_byte() < 60_000);
+    logger.entry(KIND).copy(&[7; 60_000]).unwrap();
+    eventually("both entries are durable", || durable_byte() > 120_000);
+}
+
+#[test]
 fn appends_that_race_with_close_are_in_the_log_or_refused() {
     for _ in 0..20 {
         let dir = tempfile::tempdir().unwrap();

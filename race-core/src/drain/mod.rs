@@ -213,7 +213,10 @@ impl<O: Observer> Drain<O> {
         } else if position - before.position >= 16 << 10 {
             bell.sleep(Some(SHORT_NAP));
         } else {
-            ring.memory().touch(position, TOUCH_BYTES);
+            // A committer would wait longer for the touching than for the faults.
+            if !self.shared.busy.board.lock().is_committing() {
+                ring.memory().touch(position, TOUCH_BYTES);
+            }
             bell.sleep(Some(if idle > LINGER { 10 * LONG_NAP } else { LONG_NAP }));
         }
     }

@@ -36,7 +36,8 @@ impl<O: Observer> Drain<O> {
             && !self.observer.is_due();
         let (until, done) = if is_cut { (boundary, last) } else { (end.offset, end) };
 
-        if stop == Stop::Boundary {
+        // Allocating may read the disk, and would then wait behind all that a sync is writing.
+        if stop == Stop::Boundary && !self.shared.busy.board.lock().is_syncing {
             self.part.expect_writes(until.byte, self.shared.config.batch_bytes);
         }
         if !self.accumulator.is_empty() {
@@ -191,8 +192,13 @@ impl<O: Observer> Drain<O> {
         if progress.written == before {
             return;
         }
+        if done.offset.part == before.offset.part {
+            progress.unsynced_bytes += u64::from(done.offset.byte - before.offset.byte);
+        }
         // The sync thread sleeps without a timer while there is nothing to sync.
-        let has_work = !progress.durable.covers(&progress.wanted) || before == progress.durable;
+        let has_work = !progress.durable.covers(&progress.wanted)
+            || before == progress.durable
+            || progress.unsynced_bytes >= self.shared.config.sync_bytes;
         if done.offset > progress.durable.offset.plus(SMALL_SYNC_BYTES) {
             progress.small_syncs = 0;
         }
