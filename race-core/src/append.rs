@@ -93,6 +93,7 @@ impl<'a> Draft<'a> {
             && !self.kind.is_own()
             && !self.deleted
         {
+            shared.queue.fetch_cursors();
             // The counter is read before the claim and converted after it, which then need not wait.
             let ticks = if self.time.is_none() { cpu::ticks() } else { 0 };
             let header = || {
@@ -109,6 +110,7 @@ impl<'a> Draft<'a> {
                 Err(Refusal::Blocked(_)) => {}
             }
         }
+        std::hint::cold_path();
         let Self { kind, key, deleted, time, terms, .. } = self;
         Self::copy_in_full(shared, payload, kind, key, (time, deleted, terms))
     }
@@ -317,7 +319,11 @@ impl Shared {
     /// A commit that comes after the logger has given up may have been missed by the next open.
     #[inline(always)]
     fn confirm(&self, ticket: Ticket) -> Appended {
-        if self.abandoned.load(Relaxed) { Err(self.why_ended()) } else { Ok(ticket) }
+        if self.abandoned.load(Relaxed) {
+            std::hint::cold_path();
+            return Err(self.why_ended());
+        }
+        Ok(ticket)
     }
 }
 

@@ -21,12 +21,14 @@ const TOLERANCE_NS: i64 = 20_000;
 /// A reading that is behind an earlier one by less than this is our error, not the clock's step.
 const SKEW_NS: i64 = 1_000_000;
 
+#[repr(align(32))]
 struct Line {
     stretch: AtomicU64,
     start_ns: AtomicI64,
     length_ns: AtomicU64,
 }
 
+#[repr(align(64))]
 pub struct Clock {
     reliable: bool,
     lines: [Line; 4],

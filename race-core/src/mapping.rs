@@ -19,6 +19,8 @@ pub struct Mapping {
     ring: *mut u8,
     page_bytes: usize,
     capacity: usize,
+    /// The bits of a position that say which word of the ring it is.
+    mask: usize,
 }
 
 // SAFETY: the memory is reached through atomics, or under the ring's protocol.
@@ -35,7 +37,8 @@ impl Mapping {
         // SAFETY: the kernel picks an address that is free.
         let base = unsafe { mm::mmap_anonymous(null_mut(), total, access, MapFlags::PRIVATE) }?;
         let base = base.cast::<u8>();
-        let mapping = Self { base, ring: base.wrapping_add(2 * page_bytes), page_bytes, capacity };
+        let (ring, mask) = (base.wrapping_add(2 * page_bytes), capacity - 8);
+        let mapping = Self { base, ring, page_bytes, capacity, mask };
         let shared = MapFlags::SHARED | MapFlags::FIXED;
         let (header, again) = (base.wrapping_add(page_bytes), mapping.ring.wrapping_add(capacity));
         // SAFETY: all three ranges lie in the reservation above, which nothing uses yet.
@@ -53,10 +56,10 @@ impl Mapping {
         unsafe { &*self.base.add(self.page_bytes).cast() }
     }
 
-    /// The address of a position. A whole ring's worth of bytes is mapped after it.
+    /// The address of a position's word. A whole ring's worth of bytes is mapped after it.
     #[inline(always)]
     pub fn address(&self, position: u64) -> *mut u8 {
-        self.ring.wrapping_add(position as usize & (self.capacity - 1))
+        self.ring.wrapping_add(position as usize & self.mask)
     }
 
     /// Takes, for the producers, the faults that follow the kernel's writing back of a page.
@@ -85,7 +88,7 @@ impl Memory for Mapping {
     #[inline(always)]
     fn word(&self, position: u64) -> &AtomicU64 {
         // SAFETY: the address is mapped for as long as `self` lives, and aligned by the mask.
-        unsafe { &*self.address(position & !7).cast() }
+        unsafe { &*self.address(position).cast() }
     }
 }
 

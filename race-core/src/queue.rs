@@ -78,6 +78,12 @@ impl Queue {
         Ok(Slot { queue: self, position, size })
     }
 
+    /// Starts to fetch the cursors for writing. A plain load would leave the CAS a second miss.
+    #[inline(always)]
+    pub fn fetch_cursors(&self) {
+        cpu::prefetch(std::ptr::from_ref(self.ring.memory().cursors()).cast());
+    }
+
     /// Claims, fills and commits in one go: the common case, of an entry of a few
     /// words and nothing in the way. Returns the position after it.
     #[inline(always)]
@@ -89,7 +95,7 @@ impl Queue {
         key: &[u8],
         spare: u64,
     ) -> Result<u64, Refusal> {
-        let size = (HEADER_BYTES + payload.len() + key.len()).next_multiple_of(8) as u64;
+        let size = ((HEADER_BYTES + payload.len() + key.len() + 7) & !7) as u64;
         let position = self.ring.claim(size, spare, 0)?;
         compiler_fence(Release);
         let record = self.ring.memory().address(position).cast::<u64>();
@@ -164,9 +170,11 @@ impl Queue {
 /// written by the logger thread, and the next claim would wait for any store that misses them.
 #[inline(always)]
 fn fetch_ahead(record: *const u8, size: u64) {
-    let (mut line, end) = (PREFETCH_BYTES, PREFETCH_BYTES + size.min(PREFETCH_BYTES));
-    while line < end {
-        cpu::prefetch(record.wrapping_add(line as usize));
+    let ahead = record.wrapping_add(PREFETCH_BYTES as usize);
+    cpu::prefetch(ahead);
+    let mut line = 64;
+    while line < size.min(PREFETCH_BYTES) {
+        cpu::prefetch(ahead.wrapping_add(line as usize));
         line += 64;
     }
 }

@@ -17,7 +17,7 @@
 //! The tail's top bits are flags. Any of them makes the tail too great to pass the one comparison
 //! of the fast path, and setting one is ordered with every claim.
 
-use crossbeam_utils::CachePadded;
+use std::hint::cold_path;
 
 use super::atomic::AtomicU64;
 use super::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -38,11 +38,14 @@ const CLAIMED: u32 = 1 << 31;
 const ABANDONED: u32 = 1;
 
 /// The two words that producers and consumer share. All zeros is a ring that takes nothing.
+///
+/// They lie in one cache line. The consumer has to read the tail for each batch anyway, and a
+/// producer then has one line to fetch back, not two.
 #[derive(Default)]
 pub struct Cursors {
-    tail: CachePadded<AtomicU64>,
+    tail: AtomicU64,
     /// The position up to which the ring is zeroed.
-    limit: CachePadded<AtomicU64>,
+    limit: AtomicU64,
 }
 
 /// Where a ring lives.
@@ -91,7 +94,8 @@ impl Record {
 
 #[inline(always)]
 fn announcement(position: u64, size: u64) -> u64 {
-    !position << 29 & !0xFFFF_FFFF | u64::from(CLAIMED) | size
+    // A position is a multiple of 8, so this leaves the low half to the size.
+    (position << 29 | size) ^ (u64::MAX << 31)
 }
 
 /// Why a claim failed.
@@ -126,13 +130,14 @@ impl<M: Memory> Ring<M> {
         let position = tail & !despite;
         // Acquire: the consumer's zeroing comes before our filling.
         if position + size + spare > cursors.limit.load(Acquire) {
+            cold_path();
             return Err(Refusal::Blocked(position & FLAGS));
         }
         let first_word = self.0.word(position);
-        cursors
-            .tail
-            .compare_exchange(tail, tail + size, AcqRel, Relaxed)
-            .map_err(|_| Refusal::Raced)?;
+        if cursors.tail.compare_exchange(tail, tail + size, AcqRel, Relaxed).is_err() {
+            cold_path();
+            return Err(Refusal::Raced);
+        }
         // Tells recovery how far to step, should this thread die before it commits.
         first_word.store(announcement(position, size), Relaxed);
         Ok(position)

@@ -19,13 +19,21 @@ pub fn for_each(payload: &[u8], key: &[u8], mut visit: impl FnMut(u64)) {
 /// Returns how many bytes are left over.
 #[inline(always)]
 fn whole_words(bytes: &[u8], visit: &mut impl FnMut(u64)) -> usize {
-    let (words, rest) = bytes.as_chunks::<8>();
-    let (fours, words) = words.as_chunks::<4>();
-    for four in fours {
-        four.iter().for_each(|word| visit(u64::from_le_bytes(*word)));
+    let mut visit_all = |words: &[u8]| {
+        words.as_chunks().0.iter().for_each(|word| visit(u64::from_le_bytes(*word)));
+    };
+    let (fours, rest) = bytes.as_chunks::<32>();
+    fours.iter().for_each(|four| visit_all(four));
+    if rest.is_empty() {
+        return 0;
     }
-    words.iter().for_each(|word| visit(u64::from_le_bytes(*word)));
-    rest.len()
+    if let Some(two) = rest.first_chunk::<16>() {
+        visit_all(two);
+    }
+    if rest.len() & 8 != 0 {
+        visit_all(&rest[rest.len() & 16..][..8]);
+    }
+    rest.len() % 8
 }
 
 /// The last `count` of `bytes`, which is less than 8, as the low end of a word.
@@ -33,7 +41,9 @@ fn whole_words(bytes: &[u8], visit: &mut impl FnMut(u64)) -> usize {
 fn last_bytes(bytes: &[u8], count: usize) -> u64 {
     match bytes.last_chunk() {
         Some(&last) => u64::from_le_bytes(last) >> (64 - 8 * count),
-        None => bytes.iter().rev().take(count).fold(0, |word, &byte| word << 8 | u64::from(byte)),
+        None => {
+            bytes[bytes.len() - count..].iter().rfold(0, |word, &byte| word << 8 | u64::from(byte))
+        }
     }
 }
 

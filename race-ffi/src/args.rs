@@ -3,7 +3,7 @@
 use std::ffi::{CStr, OsStr, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::slice;
+use std::{hint::cold_path, slice};
 
 use racelog::{MAX_KEY_BYTES, MAX_PAYLOAD_BYTES};
 
@@ -24,7 +24,10 @@ const _: () =
 pub(crate) fn required<T>(name: &'static str, argument: Option<T>) -> Outcome<T> {
     match argument {
         Some(argument) => Ok(argument),
-        None => Err(Failure::Invalid(name, "is NULL")),
+        None => {
+            cold_path();
+            Err(Failure::Invalid(name, "is NULL"))
+        }
     }
 }
 
@@ -37,11 +40,13 @@ unsafe fn elements<'a, T>(
     len: usize,
     limit: usize,
 ) -> Outcome<&'a [T]> {
+    if len <= limit && !start.is_null() {
+        // SAFETY: the caller's promise.
+        return Ok(unsafe { slice::from_raw_parts(start, len) });
+    }
+    cold_path();
     if len > limit {
         Err(Failure::TooLarge(name, limit))
-    } else if !start.is_null() {
-        // SAFETY: the caller's promise.
-        Ok(unsafe { slice::from_raw_parts(start, len) })
     } else if len == 0 {
         Ok(&[])
     } else {

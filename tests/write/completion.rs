@@ -134,12 +134,12 @@ fn enough_unsynced_bytes_start_a_sync_before_the_interval_ends() {
         ..Config::default()
     };
     let logger = race_core::Logger::start(lease, config, ()).unwrap();
-    let durable_byte = || logger.counters().durable.byte;
+    let durable = || logger.counters().durable;
     logger.entry(KIND).copy(&[7; 60_000]).unwrap();
     logger.flush().unwrap();
-    assert!(durable_byte() < 60_000);
+    assert_eq!(durable(), 0);
     logger.entry(KIND).copy(&[7; 60_000]).unwrap();
-    eventually("both entries are durable", || durable_byte() > 120_000);
+    eventually("both entries are durable", || durable() == 2);
 }
 
 #[test]
