@@ -93,7 +93,9 @@ impl<'a> Draft<'a> {
             && !self.kind.is_own()
             && !self.deleted
         {
+            // If the logger thread has been at both, the two misses overlap.
             shared.queue.fetch_cursors();
+            shared.clock.fetch();
             // The counter is read before the claim and converted after it, which then need not wait.
             let ticks = if self.time.is_none() { cpu::ticks() } else { 0 };
             let header = || {
