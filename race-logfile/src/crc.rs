@@ -24,13 +24,42 @@ impl Crc {
             && bytes.len() <= SHORT_BYTES
             && let Some(unit) = Unit::detect()
         {
-            let add = |sum, word: &[u8; 8]| unit.add(sum, u64::from_le_bytes(*word));
-            let (fours, rest) = words.as_chunks::<4>();
-            return rest
-                .iter()
-                .fold(fours.iter().fold(Self::NEW, |sum, four| four.iter().fold(sum, add)), add);
+            return Self::NEW.and_words(unit, words);
         }
         Self::of_any(bytes)
+    }
+
+    /// The sums of three short bodies, each of whole words. The instruction takes three cycles but
+    /// can start on every one, so they cost what one does.
+    #[inline(always)]
+    pub(crate) fn of_three(unit: Unit, bodies: [&[u8]; 3]) -> [Self; 3] {
+        let [a, b, c] = bodies.map(|body| body.as_chunks::<8>().0);
+        let ([mut x, mut y, mut z], mut done) = ([Self::NEW; 3], 0);
+        let fours = |words| <[[u8; 8]]>::as_chunks::<4>(words).0.iter();
+        for ((a, b), c) in fours(a).zip(fours(b)).zip(fours(c)) {
+            for at in 0..4 {
+                (x, y, z) =
+                    (x.and_word(unit, &a[at]), y.and_word(unit, &b[at]), z.and_word(unit, &c[at]));
+            }
+            done += 4;
+        }
+        [
+            x.and_words(unit, &a[done..]),
+            y.and_words(unit, &b[done..]),
+            z.and_words(unit, &c[done..]),
+        ]
+    }
+
+    #[inline(always)]
+    fn and_word(self, unit: Unit, word: &[u8; 8]) -> Self {
+        unit.add(self, u64::from_le_bytes(*word))
+    }
+
+    #[inline(always)]
+    fn and_words(self, unit: Unit, words: &[[u8; 8]]) -> Self {
+        let add = |sum: Self, word| sum.and_word(unit, word);
+        let (fours, rest) = words.as_chunks::<4>();
+        rest.iter().fold(fours.iter().fold(self, |sum, four| four.iter().fold(sum, add)), add)
     }
 
     #[inline(never)]

@@ -15,7 +15,8 @@
 
 use zerocopy::{FromBytes, IntoBytes};
 
-use crate::{Gap, LogId, Offset, Time, Type, crc::Crc, crc::Unit};
+use crate::crc::{Crc, SHORT_BYTES, Unit};
+use crate::{Gap, LogId, Offset, Time, Type};
 
 /// The size of an entry's header.
 pub const HEADER_BYTES: usize = 24;
@@ -201,6 +202,46 @@ impl Header {
     }
 }
 
+/// A plausible header and the bytes that it claims, none of them checked yet.
+pub(crate) struct Frame<'a> {
+    words: [u64; 3],
+    pub body: &'a [u8],
+}
+
+impl<'a> Frame<'a> {
+    #[inline(always)]
+    pub fn at(bytes: &'a [u8]) -> Option<Self> {
+        let words = Header::words(bytes)?;
+        let header = Some(Header::from_words(words)).filter(Header::is_plausible)?;
+        Some(Self { words, body: bytes.get(HEADER_BYTES..header.size_bytes() as usize)? })
+    }
+
+    /// Like [`at`](Self::at), for a body of at most [`SHORT_BYTES`].
+    #[inline(always)]
+    pub fn short(bytes: &'a [u8]) -> Option<Self> {
+        let bytes: &[u8; HEADER_BYTES + SHORT_BYTES] = bytes.first_chunk()?;
+        let words = Header::words(bytes)?;
+        let header = Header::from_words(words);
+        let body = bytes.get(HEADER_BYTES..header.length as usize)?;
+        (Header::is_keyless(words) || header.is_plausible())
+            .then(|| Self { words, body: &bytes[HEADER_BYTES..][..(body.len() + 7) & !7] })
+    }
+
+    #[inline(always)]
+    pub fn size_bytes(&self) -> usize {
+        HEADER_BYTES + self.body.len()
+    }
+
+    /// Whether it is an entry, given the sum of its body.
+    #[inline(always)]
+    pub fn is_valid(&self, unit: Option<Unit>, body: Crc, binding: Binding) -> bool {
+        let [first, second, third] = self.words;
+        let (unsealed, unbound) = ([first, second, third & PLAIN_BITS], third ^ binding.0);
+        Crc::NEW.and_header(unit, unsealed).value() << 20 == (unbound & !PLAIN_BITS) as u32
+            && body.and_header(unit, unsealed).value() == (unbound >> 32) as u32
+    }
+}
+
 /// An entry whose bytes are held elsewhere.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Entry<'a> {
@@ -237,10 +278,9 @@ impl<'a> Entry<'a> {
     /// [`Header::parse`] first, which sums no body.
     #[inline(always)]
     pub fn parse(bytes: &'a [u8], binding: Binding) -> Option<Self> {
-        let words = Header::words(bytes)?;
-        let header = Some(Header::from_words(words)).filter(Header::is_plausible)?;
-        let body = bytes.get(HEADER_BYTES..header.size_bytes() as usize)?;
-        (header.seal(Crc::of(body), binding)[2] == words[2]).then(|| Self::split(header, body))
+        let frame = Frame::at(bytes)?;
+        let is_valid = frame.is_valid(Unit::detect(), Crc::of(frame.body), binding);
+        is_valid.then(|| Self::split(Header::from_words(frame.words), frame.body))
     }
 
     /// Appends the entry's bytes, padding included, to `out`.

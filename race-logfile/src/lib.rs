@@ -22,6 +22,7 @@
 #[cfg(target_endian = "big")]
 compile_error!("RACE's files are little-endian, and it reads them in place");
 
+mod ahead;
 pub mod base;
 pub mod crc;
 mod directory;

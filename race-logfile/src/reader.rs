@@ -3,9 +3,11 @@
 use std::ops::Range;
 
 use crate::{Access, Entry, Gap, GapCause, Header, Logfile, Offset, Result, Salt, Type};
-use crate::{MAX_PART_BYTES, PART_HEADER_BYTES, logfile::Found, window::Window};
+use crate::{
+    MAX_PART_BYTES, PART_HEADER_BYTES, ahead::valid_bytes, logfile::Found, window::Window,
+};
 
-const CHECK_AHEAD_BYTES: u64 = 2 << 10;
+const CHECK_AHEAD_BYTES: u64 = 4 << 10;
 
 /// What a reader lends out.
 #[derive(Clone, Copy, Debug)]
@@ -113,7 +115,7 @@ impl Reader {
         if (self.at.byte < self.checked_until || self.check_ahead())
             && let Some(part) = &self.part
             && let Some(header) =
-                Header::words(part.window.view(self.at.byte.into())).map(Header::from_words)
+                Header::words(part.window.checked(self.at.byte.into())).map(Header::from_words)
             && is_wanted(&header)
         {
             self.current = (self.at, header);
@@ -128,8 +130,9 @@ impl Reader {
         let Some(part) = &self.part else { return false };
         let enough_bytes =
             self.until.to_bits().saturating_sub(self.at.to_bits()).min(CHECK_AHEAD_BYTES);
+        let view = part.window.view(self.at.byte.into());
         self.checked_until =
-            self.at.byte + part.window.check_ahead(self.at, self.salt, enough_bytes as u32);
+            self.at.byte + valid_bytes(view, self.at, self.salt, enough_bytes as usize) as u32;
         self.at.byte < self.checked_until
     }
 

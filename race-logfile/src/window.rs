@@ -4,10 +4,8 @@ use memmap2::Mmap;
 use zerocopy::IntoBytes;
 
 use crate::{Binding, Entry, Error, HEADER_BYTES, Header, LogFile, Result, crc::Crc, disk};
-use crate::{Offset, Salt, prefetch};
 
 const MAPPED_BYTES: usize = 16 << 20;
-const PREFETCH_BYTES: usize = 4 << 10;
 const LEAST_READ_BYTES: usize = 4 << 10;
 const MOST_READ_BYTES: usize = 256 << 10;
 
@@ -58,11 +56,22 @@ impl Window {
     /// The bytes from `position` on that are in view now.
     #[inline(always)]
     pub fn view(&self, position: u64) -> &[u8] {
-        let bytes = match &self.mapping {
-            Some(mapping) => mapping,
-            None => &self.buffer.as_bytes()[..self.buffered_bytes],
-        };
-        bytes.get(position.wrapping_sub(self.start) as usize..).unwrap_or_default()
+        self.bytes().get(position.wrapping_sub(self.start) as usize..).unwrap_or_default()
+    }
+
+    /// Like [`view`](Self::view), from an entry that has been checked.
+    #[inline(always)]
+    pub fn checked(&self, position: u64) -> &[u8] {
+        &self.bytes()[(position - self.start) as usize..]
+    }
+
+    #[inline(always)]
+    fn bytes(&self) -> &[u8] {
+        if let Some(mapping) = &self.mapping {
+            return mapping;
+        }
+        std::hint::cold_path();
+        &self.buffer.as_bytes()[..self.buffered_bytes]
     }
 
     /// The bytes from `position` on: at least `wanted`, unless the limit comes first.
@@ -114,27 +123,6 @@ impl Window {
             Some(entry) => Ok(Some(entry.header)),
             None => self.slide_and_check(position, binding),
         }
-    }
-
-    /// Checks the entries in view from `offset` on, up to the first that begins `enough_bytes`
-    /// further, and returns the bytes that are valid. In so tight a loop the sums of several
-    /// entries overlap, and the caller then finds them in the cache.
-    #[inline(never)]
-    pub fn check_ahead(&self, offset: Offset, salt: Salt, enough_bytes: u32) -> u32 {
-        let (view, mut valid, mut fetched) = (self.view(offset.byte.into()), 0, 0);
-        while valid < enough_bytes
-            && let Some(entry) = Entry::parse(
-                &view[valid as usize..],
-                salt.bind(offset.to_bits() + u64::from(valid)),
-            )
-        {
-            valid += entry.header.size_bytes();
-            while fetched < valid.min(enough_bytes) {
-                prefetch(view.as_ptr().wrapping_add(PREFETCH_BYTES + fetched as usize));
-                fetched += 64;
-            }
-        }
-        valid
     }
 
     #[inline(never)]
@@ -195,7 +183,7 @@ impl Window {
     /// The entry that [`check`](Self::check) has just found.
     #[inline(always)]
     pub fn entry(&self, position: u64, header: Header) -> Entry<'_> {
-        Entry::split(header, &self.view(position)[HEADER_BYTES..])
+        Entry::split(header, &self.checked(position)[HEADER_BYTES..])
     }
 
     /// Whether nothing but zeros lies between `position` and the limit.
