@@ -10,9 +10,7 @@ use smallvec::SmallVec;
 
 use crate::admission::{Patience, SLICE, Terms};
 use crate::parcel::{self, DUMPABLE, PARCEL, Packing, Parcel, fragments};
-use crate::{
-    AppendError, Dumpable, cpu, queue::Slot, queue::back_off, ring::Refusal, shared::Shared,
-};
+use crate::{AppendError, Dumpable, cpu, queue::Slot, ring::Refusal, shared::Shared};
 
 type Appended = Result<Ticket, AppendError>;
 
@@ -108,7 +106,7 @@ impl<'a> Draft<'a> {
             };
             match shared.queue.try_append(unit, header, payload, key, shared.spare.on(self.terms)) {
                 Ok(end) => return shared.confirm(Ticket(end)),
-                Err(Refusal::Raced) => back_off(),
+                Err(Refusal::Raced) => shared.queue.back_off(),
                 Err(Refusal::Blocked(_)) => {}
             }
         }

@@ -69,13 +69,22 @@ impl Queue {
         let position = loop {
             match self.ring.claim(size, spare, despite) {
                 Ok(position) => break position,
-                Err(Refusal::Raced) => back_off(),
+                Err(Refusal::Raced) => self.back_off(),
                 Err(Refusal::Blocked(flags)) => return Err(flags),
             }
         };
         compiler_fence(Release);
         fetch_ahead(self.ring.memory().address(position), size);
         Ok(Slot { queue: self, position, size })
+    }
+
+    /// A producer that has lost the tail to another stands back, so that the winner gets a run of
+    /// claims out of the cache line before it moves again. Behind a backlog the rate is all that
+    /// counts, and the run is long.
+    #[cold]
+    pub fn back_off(&self) {
+        let pauses = if self.ring.level() > self.capacity() / 8 { 256 } else { 16 };
+        (0..pauses).for_each(|_| std::hint::spin_loop());
     }
 
     /// Starts to fetch the cursors for writing. A plain load would leave the CAS a second miss.
@@ -177,13 +186,6 @@ fn fetch_ahead(record: *const u8, size: u64) {
         cpu::prefetch(ahead.wrapping_add(line as usize));
         line += 64;
     }
-}
-
-/// A producer that has lost the tail to another stands back, so that the winner gets a run of
-/// claims out of the cache line before it moves again.
-#[cold]
-pub fn back_off() {
-    (0..16).for_each(|_| std::hint::spin_loop());
 }
 
 /// What the consumer finds at a position.
