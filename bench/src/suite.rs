@@ -22,7 +22,7 @@ pub struct Settings {
     #[arg(long, value_name = "NAME=PROGRAM", value_parser = Contender::outside)]
     with: Vec<Contender>,
 
-    /// Runs of each contender [default: 1 to 5, by the measure]
+    /// Runs of each contender [default: 1 to 15, by the measure]
     #[arg(long)]
     rounds: Option<NonZeroUsize>,
 

@@ -12,7 +12,7 @@ use crate::figure::Target::AtMost;
 use crate::job::Job;
 use crate::suite::{Suite, Trials};
 
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 7;
 
 pub fn bursts(suite: &Suite, payload_bytes: u64) -> Result<Vec<Figure>> {
     let job = Job::calls(suite.scaled(200_000), payload_bytes, 20, 100_000);

@@ -50,7 +50,8 @@ pub fn by_reference(suite: &Suite) -> Result<Vec<Figure>> {
 
 pub fn sustained(suite: &Suite) -> Result<Vec<Figure>> {
     let job = Job::rate(suite.scaled(4 << 20), 1 << 10, 1).with("until", "durable");
-    let trials = suite.contest(&["race", "write"], 3, |contender| suite.run(contender, &job))?;
+    let trials =
+        suite.contest(&["race", "write"], ROUNDS, |contender| suite.run(contender, &job))?;
     Ok(vec![
         bytes(&trials, "4 GiB at 1 KiB, with the final sync", &job)?.target("write", AtLeast(0.9)),
     ])
@@ -71,11 +72,9 @@ pub fn crowded(suite: &Suite) -> Result<Vec<Figure>> {
 pub fn commits(suite: &Suite, threads: u64, least_ratio: f64) -> Result<Vec<Figure>> {
     let job = Job::rate(suite.scaled(1000 * threads), 128, threads).with("mode", "commit");
     let title = format!("Durable commits at 128 B, {}", on(threads));
-    let figure = race(suite, &["race", "okaywal"], &job)?.figure(
-        &title,
-        "/s",
-        Readings::entries_per_second,
-    )?;
+    // The runs are short, and the disk's pace changes from one to the next.
+    let trials = suite.contest(&["race", "okaywal"], 15, |contender| suite.run(contender, &job))?;
+    let figure = trials.figure(&title, "/s", Readings::entries_per_second)?;
     Ok(vec![figure.target("okaywal", AtLeast(least_ratio))])
 }
 
