@@ -91,7 +91,7 @@ impl<'a> Draft<'a> {
             && !self.kind.is_own()
             && !self.deleted
         {
-            // If the logger thread has been at both, the two misses overlap.
+            // The logger thread may have taken both from this cache. The misses then overlap.
             shared.queue.fetch_cursors();
             shared.clock.fetch();
             // The counter is read before the claim and converted after it, which then need not wait.
@@ -106,7 +106,7 @@ impl<'a> Draft<'a> {
             };
             match shared.queue.try_append(unit, header, payload, key, shared.spare.on(self.terms)) {
                 Ok(end) => return shared.confirm(Ticket(end)),
-                Err(Refusal::Raced) => shared.queue.back_off(),
+                Err(Refusal::Raced) => shared.queue.give_way(),
                 Err(Refusal::Blocked(_)) => {}
             }
         }

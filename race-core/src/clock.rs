@@ -29,10 +29,10 @@ struct Line {
     length_ns: AtomicU64,
 }
 
-#[repr(align(64))]
+#[repr(C, align(64))]
 pub struct Clock {
-    reliable: bool,
     lines: [Line; 4],
+    reliable: bool,
     /// The latest reading of the system clock that was given out. No line answers below it.
     floor_ns: AtomicI64,
 }
@@ -50,7 +50,7 @@ impl Clock {
         if self.reliable { self.at(cpu::ticks()) } else { Time::now() }
     }
 
-    /// Starts to fetch the lines, which the logger thread may just have drawn on.
+    /// Starts to fetch the two cache lines that the logger thread draws in.
     #[inline(always)]
     pub fn fetch(&self) {
         self.lines.iter().step_by(2).for_each(|line| prefetch(ptr::from_ref(line).cast()));

@@ -48,6 +48,8 @@ pub struct Progress {
     pub durable: Mark,
     /// What waiters need to be durable.
     pub wanted: Mark,
+    /// What waiters need to be settled, whether written or durable.
+    wanted_settled: u64,
     /// The parts that may have unsynced bytes. The last is being written.
     pub unsynced: Vec<LogFile>,
     /// What has been written since the last sync began.
@@ -86,9 +88,9 @@ pub struct Progress {
 }
 
 impl Progress {
-    /// Whether any thread waits for a write or a sync.
-    pub fn is_awaited(&self) -> bool {
-        self.waiters != [0; 2]
+    /// Whether a flush or a sync needs RACE's own entries to be written.
+    pub fn awaits_own_entries(&self) -> bool {
+        self.wanted_settled > self.written.settled
     }
 
     /// Whether the application commits entry by entry, on a disk so fast that waking a thread
@@ -171,6 +173,7 @@ impl Shared {
         self.check_may_wait()?;
         let mut progress = self.busy.board.lock();
         let is_written = progress.written.covers(&goal);
+        progress.wanted_settled = progress.wanted_settled.max(goal.settled);
         if stage == Stage::Durable && !progress.durable.covers(&goal) {
             progress.wanted.extend(&goal);
             progress.requests += 1;

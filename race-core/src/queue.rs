@@ -17,6 +17,10 @@ use crate::{MAX_QUEUE_BYTES, MIN_QUEUE_BYTES, cpu, discards::Discards, mapping::
 
 /// How far ahead of its own record a producer fetches the ring.
 const PREFETCH_BYTES: u64 = 2048;
+/// The pause instructions that follow a lost claim.
+const PAUSES: u32 = 16;
+/// With more than this in the queue, the logger thread is several batches behind.
+const BACKLOG_BYTES: u64 = 2 << 20;
 
 pub struct Queue {
     pub ring: Ring<Mapping>,
@@ -69,7 +73,7 @@ impl Queue {
         let position = loop {
             match self.ring.claim(size, spare, despite) {
                 Ok(position) => break position,
-                Err(Refusal::Raced) => self.back_off(),
+                Err(Refusal::Raced) => back_off(PAUSES),
                 Err(Refusal::Blocked(flags)) => return Err(flags),
             }
         };
@@ -78,13 +82,11 @@ impl Queue {
         Ok(Slot { queue: self, position, size })
     }
 
-    /// A producer that has lost the tail to another stands back, so that the winner gets a run of
-    /// claims out of the cache line before it moves again. Behind a backlog the rate is all that
-    /// counts, and the run is long.
+    /// What a short append does when it first loses the tail. With a backlog, throughput matters
+    /// more than latency, so it pauses longer. Further losses cost only the short pause.
     #[cold]
-    pub fn back_off(&self) {
-        let pauses = if self.ring.level() > self.capacity() / 8 { 256 } else { 16 };
-        (0..pauses).for_each(|_| std::hint::spin_loop());
+    pub fn give_way(&self) {
+        back_off(if self.ring.level() > BACKLOG_BYTES { 16 * PAUSES } else { PAUSES });
     }
 
     /// Starts to fetch the cursors for writing. A plain load would leave the CAS a second miss.
@@ -186,6 +188,13 @@ fn fetch_ahead(record: *const u8, size: u64) {
         cpu::prefetch(ahead.wrapping_add(line as usize));
         line += 64;
     }
+}
+
+/// A producer that has lost the tail to another stands back, so that the winner gets a run of
+/// claims out of the cache line before it moves again.
+#[cold]
+fn back_off(pauses: u32) {
+    (0..pauses).for_each(|_| std::hint::spin_loop());
 }
 
 /// What the consumer finds at a position.

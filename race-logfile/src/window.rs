@@ -59,7 +59,7 @@ impl Window {
         self.bytes().get(position.wrapping_sub(self.start) as usize..).unwrap_or_default()
     }
 
-    /// Like [`view`](Self::view), from an entry that has been checked.
+    /// Like [`view`](Self::view), from an entry that has been checked. It panics out of view.
     #[inline(always)]
     pub fn checked(&self, position: u64) -> &[u8] {
         &self.bytes()[(position - self.start) as usize..]

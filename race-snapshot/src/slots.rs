@@ -1,5 +1,5 @@
-//! One type's keys in memory: a slot for each, in the order in which they came, and a
-//! [`Directory`] to find them by. A short key is held in its slot.
+//! One type's keys in memory: a slot for each, in the order in which they came or were last put
+//! before a reopening, and a [`Directory`] to find them by. A short key is held in its slot.
 
 use arrayvec::ArrayVec;
 use race_logfile::{Change, prefetch};

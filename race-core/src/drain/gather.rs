@@ -94,7 +94,7 @@ impl<O: Observer> Drain<O> {
             && self.observer.backlog() == Backlog::Some
             && self.unsettled_messages < MOST_UNSETTLED_MESSAGES
             && !self.part.is_near_hard_limit(self.accumulator.end.offset)
-            && !self.shared.busy.board.lock().is_awaited();
+            && !self.shared.busy.board.lock().awaits_own_entries();
         self.shared.config.batch_bytes / if stands_back { 8 } else { 1 }
     }
 
