@@ -6,7 +6,7 @@ KEPT_LOG := tests/logs/v1
 
 LINTS += lint-fuzz
 
-.PHONY: fuzz $(FUZZ_RUNS) lint-fuzz kept-log
+.PHONY: fuzz $(FUZZ_RUNS) lint-fuzz
 
 fuzz: $(FUZZ_RUNS)
 
@@ -31,7 +31,3 @@ $(FUZZ_RUNS): fuzz-%:
 lint-fuzz:
 	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
 	$(CARGO) clippy --manifest-path fuzz/Cargo.toml --target-dir $(TARGET_DIR) --no-default-features -- -D warnings
-
-# Only for as long as the format's first version is unreleased: after that, the log must stay as it is.
-kept-log:
-	$(CARGO) test -p race-tests --test damage --locked -- --ignored --exact kept::write_afresh

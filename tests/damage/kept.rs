@@ -1,5 +1,5 @@
 //! `tests/logs/v1` holds every kind of entry and file of the format's first version, as a writer
-//! left them when it died. Every release must open it.
+//! left them when it died. Every release must open it, so it is never written again.
 
 use std::path::{Path, PathBuf};
 use std::{collections::BTreeSet, fs};
@@ -206,13 +206,4 @@ fn the_kept_log_is_read_whole_and_a_copy_is_recovered_and_written() {
 #[test]
 fn a_log_written_today_in_the_same_way_holds_the_same() {
     assert_opens(write().dir());
-}
-
-#[test]
-#[ignore = "replaces tests/logs/v1; `make kept-log` runs it"]
-fn write_afresh() {
-    let specimen = write();
-    assert_opens(specimen.dir());
-    fs::remove_dir_all(kept_dir()).unwrap();
-    copy(specimen.dir(), &kept_dir());
 }
