@@ -15,6 +15,8 @@ const FANOUT: usize = 1 << FANOUT_BITS;
 const RECORD_BYTES: u64 = size_of::<Block>() as u64;
 /// Records are read this many at a time: a family and its parents.
 const RECORDS_PER_READ: usize = 20;
+/// Reads that follow one another grow to this.
+const MOST_RECORDS_PER_READ: usize = 1 << 10;
 
 /// It takes the place of one record at the start of the file.
 #[derive(FromBytes, IntoBytes, Immutable)]
@@ -84,8 +86,10 @@ impl Tree {
     /// The record of `level` that starts at block `first`, unless it is damaged or unreadable.
     pub fn get(&mut self, level: u32, first: u64) -> Option<Block> {
         let slot = records(first + width(level) - 1) + u64::from(level);
-        if slot.wrapping_sub(self.cached_from) >= self.cache.len() as u64 {
-            self.cache.resize(RECORDS_PER_READ, Block::FIRST);
+        let (along, cached) = (slot.wrapping_sub(self.cached_from), self.cache.len());
+        if along >= cached as u64 {
+            let ahead = if along == cached as u64 { 2 * cached } else { 0 };
+            self.cache.resize(ahead.clamp(RECORDS_PER_READ, MOST_RECORDS_PER_READ), Block::FIRST);
             let bytes = self.file.read_at(self.cache.as_mut_bytes(), position(slot)).unwrap_or(0);
             self.cache.truncate(bytes / RECORD_BYTES as usize);
             self.cached_from = slot;
