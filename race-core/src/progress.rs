@@ -60,6 +60,7 @@ pub struct Progress {
     pub current_part: u32,
     /// How many syncs in a row were asked for, each for a few bytes.
     pub small_syncs: u32,
+    /// The sync thread is in a pass over the unsynced parts.
     pub is_syncing: bool,
     /// How long the last sync took, and when it ended.
     pub sync_time: Duration,

@@ -216,7 +216,8 @@ impl<'a> Frame<'a> {
         Some(Self { words, body: bytes.get(HEADER_BYTES..header.size_bytes() as usize)? })
     }
 
-    /// Like [`at`](Self::at), for a body of at most [`SHORT_BYTES`].
+    /// Like [`at`](Self::at), for a body of at most [`SHORT_BYTES`]. One bound does the work of
+    /// several, which a scan notices.
     #[inline(always)]
     pub fn short(bytes: &'a [u8]) -> Option<Self> {
         let bytes: &[u8; HEADER_BYTES + SHORT_BYTES] = bytes.first_chunk()?;
@@ -232,7 +233,8 @@ impl<'a> Frame<'a> {
         HEADER_BYTES + self.body.len()
     }
 
-    /// Whether it is an entry, given the sum of its body.
+    /// Whether it is an entry, given the sum of its body. It undoes [`Header::seal`]: to seal again
+    /// and compare would leave more to do after the sum, which a scan waits for.
     #[inline(always)]
     pub fn is_valid(&self, unit: Option<Unit>, body: Crc, binding: Binding) -> bool {
         let [first, second, third] = self.words;
