@@ -105,6 +105,15 @@ impl Appender {
         self.0.busy.board.lock().sync_error.clone().map_or(Ok(()), Err)
     }
 
+    /// The failure that a close would report, if there has been one. It never waits.
+    pub fn failure(&self) -> Option<Error> {
+        if self.0.is_forked() {
+            return Some(AppendError::Forked.into());
+        }
+        let progress = self.0.busy.board.lock();
+        progress.sync_error.clone().or_else(|| progress.drained.clone()?.err())
+    }
+
     /// Tells readers why retention keeps more than it was asked to.
     pub fn set_retention_note(&self, text: &str) -> Result<()> {
         self.0.busy.status_file.set_note(Note::Retention, text.as_bytes())

@@ -184,6 +184,12 @@ impl Logger {
         closed
     }
 
+    /// What has gone wrong for good, if anything has: a sync failed, or the log's files were
+    /// deleted or cut. It never waits, and [`close`](Self::close) reports the same.
+    pub fn failure(&self) -> Option<Error> {
+        self.core.failure()
+    }
+
     /// Whether no callback or release can follow. One can, after a close that timed out.
     pub fn has_ended(&self) -> bool {
         self.core.has_ended()
