@@ -4,12 +4,12 @@
 use std::{ops::Range, sync::LazyLock};
 
 use race_fuzz::{KEPT, exercise, mutate, seal};
-use race_logfile::{Access, HEADER_BYTES, Item, Offset};
+use race_logfile::{HEADER_BYTES, Item, Offset};
 use race_snapshot::{Keyed, Whole};
 
 /// Where those payloads are in the kept log's last part.
 static PAYLOADS: LazyLock<Vec<Range<usize>>> = LazyLock::new(|| {
-    let (mut reader, mut payloads) = (KEPT.log.reader(Access::Read), Vec::new());
+    let (mut reader, mut payloads) = (KEPT.log.reader(), Vec::new());
     while let Some(item) = reader.next().unwrap() {
         if let Item::Entry(offset, entry) = item
             && entry.header.kind.is_of_snapshot()

@@ -9,7 +9,7 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::{Access, Directory, Entry, Header, LogFile, LogId, Offset, Result, Salt, Time};
+use crate::{Directory, Entry, Header, LogFile, LogId, Offset, Result, Salt, Time};
 use crate::{TimeSpan, record::Record, window::Window};
 
 /// The base's file name.
@@ -85,7 +85,7 @@ impl Base {
                 BaseHeader::read_leniently(&file, position)?.filter(|header| header.id == id)
             {
                 let limit = ENTRIES_START.saturating_add(header.body_bytes);
-                return Ok(Some(Self { header, window: Window::new(file, Access::Read, limit)? }));
+                return Ok(Some(Self { header, window: Window::new(file, limit)? }));
             }
         }
         Ok(None)

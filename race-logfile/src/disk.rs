@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt};
 use std::{fs, mem::ManuallyDrop, path::Path};
 
-use memmap2::{Advice, Mmap, MmapOptions, MmapRaw};
+use memmap2::{Advice, MmapOptions, MmapRaw};
 use rustix::fs::{AtFlags, FallocateFlags, StatxFlags};
 
 use crate::{File, FileInfo, FileMode, Lock, Open, Storage};
@@ -118,13 +118,6 @@ fn lock_command(file: BorrowedFd<'_>, command: i32, length: u32) -> io::Result<l
         -1 => Err(io::Error::last_os_error()),
         _ => Ok(lock),
     }
-}
-
-/// Maps bytes that a writer has finished with.
-pub(crate) fn map(file: BorrowedFd<'_>, position: u64, size_bytes: usize) -> io::Result<Mmap> {
-    // SAFETY: RACE neither rewrites nor truncates the bytes below a log's end, and callers map no
-    // others. What another program does to the file is the stated exception.
-    unsafe { MmapOptions::new().offset(position).len(size_bytes).map(&file) }
 }
 
 impl File for fs::File {

@@ -12,7 +12,7 @@
 //! let mut part = PartWriter::create(&dir, &PartHeader::new(LogId::random()?, 1, Offset::ZERO))?;
 //! part.append(Entry::new(Type(7), Time::now(), b"hello"))?;
 //!
-//! let mut reader = Logfile::open(dir)?.reader(Access::Map);
+//! let mut reader = Logfile::open(dir)?.reader();
 //! let Some(Item::Entry(offset, entry)) = reader.next()? else { panic!("an entry was written") };
 //! assert_eq!((offset.to_string().as_str(), entry.payload), ("1:64", &b"hello"[..]));
 //! assert!(reader.next()?.is_none());
@@ -56,7 +56,6 @@ pub use reader::{Item, Reader, Step};
 pub use status::{Condition, Note, STATUS_NAME, Status, StatusFile};
 pub use storage::{File, FileInfo, FileMode, Lock, Open, Storage};
 pub use stretch::{Change, Stretch};
-pub use window::Access;
 
 /// The version of the format that this release writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 use crate::base::{Base, BaseHeader};
 use crate::record::Record;
-use crate::{Access, Condition, Directory, Error, ErrorKind, LogFile, LogId, Offset, PartHeader};
+use crate::{Condition, Directory, Error, ErrorKind, LogFile, LogId, Offset, PartHeader};
 use crate::{PART_HEADER_BYTES, Reader, Result, Status, StatusFile, Step, part_name};
 
 /// A log as it was at one moment. Surveying takes no lock and changes nothing.
@@ -102,7 +102,7 @@ impl Logfile {
             return Ok(());
         }
         self.end = Offset::MAX;
-        let mut reader = self.reader(Access::Read);
+        let mut reader = self.reader();
         reader.seek(from..Offset::MAX);
         let mut last_valid = from;
         loop {
@@ -158,8 +158,8 @@ impl Logfile {
     }
 
     /// A reader at the very beginning: if parts have expired, it first meets their gap.
-    pub fn reader(&self, access: Access) -> Reader {
-        Reader::new(self.clone(), access)
+    pub fn reader(&self) -> Reader {
+        Reader::new(self.clone())
     }
 
     /// The log's directory.

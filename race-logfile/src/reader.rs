@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Access, Entry, Gap, GapCause, Header, Logfile, Offset, Result, Salt, Type};
+use crate::{Entry, Gap, GapCause, Header, Logfile, Offset, Result, Salt, Type};
 use crate::{
     MAX_PART_BYTES, PART_HEADER_BYTES, ahead::valid_bytes, logfile::Found, window::Window,
 };
@@ -49,7 +49,6 @@ struct OpenPart {
 pub struct Reader {
     log: Logfile,
     salt: Salt,
-    access: Access,
     at: Offset,
     until: Offset,
     /// The part that `at` is in, once it has been opened.
@@ -61,10 +60,10 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub(crate) fn new(log: Logfile, access: Access) -> Self {
+    pub(crate) fn new(log: Logfile) -> Self {
         let (salt, at, until) = (log.id().into(), Offset::ZERO, log.end());
         let current = Default::default();
-        Self { log, salt, access, at, until, part: None, checked_until: 0, current, casualty: None }
+        Self { log, salt, at, until, part: None, checked_until: 0, current, casualty: None }
     }
 
     /// The log as the reader sees it.
@@ -223,7 +222,7 @@ impl Reader {
         };
         let end_byte = end.filter(|end| end.part == number).map(|end| end.byte);
         let limit = end_byte.map_or(MAX_PART_BYTES, u64::from).min(MAX_PART_BYTES);
-        let window = Window::new(file, self.access, limit)?;
+        let window = Window::new(file, limit)?;
         self.part = Some(OpenPart { number, window, end_byte });
         Ok(())
     }

@@ -1,32 +1,22 @@
 //! A moving view of a file, which bounds a reader's memory whatever the file's size.
+//!
+//! It reads and never maps. Under a mapping, a truncation or a device fault would end the reader's
+//! process, and bytes could change after they had been checked.
 
-use memmap2::Mmap;
 use zerocopy::IntoBytes;
 
-use crate::{Binding, Entry, Error, HEADER_BYTES, Header, LogFile, Result, crc::Crc, disk};
+use crate::{Binding, Entry, HEADER_BYTES, Header, LogFile, Result, crc::Crc};
 
-const MAPPED_BYTES: usize = 16 << 20;
 const LEAST_READ_BYTES: usize = 4 << 10;
 const MOST_READ_BYTES: usize = 256 << 10;
 
-/// How a reader gets at the bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    /// Map the parts and copy nothing. A device fault is a `SIGBUS`.
-    Map,
-    /// Use `pread`, so that a device fault is an error. Also the cheaper way to scattered entries.
-    Read,
-}
-
 pub(crate) struct Window {
     file: LogFile,
-    access: Access,
     /// Nothing from here on is looked at: a writer may be busy there.
     limit: u64,
     /// The position in the file of the first byte in view.
     start: u64,
-    mapping: Option<Mmap>,
-    /// Words, so that payloads are aligned as they are in a mapping.
+    /// Words, so that payloads are aligned to 8.
     buffer: Vec<u64>,
     buffered_bytes: usize,
     /// The bytes that searches have summed in vain.
@@ -35,18 +25,9 @@ pub(crate) struct Window {
 
 impl Window {
     /// A window on the first `limit` bytes of `file`, or on all that it has if those are fewer.
-    pub fn new(file: LogFile, access: Access, limit: u64) -> Result<Self> {
+    pub fn new(file: LogFile, limit: u64) -> Result<Self> {
         let limit = limit.min(file.info()?.size_bytes);
-        Ok(Self {
-            file,
-            access,
-            limit,
-            start: 0,
-            mapping: None,
-            buffer: vec![],
-            buffered_bytes: 0,
-            wasted_bytes: 0,
-        })
+        Ok(Self { file, limit, start: 0, buffer: vec![], buffered_bytes: 0, wasted_bytes: 0 })
     }
 
     pub fn limit(&self) -> u64 {
@@ -67,10 +48,6 @@ impl Window {
 
     #[inline(always)]
     fn bytes(&self) -> &[u8] {
-        if let Some(mapping) = &self.mapping {
-            return mapping;
-        }
-        std::hint::cold_path();
         &self.buffer.as_bytes()[..self.buffered_bytes]
     }
 
@@ -89,24 +66,14 @@ impl Window {
         if self.view(position).len() == left {
             return Ok(());
         }
-        match self.access {
-            Access::Map => {
-                self.mapping = None;
-                let size = wanted.max(MAPPED_BYTES).min(left);
-                let mapping = disk::map(self.file.descriptor(), position, size);
-                self.mapping = Some(mapping.map_err(|e| Error::io("map", self.file.path(), e))?);
-            }
-            Access::Read => {
-                // Reads grow while they follow one another, and start small after a jump.
-                let follows = position.wrapping_sub(self.start) <= 2 * self.buffered_bytes as u64;
-                let ahead = if follows { 2 * self.buffered_bytes } else { 0 };
-                let size = wanted.max(ahead.clamp(LEAST_READ_BYTES, MOST_READ_BYTES)).min(left);
-                self.buffer.resize(size.div_ceil(8), 0);
-                self.buffered_bytes = 0;
-                let buffer = &mut self.buffer.as_mut_bytes()[..size];
-                self.buffered_bytes = self.file.read_at(buffer, position)?;
-            }
-        }
+        // Reads grow while they follow one another, and start small after a jump.
+        let follows = position.wrapping_sub(self.start) <= 2 * self.buffered_bytes as u64;
+        let ahead = if follows { 2 * self.buffered_bytes } else { 0 };
+        let size = wanted.max(ahead.clamp(LEAST_READ_BYTES, MOST_READ_BYTES)).min(left);
+        self.buffer.resize(size.div_ceil(8), 0);
+        self.buffered_bytes = 0;
+        let buffer = &mut self.buffer.as_mut_bytes()[..size];
+        self.buffered_bytes = self.file.read_at(buffer, position)?;
         self.start = position;
         Ok(())
     }
@@ -133,8 +100,7 @@ impl Window {
             return Ok(None);
         }
         // A length that is corrupt must not get a buffer of that length.
-        let is_large = self.access == Access::Read && size > MOST_READ_BYTES;
-        if is_large && !self.sums_up(position, header, binding)? {
+        if size > MOST_READ_BYTES && !self.sums_up(position, header, binding)? {
             return Ok(None);
         }
         Ok(Entry::parse(self.reach(position, size)?, binding).map(|entry| entry.header))

@@ -30,7 +30,7 @@
 //!     collector.observe(last, entry);
 //! }
 //!
-//! let mut reader = Logfile::open(dir)?.reader(Access::Read);
+//! let mut reader = Logfile::open(dir)?.reader();
 //! let whole = Whole::read(&mut reader, last)?.expect("a whole snapshot comes last");
 //! let keys = restore(&mut reader, None, Some(&whole), &Selection::ALL)?.expect("it is sound");
 //! assert_eq!(keys.live().collect::<Vec<_>>(), [(Type(7), put_at)]);

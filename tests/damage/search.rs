@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use race_logfile::{Access, Directory, FileMode, HEADER_BYTES, Item, Logfile, base::BASE_NAME};
+use race_logfile::{Directory, FileMode, HEADER_BYTES, Item, Logfile, base::BASE_NAME};
 use race_tests::{Call, HookedDisk, options};
 use racelog::{Gap, GapCause, Offset};
 
@@ -44,7 +44,7 @@ fn assert_linear_search(payload: &[u8]) {
     flip(&dir.path().join("race_000001.log"), u64::from(start.byte) + 3);
 
     let (dir, read_bytes) = metered(dir.path());
-    let mut reader = Logfile::open(dir).unwrap().reader(Access::Read);
+    let mut reader = Logfile::open(dir).unwrap().reader();
     let (mut gaps, mut payloads) = (Vec::new(), Vec::new());
     while let Some(item) = reader.next().unwrap() {
         match item {
@@ -112,7 +112,7 @@ fn many_damaged_entries_are_passed_in_linear_time() {
     fs::write(specimen.part(1), &part).unwrap();
 
     let (dir, read_bytes) = metered(specimen.dir());
-    let (mut reader, mut items) = (Logfile::open(dir).unwrap().reader(Access::Read), 0);
+    let (mut reader, mut items) = (Logfile::open(dir).unwrap().reader(), 0);
     while reader.next().unwrap().is_some() {
         items += 1;
     }

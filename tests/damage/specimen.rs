@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use race_logfile::{Access, Directory, Item, Logfile, crc::Crc, part_name, record::FRAME_BYTES};
+use race_logfile::{Directory, Item, Logfile, crc::Crc, part_name, record::FRAME_BYTES};
 use race_tests::{Contents, Gate, Owned, eventually, options};
 use racelog::{At, Filter, Gap, Log, Logger, Offset, Time, Type, Verdict};
 use tempfile::TempDir;
@@ -182,7 +182,7 @@ impl Specimen {
 
     pub fn places(&self) -> Vec<Place> {
         let log = Logfile::open(Directory::on_disk(self.dir()).unwrap()).unwrap();
-        let (mut reader, mut places) = (log.reader(Access::Read), Vec::new());
+        let (mut reader, mut places) = (log.reader(), Vec::new());
         while let Some(item) = reader.next().unwrap() {
             if let Item::Entry(start, race_logfile::Entry { header, .. }) = item {
                 let (end, changes_state) =

@@ -6,7 +6,7 @@ use std::{fs, path::Path, time::Duration};
 use proptest::prelude::*;
 use race_index::{INDEX_NAME, Positioner};
 use race_logfile::record::Record;
-use race_logfile::{Access, Directory, Entry, Item, Logfile, PartHeader, part_name};
+use race_logfile::{Directory, Entry, Item, Logfile, PartHeader, part_name};
 use race_snapshot::Whole;
 use racelog::{Offset, Time, Type};
 
@@ -21,7 +21,7 @@ pub fn positioner(dir: impl AsRef<Path>) -> Positioner {
 
 /// Visits all retained entries, RACE's own too, without the index.
 pub fn scan(dir: impl AsRef<Path>, mut visit: impl FnMut(Offset, Entry<'_>)) {
-    let mut reader = logfile(dir).reader(Access::Read);
+    let mut reader = logfile(dir).reader();
     while let Some(item) = reader.next().unwrap() {
         match item {
             Item::Entry(offset, entry) => visit(offset, entry),

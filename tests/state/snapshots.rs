@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
 
-use race_logfile::Access;
 use race_snapshot::{Role, Selection, Whole, restore};
 use race_tests::{Contents, Gate, eventually, options};
 use racelog::{AppendError, At, Filter, Log, Logger, Offset, SnapshotProgress, Type};
@@ -17,7 +16,7 @@ fn assert_snapshots_equal_replays(dir: &TempDir) -> Vec<Whole> {
     let mut wholes = wholes(dir);
     wholes.sort_by_key(|whole| whole.cut);
     let mut entries = Contents::of(dir).entries.into_iter().peekable();
-    let (mut reader, mut replayed) = (logfile(dir).reader(Access::Read), BTreeMap::new());
+    let (mut reader, mut replayed) = (logfile(dir).reader(), BTreeMap::new());
     for whole in &wholes {
         while let Some(entry) = entries.next_if(|entry| entry.offset < Some(whole.cut)) {
             let live = entry.offset.filter(|_| !entry.is_delete && entry.key.is_some());

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use race_logfile::{Access, Directory, Entry, LogId, Logfile, Offset, PartHeader, PartWriter};
 use race_logfile::{Change, Reader, Time, Type};
+use race_logfile::{Directory, Entry, LogId, Logfile, Offset, PartHeader, PartWriter};
 use race_snapshot::{Collector, Keys, Output, Promises, Request, Selection, Whole};
 use race_snapshot::{restore, supplied_key};
 use tempfile::TempDir;
@@ -101,9 +101,7 @@ impl Rig {
     }
 
     pub fn reader(&self) -> Reader {
-        Logfile::open(Directory::on_disk(self.scratch.path()).unwrap())
-            .unwrap()
-            .reader(Access::Read)
+        Logfile::open(Directory::on_disk(self.scratch.path()).unwrap()).unwrap().reader()
     }
 
     /// The writer dies, and the next carries on from the last whole snapshot and what follows it.

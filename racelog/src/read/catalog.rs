@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use race_core::Salvaged;
-use race_logfile::{Access, Entry, Item, Logfile};
+use race_logfile::{Entry, Item, Logfile};
 
 use super::{Scan, Wanted};
 use crate::{Declaration, Log, Offset, Result, Type};
@@ -42,7 +42,7 @@ impl Catalog {
     pub fn catch_up(&mut self, log: &Logfile, offset: Offset) -> Result<()> {
         let mut scout = match self.scout.take().filter(|scout| scout.reader.log().end() >= offset) {
             Some(scout) => scout,
-            None => Box::new(Scan::new(log, Access::Read, Wanted::Declarations)),
+            None => Box::new(Scan::new(log, Wanted::Declarations)),
         };
         scout.seek(scout.reader.position().max(Scan::start_of(offset.part))..offset);
         while let Some(item) = scout.next()? {

@@ -3,7 +3,7 @@
 use std::{path::Path, sync::Arc};
 
 use race_core::{Salvage, Salvaged};
-use race_logfile::{Access, Directory, Item, Logfile, StatusFile, part_name};
+use race_logfile::{Directory, Item, Logfile, StatusFile, part_name};
 
 use super::{Scan, Wanted, declared_type};
 use crate::{Declaration, LogId, Offset, Result, Time, Type};
@@ -97,7 +97,7 @@ impl Log {
         if let Some(mut base) = self.file.clone().open_base()? {
             base.scan(|_, _, entry| take(entry))?;
         }
-        let mut scan = Scan::new(&self.file, Access::Map, Wanted::Declarations);
+        let mut scan = Scan::new(&self.file, Wanted::Declarations);
         while let Some(item) = scan.next()? {
             if let Item::Entry(_, entry) = item {
                 take(entry);

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use race_core::Salvaged;
 use race_index::Positioner;
-use race_logfile::{Access, Logfile, Step, TimeSpan};
+use race_logfile::{Logfile, Step, TimeSpan};
 
 use super::item::{QUEUE_PART, queue_index, queue_offset};
 use super::{Scan, Wanted, catalog::Catalog, watch::Watch};
@@ -49,7 +49,7 @@ impl Log {
     fn align(&self, from: Offset) -> Result<Offset> {
         let from = if from.part == 0 { Offset::ZERO } else { from.max(Scan::start_of(from.part)) };
         let from = from.min(Offset::new(QUEUE_PART - 1, u32::MAX));
-        let mut reader = self.file.reader(Access::Read);
+        let mut reader = self.file.reader();
         if from <= self.start() || from >= self.end() || reader.follow_link(from)? {
             return Ok(from);
         }
@@ -108,7 +108,7 @@ impl Reader {
             (None, TimeSpan::ALL) => Wanted::Everything,
             (None, span) => Wanted::Stamps(span),
         };
-        let mut scan = Scan::new(&log.file, Access::Map, wanted);
+        let mut scan = Scan::new(&log.file, wanted);
         let in_queue = queue_index(from);
         let from = if in_queue.is_some() { log.end() } else { from };
         scan.seek(from..until.min(end_of(&log.file, query.reach)));

@@ -1,7 +1,7 @@
 //! Gives an application its state back: a snapshot, and then the log after its cut.
 
 use race_index::Positioner;
-use race_logfile::{Access, Item, Reader};
+use race_logfile::{Item, Reader};
 use race_snapshot::{Role, Whole};
 
 use super::replay::newest;
@@ -14,7 +14,7 @@ impl Log {
     ///
     /// A snapshot that is damaged, or lacks a promised member, gives way to an older one.
     pub fn recover(&self, semantic: &mut impl Semantic) -> Result<()> {
-        let mut reader = self.file.reader(Access::Read);
+        let mut reader = self.file.reader();
         let whole = self.recovery_point(&mut reader, semantic)?;
         for member in whole
             .iter()
@@ -77,7 +77,7 @@ impl Log {
     fn snapshot_before(&self, limit: Offset) -> Result<Option<Offset>> {
         let indexed = Positioner::open(self.file.dir(), self.id()).snapshot_before(limit);
         let mut last = indexed.filter(|&link| self.start() <= link && link < limit);
-        let mut scan = self.file.reader(Access::Read);
+        let mut scan = self.file.reader();
         scan.seek(last.unwrap_or(self.start())..limit);
         while let Some(item) = scan.next()? {
             if let Item::Entry(offset, entry) = item

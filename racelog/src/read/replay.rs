@@ -3,7 +3,7 @@
 
 use race_index::Positioner;
 use race_logfile::base::Base;
-use race_logfile::{Access, Logfile, Reader, Step, TimeSpan};
+use race_logfile::{Logfile, Reader, Step, TimeSpan};
 use race_snapshot::{BrokenLink, Keys, Selection, Whole, restore};
 
 use super::{Scan, Wanted};
@@ -19,12 +19,7 @@ pub struct Replayed {
 }
 
 /// The state that the selected entries before `before` leave.
-pub fn replay(
-    mut log: Logfile,
-    before: Offset,
-    selection: &Selection<'_>,
-    access: Access,
-) -> Result<Replayed> {
+pub fn replay(mut log: Logfile, before: Offset, selection: &Selection<'_>) -> Result<Replayed> {
     let before = before.min(log.end());
     // Each round begins at a later start than the last, and none begins beyond `before`.
     loop {
@@ -32,7 +27,7 @@ pub fn replay(
         check_retained(&log, before, selection.until)?;
         let (mut keys, snapshot, cut) = best_snapshot(&log, base.as_mut(), before, selection)?;
         let span = TimeSpan { first: Time::MIN, last: selection.until };
-        let mut scan = Scan::new(&log, access, Wanted::KeyedStamps(span));
+        let mut scan = Scan::new(&log, Wanted::KeyedStamps(span));
         scan.seek(cut..before);
         let is_overtaken = loop {
             match scan.advance()? {
@@ -86,7 +81,7 @@ fn best_snapshot(
             positioner.next_range(log.start(), |block| block.keyed_times.last > selection.until);
         limit = limit.min(too_late.start);
     }
-    let mut reader = log.reader(Access::Read);
+    let mut reader = log.reader();
     loop {
         let link =
             positioner.snapshot_before(limit).filter(|&link| log.start() <= link && link < limit);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use race_index::{Block, Positioner};
-use race_logfile::{Access, Item, Logfile, PART_HEADER_BYTES, Reader, Step, TimeSpan};
+use race_logfile::{Item, Logfile, PART_HEADER_BYTES, Reader, Step, TimeSpan};
 
 use crate::{Offset, Result};
 
@@ -41,10 +41,10 @@ pub struct Scan {
 }
 
 impl Scan {
-    pub fn new(log: &Logfile, access: Access, wanted: Wanted) -> Self {
+    pub fn new(log: &Logfile, wanted: Wanted) -> Self {
         let positioner =
             (wanted != Wanted::Everything).then(|| Positioner::open(log.dir(), log.id()));
-        let (reader, stretch_end, until) = (log.reader(access), Offset::ZERO, Offset::ZERO);
+        let (reader, stretch_end, until) = (log.reader(), Offset::ZERO, Offset::ZERO);
         let mut scan = Self { reader, positioner, wanted, stretch_end, until, has_jumped: false };
         scan.seek(Offset::ZERO..log.end());
         scan

@@ -1,8 +1,8 @@
 //! Lends out the entries that make up a state.
 
 use race_core::Salvaged;
+use race_logfile::Step;
 use race_logfile::base::{Base, BasePlace};
-use race_logfile::{Access, Step};
 
 use super::item::{queue_index, queue_offset};
 use super::replay::Replayed;
@@ -71,7 +71,7 @@ impl State {
     fn new(log: &Log, before: Offset, until: Time, filter: &Filter) -> Result<Self> {
         let selection = filter.selection(until);
         let Replayed { mut keys, log: file, base, .. } =
-            replay(log.file.clone(), before, &selection, Access::Map)?;
+            replay(log.file.clone(), before, &selection)?;
         let mut doubt = None;
         for (index, find) in log.salvage.iter().enumerate().take(queue_index(before).unwrap_or(0)) {
             match find {
@@ -85,7 +85,7 @@ impl State {
         let mut offsets: Vec<_> = keys.live().map(|(_, offset)| offset).collect();
         offsets.sort_unstable_by(|a, b| b.cmp(a));
         Ok(Self {
-            reader: file.reader(Access::Read),
+            reader: file.reader(),
             log: Log { file, salvage: log.salvage.clone() },
             doubt: keys.doubt().or(doubt),
             offsets,

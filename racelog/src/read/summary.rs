@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use race_core::Salvaged;
-use race_logfile::{Access, Entry, Item, Note, StatusFile, TimeSpan, part_name};
+use race_logfile::{Entry, Item, Note, StatusFile, TimeSpan, part_name};
 use race_snapshot::{Role, Whole};
 
 use super::catalog::Catalog;
@@ -197,7 +197,7 @@ impl Log {
         mut visit: impl FnMut(Item<'_>) -> Result<()>,
     ) -> Result<()> {
         let total = self.bytes_between(Offset::ZERO, self.end());
-        let (mut reader, mut done, mut unreported) = (self.file.reader(Access::Read), 0, 0);
+        let (mut reader, mut done, mut unreported) = (self.file.reader(), 0, 0);
         loop {
             match reader.advance()? {
                 race_logfile::Step::Entry => {

@@ -3,7 +3,7 @@
 use race_core::Salvaged;
 use race_index::{Block, INDEX_NAME, Positioner};
 use race_logfile::base::BASE_NAME;
-use race_logfile::{Access, Entry, Item, Reader, STATUS_NAME};
+use race_logfile::{Entry, Item, Reader, STATUS_NAME};
 use race_snapshot::{Keyed, Keys, Role, Selection, Whole, restore};
 
 use super::replay;
@@ -45,7 +45,7 @@ impl Log {
         let mut log = self.clone();
         let mut keys = log.check_base(&mut verdict)?;
         let mut index = IndexCheck::new(&log, &mut verdict);
-        let mut links = log.file.reader(Access::Read);
+        let mut links = log.file.reader();
         log.read_everything(progress, |item| {
             match item {
                 Item::Gap(gap) => verdict.gap(gap),
@@ -74,8 +74,7 @@ impl Log {
             verdict
                 .damaged(format!("damage: {BASE_NAME} has a damaged header, or is not this log's"));
         }
-        let restored =
-            restore(&mut self.file.reader(Access::Read), base.as_mut(), None, &Selection::ALL)?;
+        let restored = restore(&mut self.file.reader(), base.as_mut(), None, &Selection::ALL)?;
         let keys = restored.unwrap_or_else(|_| Keys::new(self.id()));
         if let Some(doubt) = keys.doubt() {
             verdict.damaged(format!("damage: {BASE_NAME} may lack keyed entries: {doubt}"));
@@ -85,7 +84,7 @@ impl Log {
 
     /// Compares the state by way of the last snapshot with `expected`, which a full scan gave.
     fn check_state(&self, expected: &Keys, verdict: &mut Verdict) -> Result<()> {
-        let replayed = match replay(self.file.clone(), Offset::MAX, &Selection::ALL, Access::Read) {
+        let replayed = match replay(self.file.clone(), Offset::MAX, &Selection::ALL) {
             Ok(replayed) if replayed.log.start() == self.start() => replayed,
             Err(error) if error.kind() != ErrorKind::Expired => return Err(error),
             _ => {

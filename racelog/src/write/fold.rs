@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use race_logfile::base::{BASE_NAME, Base, BaseHeader, BaseWriter};
-use race_logfile::{Access, Entry, Logfile, PartHeader, Step, TimeSpan};
+use race_logfile::{Entry, Logfile, PartHeader, Step, TimeSpan};
 use race_snapshot::Keys;
 
 use crate::read::declared_type;
@@ -44,7 +44,7 @@ fn pass_over(
     mut header: BaseHeader,
     successor: &PartHeader,
 ) -> Result<Option<BaseHeader>> {
-    let mut reader = log.reader(Access::Read);
+    let mut reader = log.reader();
     reader.seek(header.end..successor.previous_end);
     loop {
         match reader.advance()? {
@@ -104,7 +104,7 @@ impl<'a> Fold<'a> {
         {
             self.settled.cast_doubt([Offset::ZERO, self.log.start()]);
         }
-        let mut reader = self.log.reader(Access::Read);
+        let mut reader = self.log.reader();
         reader.seek(self.log.start()..self.header.end);
         loop {
             match reader.advance()? {
@@ -173,7 +173,7 @@ impl<'a> Fold<'a> {
             })?;
             outcome?;
         }
-        let mut reader = self.log.reader(Access::Read);
+        let mut reader = self.log.reader();
         for &offset in from_parts {
             if reader.follow_link(offset)? {
                 new.add(offset, reader.entry())?;

@@ -3,7 +3,7 @@
 
 use race_core::Lease;
 use race_index::IndexWriter;
-use race_logfile::{Access, Directory, Item, Logfile, Step};
+use race_logfile::{Directory, Item, Logfile, Step};
 use race_snapshot::{Collector, Selection, Whole};
 
 use super::recorder::Recorder;
@@ -35,7 +35,7 @@ pub fn catch_up(dir: &Directory, lease: &Lease, options: &Options) -> Result<Rec
 }
 
 fn extend_index(index: &mut IndexWriter, log: &Logfile) -> Result<()> {
-    let mut reader = log.reader(Access::Read);
+    let mut reader = log.reader();
     reader.seek(index.end().max(log.start())..log.end());
     while let Some(item) = reader.next()? {
         match item {
@@ -51,10 +51,10 @@ fn extend_index(index: &mut IndexWriter, log: &Logfile) -> Result<()> {
 }
 
 fn resume_collector(log: &Logfile, last_snapshot: Option<Offset>) -> Result<Collector> {
-    let replayed = replay(log.clone(), Offset::MAX, &Selection::ALL, Access::Read)?;
+    let replayed = replay(log.clone(), Offset::MAX, &Selection::ALL)?;
     let mut collector = Collector::resume(replayed.keys);
     // A damaged snapshot hides the ones that it links, so the one that was restored counts too.
-    let mut reader = log.reader(Access::Read);
+    let mut reader = log.reader();
     let mut links: Vec<_> =
         last_snapshot.into_iter().chain(replayed.snapshot).map(|link| (link, true)).collect();
     while let Some((link, follow_on)) = links.pop() {
@@ -87,7 +87,7 @@ fn resume_collector(log: &Logfile, last_snapshot: Option<Offset>) -> Result<Coll
 /// A crash can catch the last part before its declarations, so the part before it is read too.
 fn read_declarations(recorder: &mut Recorder, log: &Logfile) -> Result<()> {
     let Some(&part) = log.parts().iter().rev().take(2).next_back() else { return Ok(()) };
-    let mut scan = Scan::new(log, Access::Read, Wanted::Declarations);
+    let mut scan = Scan::new(log, Wanted::Declarations);
     scan.seek(Scan::start_of(part)..log.end());
     while let Some(item) = scan.next()? {
         if let Item::Entry(_, entry) = item
