@@ -1025,7 +1025,7 @@ race_status race_wait_durable(race_logger *logger, race_ticket ticket);
 
 /**
  * Syncs and closes the log, but keeps the handle: threads that go on appending get `RACE_CLOSED`.
- * This is the call for an exit handler.
+ * This is the call for an exit handler. If it fails, so does every later shutdown or close.
  */
 race_status race_shutdown(race_logger *logger);
 

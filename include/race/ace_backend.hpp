@@ -3,6 +3,7 @@
 #ifndef RACE_ACE_BACKEND_HPP
 #define RACE_ACE_BACKEND_HPP
 
+#include <algorithm>
 #include <climits>
 #include <cstdio>
 #include <string>
@@ -52,7 +53,9 @@ struct Settings {
 /// A message that cannot be recorded goes to standard error, if that is where it would have gone.
 class Backend : public ACE_Log_Msg_Backend {
 public:
-    Backend() : settings_(""), options_(0), logger_(0), pid_(0), recording_(false), previous_(0), previous_flags_(0) {}
+    Backend()
+        : settings_(""), options_(0), logger_(0), pid_(0), failed_(0), recording_(false), previous_(0),
+          previous_flags_(0) {}
 
     virtual ~Backend() {
         stop();
@@ -72,22 +75,23 @@ public:
     }
 
     /// Gives ACE back its earlier destinations, and closes the log. Other threads may be logging.
+    /// If that fails, so does every later call, until recording has started again.
     race_status stop() {
         if (!options_) return RACE_OK;
         race_logger *closing = 0;
-        bool keeps_handle = false;
         {
             const Lock lock;
             restore_flags();
-            if (pid_ == getpid()) closing = logger_;
-            keeps_handle = is_given_out(closing);
+            closing = pid_ == getpid() ? logger_ : failed_;
             logger_ = 0;
             pid_ = 0;
         }
         // ACE reads its flags before it takes its lock, so messages that are under way still come
         // to log(). They have the time of the close to do so.
-        const race_status status = !closing ? RACE_OK : keeps_handle ? race_shutdown(closing) : race_close(closing);
+        const race_status status = closing ? race_shutdown(closing) : RACE_OK;
         const Lock lock;
+        if (status != RACE_OK) failed_ = keep(closing);
+        if (closing && !is_kept(closing)) race_close(closing);
         if (ACE_Log_Msg::msg_backend() == this) ACE_Log_Msg::msg_backend(previous_);
         return status;
     }
@@ -96,9 +100,7 @@ public:
     /// the Backend, and answers RACE_CLOSED after stop(). Ask again after a fork.
     race_logger *logger() {
         const Lock lock;
-        race_logger *const handle = current_logger();
-        if (handle && !is_given_out(handle)) handles_.push_back(handle);
-        return handle;
+        return keep(current_logger());
     }
 
     /// ACE forgets its backend when libACE is finalized, and only then runs its exit hooks and the
@@ -140,7 +142,14 @@ private:
         return recording_ ? logger_ : 0;
     }
 
-    bool is_given_out(race_logger *handle) const { return !handles_.empty() && handles_.back() == handle; }
+    bool is_kept(race_logger *handle) const {
+        return std::find(handles_.begin(), handles_.end(), handle) != handles_.end();
+    }
+
+    race_logger *keep(race_logger *handle) {
+        if (handle && !is_kept(handle)) handles_.push_back(handle);
+        return handle;
+    }
 
     /// A daemon changes its directory before it reopens the log.
     static std::string absolute(std::string path) {
@@ -207,6 +216,7 @@ private:
         ACE_LOG_MSG->set_flags(ACE_Log_Msg::CUSTOM);
         if (silences_stderr()) ACE_LOG_MSG->clr_flags(ACE_Log_Msg::STDERR);
         recording_ = true;
+        failed_ = 0;
     }
 
     void restore_flags() {
@@ -227,7 +237,9 @@ private:
     /// The open log, and the process that opened it.
     race_logger *logger_;
     pid_t pid_;
-    /// Every handle that logger() has given out.
+    /// The logger that stop() could not close. It remembers why.
+    race_logger *failed_;
+    /// The handles that last as long as the Backend: those given out, and those that failed.
     std::vector<race_logger *> handles_;
     bool recording_;
     ACE_Log_Msg_Backend *previous_;

@@ -95,7 +95,8 @@ public:
     void flush() { check(race_flush(get())); }
     void sync() { check(race_sync(get())); }
 
-    /// race_shutdown: other threads may go on appending, and get RACE_CLOSED.
+    /// race_shutdown: other threads may go on appending, and get RACE_CLOSED. If it throws, so does
+    /// every later call.
     void close() { check(race_shutdown(get())); }
 
     race_counters counters() const {

@@ -1,7 +1,7 @@
 //! The handles that applications hold.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::{any::Any, ops::Deref};
 
 use race_logfile::{Error, ErrorKind, LogId, Note, Offset, Result, Type, crc::Crc};
@@ -188,6 +188,8 @@ pub struct Logger {
     appender: Appender,
     opening: Opening,
     threads: Mutex<Vec<Thread>>,
+    /// How the first close ended.
+    closed: OnceLock<Result<()>>,
 }
 
 impl Logger {
@@ -228,7 +230,8 @@ impl Logger {
             shared.busy.board.lock().drained = Some(Err(error.clone()));
             shared.busy.board.announce_to_all();
         }
-        Ok(Self { threads: Mutex::new(vec![syncer, drain?]), appender: Appender(shared), opening })
+        let threads = Mutex::new(vec![syncer, drain?]);
+        Ok(Self { appender: Appender(shared), opening, threads, closed: OnceLock::new() })
     }
 
     /// What opening the log found.
@@ -238,13 +241,14 @@ impl Logger {
 
     /// Writes and syncs all that was accepted, marks the log clean and frees its lock. Appends that
     /// race with it either come before it or fail. After an error, the next open recovers the rest.
+    /// Every later call gives the first one's outcome.
     pub fn close(&self) -> Result<()> {
+        self.check_may_wait()?;
+        self.closed.get_or_init(|| self.end_threads()).clone()
+    }
+
+    fn end_threads(&self) -> Result<()> {
         let shared = &self.appender.0;
-        shared.check_may_wait()?;
-        let mut threads = lock(&self.threads);
-        if threads.is_empty() {
-            return Ok(());
-        }
         self.begin_closing();
         let unreachable = Mark { offset: Offset::MAX, ..Mark::default() };
         let drained = shared.wait_until(Stage::Written, unreachable, |progress| {
@@ -262,7 +266,7 @@ impl Logger {
         };
         // Threads that are stuck on the disk are left to end, and free the lock, when it answers.
         let have_ended = shared.busy.board.lock().finished.is_some();
-        threads.drain(..).filter(|_| have_ended).for_each(Thread::join);
+        lock(&self.threads).drain(..).filter(|_| have_ended).for_each(Thread::join);
         drained.and(finished)
     }
 

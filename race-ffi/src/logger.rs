@@ -114,7 +114,7 @@ pub extern "C" fn race_wait_durable(
 }
 
 /// Syncs and closes the log, but keeps the handle: threads that go on appending get `RACE_CLOSED`.
-/// This is the call for an exit handler.
+/// This is the call for an exit handler. If it fails, so does every later shutdown or close.
 #[unsafe(no_mangle)]
 pub extern "C" fn race_shutdown(logger: Option<&race_logger>) -> race_status {
     guard(|| Ok(required("logger", logger)?.0.close()?))

@@ -214,6 +214,23 @@ static void a_copy_may_be_larger_than_the_queue(void) {
     race_reader_free(reader);
 }
 
+static void every_close_after_a_failed_one_reports_the_failure(void) {
+    char reason[TEXT_BYTES];
+    race_logger *logger = open_small();
+    forbid_writes();
+    const race_status appended = append_text(logger, "kept"), first = race_shutdown(logger);
+    allow_writes();
+    CHECK(appended == RACE_OK && first == RACE_DISK_FULL);
+    strcpy(reason, race_last_error());
+
+    EXPECT(race_shutdown(logger), RACE_DISK_FULL);
+    EXPECT(race_flush(NULL), RACE_INVALID_ARGUMENT); /* It replaces the last error. */
+    EXPECT(race_close(logger), RACE_DISK_FULL);
+    SAME_TEXT(race_last_error(), reason);
+    OK(race_close(open_small()));
+    SAME_TEXT(whole_log(), "kept");
+}
+
 int main(void) {
     RUN(the_everyday_calls_have_their_published_types);
     RUN(a_second_writer_is_told_the_first_ones_pid);
@@ -226,5 +243,6 @@ int main(void) {
     RUN(a_refused_entry_is_released_once_and_never_informed);
     RUN(a_callback_may_append_but_not_wait);
     RUN(a_copy_may_be_larger_than_the_queue);
+    RUN(every_close_after_a_failed_one_reports_the_failure);
     return 0;
 }

@@ -4,6 +4,7 @@
 #define LOGS_H
 
 #include <semaphore.h>
+#include <sys/resource.h>
 
 #include "check.h"
 
@@ -130,6 +131,21 @@ static inline void stall_begin(stall *self, race_logger *logger) {
 }
 
 static inline void stall_end(stall *self) { sem_post(&self->freed); }
+
+/* As on a full disk, no file can be written until `allow_writes`. */
+static inline void forbid_writes(void) {
+    struct rlimit limit;
+    EQUAL(getrlimit(RLIMIT_FSIZE, &limit), 0);
+    limit.rlim_cur = 0;
+    EQUAL(setrlimit(RLIMIT_FSIZE, &limit), 0);
+}
+
+static inline void allow_writes(void) {
+    struct rlimit limit;
+    EQUAL(getrlimit(RLIMIT_FSIZE, &limit), 0);
+    limit.rlim_cur = limit.rlim_max;
+    EQUAL(setrlimit(RLIMIT_FSIZE, &limit), 0);
+}
 
 /* Numbered entries: the type is the writer, and the payload counts from 0. */
 static inline race_status append_number(race_logger *logger, uint32_t writer, uint64_t number) {

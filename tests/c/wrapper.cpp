@@ -71,6 +71,15 @@ void appends_return_their_failures_and_other_calls_throw_them() {
     THROWS(second.entry(1).copy("x").ticket(), RACE_CLOSED);
 }
 
+void every_close_after_a_failed_one_throws() {
+    race::Logger logger = small_logger();
+    forbid_writes();
+    logger.append(1, "x").check();
+    THROWS(logger.close(), RACE_DISK_FULL);
+    allow_writes();
+    THROWS(logger.close(), RACE_DISK_FULL);
+}
+
 void ranges_and_states_are_read_with_a_range_for() {
     race::Logger logger = small_logger();
     logger.entry(1).time(10).key("a").copy("1").check();
@@ -226,6 +235,7 @@ void a_second_loop_follows_the_log_and_a_cursor_keeps_the_place() {
 int main() {
     RUN(strings_containers_and_plain_structs_are_payloads);
     RUN(appends_return_their_failures_and_other_calls_throw_them);
+    RUN(every_close_after_a_failed_one_throws);
     RUN(ranges_and_states_are_read_with_a_range_for);
     RUN(a_claim_whose_filling_throws_leaves_no_entry);
     RUN(a_dumpable_learns_its_offset_and_is_destroyed_once);

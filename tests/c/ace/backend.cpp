@@ -139,6 +139,25 @@ void what_cannot_be_recorded_goes_to_standard_error() {
     CHECK(recorded().size() == 1 && !ACE_Log_Msg::msg_backend() && !(ACE_LOG_MSG->flags() & ACE_Log_Msg::CUSTOM));
 }
 
+void every_stop_after_a_failed_one_reports_the_failure_until_the_next_start() {
+    Backend backend;
+    OK(backend.start(Settings(LOG)));
+    forbid_writes();
+    ACE_DEBUG((LM_INFO, "kept\n"));
+    const race_status first = backend.stop();
+    allow_writes();
+    EQUAL(first, RACE_DISK_FULL);
+    const std::string reason = race_last_error();
+
+    EXPECT(race_flush(NULL), RACE_INVALID_ARGUMENT); // It replaces the last error.
+    EXPECT(backend.stop(), RACE_DISK_FULL);
+    SAME_TEXT(race_last_error(), reason.c_str());
+    OK(backend.start(Settings(LOG)));
+    OK(backend.stop());
+    OK(backend.stop());
+    EQUAL(recorded().size(), 1);
+}
+
 class Chatter : public ACE_Task_Base {
 public:
     Chatter() : said(0), stopping(0) {}
@@ -192,6 +211,7 @@ int ACE_TMAIN(int, ACE_TCHAR *[]) {
     RUN(trace_and_debug_are_discardable_only_on_request);
     RUN(reopening_or_closing_aces_logging_does_not_end_the_recording);
     RUN(what_cannot_be_recorded_goes_to_standard_error);
+    RUN(every_stop_after_a_failed_one_reports_the_failure_until_the_next_start);
     RUN(a_backend_can_end_while_threads_are_logging);
     RUN(wide_text_becomes_utf8);
     return 0;
