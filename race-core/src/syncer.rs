@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use race_logfile::{Condition, Error, ErrorKind, LogFile, Result};
 
 use crate::progress::{Mark, Progress, SMALL_SYNC_BYTES, Stage, spin};
-use crate::{queue_file::QueuePath, shared::Shared};
+use crate::{queue_file::QueuePath, shared::Shared, threads};
 
 /// How many part numbers are reserved beyond the current one. A crash skips them.
 pub const RESERVED_AHEAD: u32 = 16;
@@ -32,6 +32,20 @@ impl Syncer {
     }
 
     pub fn run(mut self, lock: impl Send) {
+        let outcome = threads::catch("sync", || self.sync_until_closed());
+        let board = &self.shared.busy.board;
+        if let Err(error) = &outcome {
+            self.give_up(error);
+        }
+        drop(lock);
+        let mut progress = board.lock();
+        progress.unsynced.clear();
+        progress.finished = Some(outcome);
+        drop(progress);
+        board.announce_to_all();
+    }
+
+    fn sync_until_closed(&mut self) -> Result<()> {
         let shared = Arc::clone(&self.shared);
         let board = &shared.busy.board;
         let mut dirty_since = None;
@@ -72,13 +86,20 @@ impl Syncer {
             }
         };
         let sync_error = board.lock().sync_error.clone();
-        let outcome = drained.and(sync_error.map_or(Ok(()), Err)).and_then(|()| self.mark_clean());
-        drop(lock);
+        drained.and(sync_error.map_or(Ok(()), Err)).and_then(|()| self.mark_clean())
+    }
+
+    /// After a panic the logger thread is still writing. It and all waiters are told that no sync
+    /// will come, and the log stays locked until it has ended.
+    fn give_up(&self, error: &Error) {
+        let board = &self.shared.busy.board;
         let mut progress = board.lock();
-        progress.unsynced.clear();
-        progress.finished = Some(outcome);
-        drop(progress);
-        board.announce_to_all();
+        if progress.drained.is_none() {
+            progress.sync_error.get_or_insert_with(|| error.clone());
+            progress.reserve_error = Some(error.clone());
+            board.announce(progress, Stage::Durable);
+            drop(board.work.wait_while(board.lock(), |progress| progress.drained.is_none()));
+        }
     }
 
     /// Those whom the last sync let go are about to come back. The next one waits a moment for them,

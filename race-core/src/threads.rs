@@ -1,25 +1,32 @@
-//! Threads that behave in somebody else's process: named, and deaf to its signals.
+//! Threads that behave in somebody else's process: named, and deaf to all signals but their own
+//! faults.
 //!
 //! They are plain pthreads. One of the standard library's takes the dynamic loader's lock as it
 //! starts, so a library that opened a log in its constructor would wait for it for ever.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, c_void};
+use std::any::Any;
+use std::ffi::{CStr, c_int, c_void};
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{io, ptr::null_mut};
 
-use race_logfile::{Error, Result};
+use race_logfile::{Error, ErrorKind, Result};
 
 /// The default is larger with glibc, and allows for the host's thread-locals. Elsewhere it is tiny.
 const LEAST_STACK_BYTES: usize = 2 << 20;
+
+/// The signals that an instruction raises in its own thread. If one is blocked, the kernel ends the
+/// process without running the host's handler.
+const FAULTS: [c_int; 6] =
+    [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP, libc::SIGSYS];
 
 /// A thread of RACE's. Dropping the handle lets it run on.
 pub struct Thread(libc::pthread_t);
 
 impl Thread {
-    /// Starts a thread that blocks every signal. Its name has at most 15 bytes.
+    /// Starts a thread that blocks every signal but the faults. Its name has at most 15 bytes.
     pub fn spawn(name: &'static CStr, body: impl FnOnce() + Send + 'static) -> Result<Self> {
         // SAFETY: `body` borrows nothing.
         unsafe { Self::spawn_unchecked(name, body) }
@@ -35,10 +42,10 @@ impl Thread {
             null_mut()
         }
         let body = Box::into_raw(Box::new(body));
-        let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+        let (mut blocked, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
         let (mut thread, mut attributes) = (MaybeUninit::uninit(), MaybeUninit::uninit());
         // SAFETY: each of the four is filled before it is read. The thread inherits the mask, so
-        // there is no moment in which it could take a signal.
+        // there is no moment in which it could take one of the host's signals.
         let errno = unsafe {
             libc::pthread_attr_init(attributes.as_mut_ptr());
             let mut stack_bytes = 0;
@@ -47,8 +54,11 @@ impl Thread {
                 attributes.as_mut_ptr(),
                 stack_bytes.max(LEAST_STACK_BYTES),
             );
-            libc::sigfillset(all.as_mut_ptr());
-            libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+            libc::sigfillset(blocked.as_mut_ptr());
+            for fault in FAULTS {
+                libc::sigdelset(blocked.as_mut_ptr(), fault);
+            }
+            libc::pthread_sigmask(libc::SIG_SETMASK, blocked.as_ptr(), before.as_mut_ptr());
             let errno = libc::pthread_create(
                 thread.as_mut_ptr(),
                 attributes.as_ptr(),
@@ -98,6 +108,21 @@ pub fn run<T: Send>(name: &CStr, body: impl FnOnce() -> Result<T> + Send) -> Res
     // SAFETY: it is joined at once.
     unsafe { Thread::spawn_unchecked(name, keep) }?.join();
     outcome.expect("the thread has run").unwrap_or_else(|panic| resume_unwind(panic))
+}
+
+/// Turns a panic in `body` into an error with the panic's text, for whoever waits for this thread.
+/// `job` completes "the … thread".
+pub fn catch<T>(job: &str, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {
+        let message = format!("the {job} thread panicked: {}", panic_text(&*panic));
+        Err(Error::new(ErrorKind::Io, message))
+    })
+}
+
+/// What a panic said.
+pub fn panic_text(panic: &(dyn Any + Send)) -> &str {
+    let formatted = || panic.downcast_ref::<String>().map(String::as_str);
+    panic.downcast_ref::<&str>().copied().or_else(formatted).unwrap_or("a panic without a text")
 }
 
 /// Tells the calling thread from all others. Async-signal-safe, unlike a thread-local.

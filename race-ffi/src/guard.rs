@@ -1,10 +1,12 @@
 //! The one way out to C: a failure or a panic becomes a status and a message.
 
+use std::any::Any;
 use std::ffi::c_int;
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
+use race_core::threads::panic_text;
 use racelog::AppendError;
 
 use crate::last_error;
@@ -86,14 +88,14 @@ pub(crate) fn guard(body: impl FnOnce() -> Outcome) -> race_status {
 /// Runs the body of an append or a read, and adds no instruction to its success.
 #[inline(always)]
 pub(crate) fn guard_hot(body: impl FnOnce() -> Outcome) -> race_status {
-    catch(|| body().map_or_else(Failure::report, |()| RACE_OK))
+    catch(|| body().map_or_else(Failure::report, |()| RACE_OK)).unwrap_or_else(report_panic)
 }
 
 /// Runs the body of a call that a signal handler may make. It keeps away from the last error,
 /// which the interrupted code may be about to read, and whose first use in a thread can allocate.
 #[inline(always)]
 pub(crate) fn guard_signal_safe(body: impl FnOnce() -> Outcome) -> race_status {
-    catch(|| body().map_or_else(|failure| failure.status(), |()| RACE_OK))
+    catch(|| body().map_or_else(|failure| failure.status(), |()| RACE_OK)).unwrap_or(RACE_INTERNAL)
 }
 
 /// Frees a handle, if there is one.
@@ -105,8 +107,20 @@ pub(crate) fn free<T>(handle: Option<Box<T>>) {
 }
 
 #[inline(always)]
-fn catch(body: impl FnOnce() -> race_status) -> race_status {
-    panic::catch_unwind(AssertUnwindSafe(body)).unwrap_or(RACE_INTERNAL)
+fn catch(body: impl FnOnce() -> race_status) -> Result<race_status, Box<dyn Any + Send>> {
+    panic::catch_unwind(AssertUnwindSafe(body))
+}
+
+/// The hook has reported a panic of this thread, with its place in the source. One that was passed
+/// on from another thread brings only its text.
+#[cold]
+#[inline(never)]
+fn report_panic(panic: Box<dyn Any + Send>) -> race_status {
+    let text = panic_text(&*panic);
+    if !last_error::get().ends_with(text) {
+        last_error::set(&format_args!("internal error: {text}"));
+    }
+    RACE_INTERNAL
 }
 
 /// Defers `pthread_cancel`, which would unwind through Rust from a system call and abort the host.
@@ -141,5 +155,13 @@ mod tests {
     fn a_panic_becomes_a_status_and_a_message() {
         assert_eq!(guard(|| panic!("a broken invariant")), RACE_INTERNAL);
         assert!(last_error::get().ends_with("a broken invariant"));
+        assert!(last_error::get().contains("guard.rs"));
+    }
+
+    #[test]
+    fn a_panic_on_the_thread_that_opens_a_log_reaches_the_callers_last_error() {
+        let open = || race_core::threads::run(c"race-open", || panic!("broken at part {}", 1 + 1));
+        assert_eq!(guard(|| Ok(open()?)), RACE_INTERNAL);
+        assert_eq!(last_error::get(), "internal error: broken at part 2");
     }
 }

@@ -1,7 +1,7 @@
 //! Each thread's last failure, in words.
 
 use std::cell::Cell;
-use std::ffi::c_char;
+use std::ffi::{CStr, c_char};
 use std::fmt::{self, Display, Write};
 
 const CAPACITY_BYTES: usize = 1024;
@@ -17,6 +17,11 @@ thread_local! {
 #[unsafe(no_mangle)]
 pub extern "C" fn race_last_error() -> *const c_char {
     MESSAGE.with(|message| message.as_ptr().cast_const().cast())
+}
+
+pub(crate) fn get() -> String {
+    let bytes = MESSAGE.get();
+    CStr::from_bytes_until_nul(&bytes).unwrap_or_default().to_string_lossy().into_owned()
 }
 
 pub(crate) fn set(message: &dyn Display) {
@@ -68,13 +73,6 @@ impl Write for Text {
 }
 
 #[cfg(test)]
-pub(crate) fn get() -> String {
-    let bytes = MESSAGE.get();
-    let text = std::ffi::CStr::from_bytes_until_nul(&bytes).expect("a terminated message");
-    text.to_str().expect("a message in UTF-8").to_owned()
-}
-
-#[cfg(test)]
 mod tests {
     use super::*;
 
@@ -85,6 +83,7 @@ mod tests {
             let message = get();
             assert!(message.starts_with("cannot open "), "{message}");
             assert!(message.contains("🦀..."), "{message}");
+            assert!(!message.contains(char::REPLACEMENT_CHARACTER), "{message}");
             assert!(message.ends_with("🦀: no such file"), "{message}");
         }
     }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/time.h>
 
 #include "logs.h"
@@ -9,33 +10,71 @@
 
 static race_logger *logger;
 
-static void own_threads_are_named_and_block_every_signal(void) {
+static const int FAULTS[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+
+static void own_threads_are_named_and_block_every_signal_but_faults(void) {
+    static const char *const RETAINING[] = {"retain-age", "1h", NULL};
     sigset_t before, after;
     glob_t tasks;
     sigprocmask(SIG_BLOCK, NULL, &before);
     const unsigned long long caught = strtoull(status_field("/proc/self/status", "SigCgt"), NULL, 16);
-    logger = open_small();
+    logger = open_with(options_of(RETAINING));
     OK(append_text(logger, "x"));
     OK(race_sync(logger));
 
     /* Not SIGKILL and SIGSTOP, nor glibc's own 32 and 33. */
     const unsigned long long blockable = ~(1ull << (SIGKILL - 1) | 1ull << (SIGSTOP - 1) | 3ull << 31);
+    unsigned long long faults = 0;
+    for (size_t index = 0; index < COUNT(FAULTS); ++index) faults |= 1ull << (FAULTS[index] - 1);
     int own_threads = 0;
     EQUAL(glob("/proc/self/task/*/status", 0, NULL, &tasks), 0);
     for (size_t index = 0; index < tasks.gl_pathc; ++index) {
         const char *task = tasks.gl_pathv[index];
         if (atol(status_field(task, "Pid")) == getpid()) continue;
         CHECK(strncmp(status_field(task, "Name"), "race-", 5) == 0);
-        EQUAL(strtoull(status_field(task, "SigBlk"), NULL, 16) & blockable, blockable);
+        EQUAL(strtoull(status_field(task, "SigBlk"), NULL, 16) & blockable, blockable & ~faults);
         ++own_threads;
     }
     globfree(&tasks);
-    CHECK(own_threads >= 2);
+    CHECK(own_threads >= 3);
 
     sigprocmask(SIG_BLOCK, NULL, &after);
     for (int number = 1; number < NSIG; ++number) EQUAL(sigismember(&after, number), sigismember(&before, number));
     EQUAL(strtoull(status_field("/proc/self/status", "SigCgt"), NULL, 16) & blockable, caught & blockable);
     OK(race_close(logger));
+}
+
+static void exit_with_the_signals_number(int number) { _exit(number); }
+
+static void write_to_a_forbidden_page(void *context, race_offset offset) {
+    (void)context, (void)offset;
+    *(volatile char *)mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 1;
+}
+
+static void raise_the_signal(void *number, race_offset offset) {
+    (void)offset;
+    raise(*(const int *)number);
+}
+
+/* How a host ends that handles the signal, and whose callback is `fault`. */
+static int status_after(void (*fault)(void *, race_offset), int number) {
+    const pid_t child = fork_checked();
+    if (child != 0) return wait_for(child);
+    const race_draft draft = draft_of(1, 0);
+    const race_callbacks callbacks = {sizeof callbacks, &number, fault, NULL};
+    signal(number, exit_with_the_signals_number);
+    logger = open_small();
+    OK(race_gather(logger, &draft, NULL, 0, &callbacks, NULL));
+    OK(race_close(logger));
+    _exit(0);
+}
+
+static void a_fault_in_a_callback_reaches_the_hosts_handler(void) {
+    EQUAL(status_after(write_to_a_forbidden_page, SIGSEGV), SIGSEGV);
+    for (size_t index = 0; index < COUNT(FAULTS); ++index)
+        EQUAL(status_after(raise_the_signal, FAULTS[index]), FAULTS[index]);
+    EQUAL(status_after(raise_the_signal, SIGPIPE), 0);
+    EQUAL(status_after(raise_the_signal, SIGXFSZ), 0);
 }
 
 static volatile sig_atomic_t inside_append, interruptions;
@@ -64,6 +103,12 @@ static void a_signal_handler_may_try_to_append_in_the_middle_of_an_append(void) 
         OK(status);
     }
     setitimer(ITIMER_REAL, &never, NULL);
+    /* Valgrind delivers signals late, and the last one must not meet a closed logger. */
+    sigset_t alarm_only;
+    sigemptyset(&alarm_only);
+    sigaddset(&alarm_only, SIGALRM);
+    EQUAL(pthread_sigmask(SIG_BLOCK, &alarm_only, NULL), 0);
+    signal(SIGALRM, SIG_IGN);
     OK(race_close(logger));
     count_numbers(counts, 2);
     CHECK(counts[0] == number && counts[1] == handled);
@@ -138,8 +183,11 @@ static void a_shutdown_among_appending_threads_keeps_all_that_was_accepted(void)
 }
 
 int main(void) {
-    /* Valgrind has signal masks of its own. */
-    if (!RUNNING_ON_VALGRIND) RUN(own_threads_are_named_and_block_every_signal);
+    /* Valgrind has signal masks of its own, and reports a fault as an error. */
+    if (!RUNNING_ON_VALGRIND) {
+        RUN(own_threads_are_named_and_block_every_signal_but_faults);
+        RUN(a_fault_in_a_callback_reaches_the_hosts_handler);
+    }
     RUN(a_signal_handler_may_try_to_append_in_the_middle_of_an_append);
     RUN(ten_thousand_short_lived_threads_leave_memory_flat);
     RUN(no_call_is_a_cancellation_point);

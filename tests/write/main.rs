@@ -6,6 +6,7 @@ mod dumpables;
 mod full_queue;
 mod opening;
 mod order;
+mod panics;
 mod round_trip;
 
 use racelog::Type;

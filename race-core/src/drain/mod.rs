@@ -8,7 +8,6 @@ mod gather;
 mod sweep;
 mod write;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
@@ -106,8 +105,7 @@ impl<O: Observer> Drain<O> {
     pub fn run(mut self) {
         let shared = Arc::clone(&self.shared);
         shared.logger_thread.store(threads::current(), Relaxed);
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.drain()))
-            .unwrap_or_else(|_| Err(Error::new(ErrorKind::Io, "the logger thread panicked")));
+        let outcome = threads::catch("logger", || self.drain());
         if outcome.is_err() {
             shared.queue.ring.raise(STOPPED);
             shared.abandoned.store(true, SeqCst);

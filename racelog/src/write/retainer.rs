@@ -4,7 +4,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use race_core::Appender;
-use race_core::threads::{Thread, lock};
+use race_core::threads::{self, Thread, lock};
 
 use super::retention::{Needs, Outlook, Retention};
 use crate::{Offset, Result};
@@ -66,10 +66,12 @@ impl Retainer {
             let (start, old_problem) = (desk.outlook.start, desk.outlook.problem.clone());
             drop(desk);
 
-            let outlook =
-                retention.pass_beside_writer(part, &needs, appender).unwrap_or_else(|error| {
-                    Outlook { start, next_expiry: Some(RETRY), problem: Some(error.to_string()) }
-                });
+            let pass = || retention.pass_beside_writer(part, &needs, appender);
+            let outlook = threads::catch("retention", pass).unwrap_or_else(|error| Outlook {
+                start,
+                next_expiry: Some(RETRY),
+                problem: Some(error.to_string()),
+            });
             if outlook.problem != old_problem {
                 // The application can still ask for it.
                 let _ = appender.set_retention_note(outlook.problem.as_deref().unwrap_or(""));
