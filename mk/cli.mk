@@ -1,6 +1,6 @@
 # The race command's own tests run under cargo, and ask tcpdump for a second opinion. This one asks DuckDB.
 TESTS += test-duckdb
-PACKAGES += python3-pip tcpdump
+PACKAGES += locales python3-pip tcpdump tzdata
 
 DUCKDB_VERSION := 2.0.0
 DUCKDB_DIR := $(TARGET_DIR)/duckdb-$(DUCKDB_VERSION)

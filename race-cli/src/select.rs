@@ -8,10 +8,10 @@ use std::str::FromStr;
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use racelog::schema::{Declaration, Encoding};
-use racelog::{Entry, Filter, Log, Offset, Query, Time, Type};
+use racelog::{Entry, Filter, Log, Offset, Query, Type};
 
 use crate::report::Usage;
-use crate::time;
+use crate::time::{self, Period};
 
 /// A type as the user gives it.
 #[derive(Clone, PartialEq)]
@@ -119,11 +119,11 @@ pub struct Window {
 
     /// Only entries stamped at this time or later
     #[arg(long, value_name = "TIME", value_parser = time::parse_argument, allow_hyphen_values = true)]
-    since: Option<Time>,
+    since: Option<Period>,
 
     /// Only entries stamped at this time or earlier
     #[arg(long, value_name = "TIME", value_parser = time::parse_argument, allow_hyphen_values = true)]
-    until: Option<Time>,
+    until: Option<Period>,
 
     /// Start at this offset, such as 3:4096
     #[arg(long, value_name = "OFFSET")]
@@ -141,6 +141,10 @@ pub struct Window {
 impl Window {
     pub fn query(&self, log: &Log) -> Result<Query> {
         let Self { since, until, from, tail, .. } = *self;
+        let since = since.map(|since| since.first);
+        // A range that begins on the day of --until cannot mean to end as that day starts.
+        let until =
+            until.map(|until| if since >= Some(until.first) { until.last } else { until.first });
         if let (Some(since), Some(until)) = (since, until) {
             ensure!(
                 since <= until,

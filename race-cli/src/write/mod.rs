@@ -12,7 +12,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::{ArgGroup, Args, ValueEnum, ValueHint};
-use jiff::tz::TimeZone;
 use racelog::schema::Encoding;
 use racelog::{Logger, MAX_PAYLOAD_BYTES, OPTIONS, Options, Time, Type};
 use serde_json::value::RawValue;
@@ -20,7 +19,7 @@ use serde_json::value::RawValue;
 use crate::interrupt::Interrupt;
 use crate::report::{Outcome, Usage, count, warn};
 use crate::select::TypeArg;
-use crate::time::{self, Unit};
+use crate::time::{self, LocalZone, Unit};
 use fields::Fields;
 use recorder::Recorder;
 use source::Source;
@@ -130,7 +129,7 @@ impl Write {
             self.kind.as_ref().unwrap_or(&default_type),
             encoding,
         )?;
-        let times = Times { unit: self.time_unit, local: TimeZone::system() };
+        let times = Times { unit: self.time_unit, local: LocalZone::system() };
         let fields = Fields {
             key: self.key_field.as_deref(),
             time: self.time_field.as_deref(),
@@ -180,7 +179,7 @@ fn report_opening(logger: &Logger, dir: &Path) {
 /// How the times in JSON input are read.
 struct Times {
     unit: Option<Unit>,
-    local: TimeZone,
+    local: LocalZone,
 }
 
 impl Times {

@@ -10,4 +10,5 @@ mod lines;
 mod queries;
 mod signals;
 mod text;
+mod times;
 mod usage;
