@@ -2,13 +2,13 @@
 //! Short of waiting, all of it is async-signal-safe.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::time::{Duration, Instant};
 use std::{fmt, io};
 
 use race_logfile::{Error, ErrorKind, Time};
 
-use crate::ring::{CLOSED, PRECEDENCE, SHUT, SLEEPING, STOPPED};
-use crate::{Reaction, queue::Slot, shared::Shared};
+use crate::ring::{CLOSED, RESERVED, SHUT, SLEEPING, STOPPED};
+use crate::timeout::{SLICE, Timeout};
+use crate::{Reaction, queue::Slot, shared::Shared, waiters::Waiters};
 
 /// Why an entry was not accepted. Making one allocates nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +17,7 @@ pub enum AppendError {
     Discarded,
     /// The queue is full, and the caller may not wait.
     Full,
-    /// The queue stayed full for `full-timeout`, now or since it was last empty.
+    /// The queue is full, and has not drained at all for `full-timeout`.
     TimedOut,
     /// The queue is full, or the entry too large for it, and writes fail with this `errno`.
     Disk(i32),
@@ -97,29 +97,11 @@ pub struct Terms {
     pub privileged: bool,
 }
 
-/// The longest sleep between two looks at the queue.
-pub const SLICE: Duration = Duration::from_millis(20);
-
-/// A producer that has waited this long, or half its timeout, takes precedence.
-const LONG_WAIT: Duration = Duration::from_millis(250);
-
-/// Measures a wait, leaving out time in which the whole process was stopped.
-pub struct Patience {
-    left: Duration,
-    last: Instant,
-}
-
-impl Patience {
-    pub fn new(timeout: Duration) -> Self {
-        Self { left: timeout, last: Instant::now() }
-    }
-
-    /// How long to sleep next, or `None` once the time is up.
-    pub fn next_sleep(&mut self) -> Option<Duration> {
-        let before = std::mem::replace(&mut self.last, Instant::now());
-        self.left = self.left.saturating_sub((self.last - before).min(10 * SLICE));
-        (!self.left.is_zero()).then(|| self.left.min(SLICE))
-    }
+/// What an append may have to wait for.
+#[derive(Clone, Copy)]
+enum Room {
+    Queue,
+    Budget,
 }
 
 impl Shared {
@@ -135,19 +117,22 @@ impl Shared {
     #[cold]
     #[inline(never)]
     fn claim_slowly(&self, size: u64, terms: Terms, time: Time) -> Result<Slot<'_>, AppendError> {
+        // Who cannot wait may pass the waiters, if that leaves room for the largest of them.
+        let passing = self.spare.ordinary + self.max_record_bytes;
         let (spare, despite) = match terms {
             Terms { discardable: true, .. } => (self.spare.discardable, 0),
-            _ if self.is_logger_thread() => (0, SHUT | PRECEDENCE),
-            Terms { privileged: true, .. } => (self.spare.message, SHUT | PRECEDENCE),
+            _ if self.is_logger_thread() => (0, SHUT | RESERVED),
+            Terms { privileged: true, .. } => (self.spare.message, SHUT | RESERVED),
             _ => (self.spare.ordinary, 0),
         };
-        let ring = &self.queue.ring;
-        let insist =
-            |insists| if insists { ring.raise(PRECEDENCE) } else { _ = ring.lower(PRECEDENCE) };
-        self.admit(terms, time, insist, |precedence| {
+        self.admit(Room::Queue, terms, time, |is_first| {
+            let (mut spare, mut despite) = (spare, despite | if is_first { RESERVED } else { 0 });
             loop {
-                match self.queue.claim(size, spare, despite | precedence) {
+                match self.queue.claim(size, spare, despite) {
                     Err(flags) if flags & SLEEPING != 0 => self.wake_logger(),
+                    Err(RESERVED) if terms.discardable || terms.no_wait => {
+                        (spare, despite) = (spare.max(passing), RESERVED);
+                    }
                     outcome => return outcome,
                 }
             }
@@ -158,86 +143,116 @@ impl Shared {
     pub fn reserve(&self, bytes: u64, terms: Terms, time: Time) -> Result<(), AppendError> {
         let levels = self.reference_levels;
         let level = if terms.discardable { levels.discard_bytes } else { levels.full_bytes };
-        let referenced = &self.busy.referenced_bytes;
-        let insist = |insists| {
-            if insists {
-                referenced.fetch_or(PRECEDENCE, AcqRel)
-            } else {
-                referenced.fetch_and(!PRECEDENCE, AcqRel)
-            };
-        };
-        self.admit(terms, time, insist, |precedence| {
-            let add = |word: u64| {
-                let held = word & !precedence;
-                (held == 0 || held + bytes <= level.min(PRECEDENCE - 1)).then_some(word + bytes)
-            };
-            referenced
-                .fetch_update(AcqRel, Acquire, add)
-                .map(drop)
-                .map_err(|_| self.queue.ring.flags())
+        let add = |held: u64| (held == 0 || held + bytes <= level).then_some(held + bytes);
+        self.admit(Room::Budget, terms, time, |is_first| {
+            let is_admitted = (is_first || !self.busy.budget_is_reserved.load(Relaxed))
+                && self.busy.referenced_bytes.fetch_update(AcqRel, Acquire, add).is_ok();
+            if is_admitted { Ok(()) } else { Err(self.queue.ring.flags()) }
         })
     }
 
-    /// Repeats `attempt`, which fails with the ring's flags, for as long as the terms allow.
-    ///
-    /// Small entries could take each bit of room as it comes free, and starve a large one. So a
-    /// caller that has waited long raises [`PRECEDENCE`] with `insist`, and `attempt` is given that
-    /// flag to disregard.
+    /// Repeats `attempt` for as long as the terms allow. It is told whether the caller is the first
+    /// of the waiters, and fails with the ring's flags.
     fn admit<T>(
         &self,
+        room: Room,
         terms: Terms,
         time: Time,
-        insist: impl Fn(bool),
-        mut attempt: impl FnMut(u64) -> Result<T, u64>,
+        mut attempt: impl FnMut(bool) -> Result<T, u64>,
     ) -> Result<T, AppendError> {
         if self.is_forked() {
             return Err(AppendError::Forked);
         }
-        let mut waiting: Option<(Patience, u32)> = None;
-        let mut precedence = 0;
-        let outcome = loop {
-            let flags = match attempt(precedence) {
-                Ok(admitted) => break Ok(admitted),
-                Err(flags) => flags,
-            };
-            if flags & (CLOSED | STOPPED) != 0 {
-                break Err(self.why_ended());
-            }
-            if terms.discardable {
-                self.queue.discards().add(time);
-                self.busy.bell.ring();
-                return Err(AppendError::Discarded);
-            }
-            self.busy.bell.ring();
-            if terms.no_wait || self.is_logger_thread() {
-                break Err(self.blame_disk(AppendError::Full));
-            }
-            if flags & SHUT != 0 {
-                break Err(self.blame_disk(AppendError::TimedOut));
-            }
-            let Some((patience, entered)) = &mut waiting else {
-                waiting = Some((Patience::new(self.config.full_timeout), self.busy.lobby.enter()));
-                continue;
-            };
-            let Some(sleep) = patience.next_sleep() else { break Err(self.time_out()) };
-            if patience.left
-                < self
-                    .config
-                    .full_timeout
-                    .saturating_sub(LONG_WAIT)
-                    .max(self.config.full_timeout / 2)
-            {
-                precedence = PRECEDENCE;
-                insist(true);
-            }
-            self.busy.lobby.sleep(*entered, sleep);
-            *entered = self.busy.lobby.enter();
+        let flags = match attempt(false) {
+            Ok(admitted) => return Ok(admitted),
+            Err(flags) => flags,
         };
-        if precedence != 0 {
-            insist(false);
-            self.busy.lobby.call_all();
+        if flags & (CLOSED | STOPPED) != 0 {
+            return Err(self.refuse(terms, self.why_ended()));
         }
+        if terms.discardable {
+            self.queue.discards().add(time);
+            self.busy.bell.ring();
+            return Err(AppendError::Discarded);
+        }
+        self.busy.bell.ring();
+        let outcome = if terms.no_wait || self.is_logger_thread() {
+            Err(self.blame_disk(AppendError::Full))
+        } else if flags & SHUT != 0 {
+            Err(self.blame_disk(AppendError::TimedOut))
+        } else {
+            self.wait_for_room(room, || attempt(true))
+        };
         outcome.map_err(|error| self.refuse(terms, error))
+    }
+
+    /// The timeout begins anew whenever the queue drains. So it ends for the waiters in the order
+    /// in which they came, and only the first need ever leave the line.
+    fn wait_for_room<T>(
+        &self,
+        room: Room,
+        mut attempt: impl FnMut() -> Result<T, u64>,
+    ) -> Result<T, AppendError> {
+        let ring = &self.queue.ring;
+        let (mut limit, mut timeout) = (ring.limit(), Timeout::new(self.config.full_timeout));
+        let mut outcome = Err(0);
+        let look = |is_first| {
+            if is_first {
+                outcome = attempt();
+                if !matches!(outcome, Err(flags) if flags & (CLOSED | STOPPED | SHUT) == 0) {
+                    return None;
+                }
+            }
+            let before = std::mem::replace(&mut limit, ring.limit());
+            if limit != before {
+                timeout = Timeout::new(self.config.full_timeout);
+            }
+            // The others are woken in their turn. They look only to keep track of the time.
+            match is_first {
+                true => timeout.next_sleep(),
+                false => Some(timeout.left().unwrap_or(SLICE).min(5 * SLICE)),
+            }
+        };
+        self.waiters(room).wait(look, || self.set_reserved(room, false));
+        outcome.map_err(|flags| {
+            let error = match flags {
+                _ if flags & (CLOSED | STOPPED) != 0 => self.why_ended(),
+                _ if flags & SHUT != 0 => self.blame_disk(AppendError::TimedOut),
+                _ => self.time_out(),
+            };
+            self.wake_waiters();
+            error
+        })
+    }
+
+    fn waiters(&self, room: Room) -> &Waiters {
+        match room {
+            Room::Queue => &self.busy.queue_waiters,
+            Room::Budget => &self.busy.budget_waiters,
+        }
+    }
+
+    fn set_reserved(&self, room: Room, is_reserved: bool) {
+        match room {
+            Room::Queue if is_reserved => self.queue.ring.raise(RESERVED),
+            Room::Queue => _ = self.queue.ring.lower(RESERVED),
+            Room::Budget => self.busy.budget_is_reserved.store(is_reserved, Relaxed),
+        }
+    }
+
+    /// The logger thread has made room, or has found the queue empty.
+    pub fn offer_room(&self) {
+        // One producer can refill a batch. More would only take the processor from this thread.
+        let is_ample = self.queue.ring.level() <= self.max_record_bytes;
+        for room in [Room::Queue, Room::Budget] {
+            self.waiters(room).offer(is_ample, || self.set_reserved(room, true));
+        }
+    }
+
+    /// Tells the waiters that they may have to give up. Each that does tells the next.
+    pub fn wake_waiters(&self) {
+        self.busy.queue_waiters.wake_first();
+        self.busy.budget_waiters.wake_first();
     }
 
     fn time_out(&self) -> AppendError {

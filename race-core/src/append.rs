@@ -8,8 +8,9 @@ use race_logfile::crc::SHORT_BYTES;
 use race_logfile::{HEADER_BYTES, Header, MAX_KEY_BYTES, MAX_PAYLOAD_BYTES, Offset, Time, Type};
 use smallvec::SmallVec;
 
-use crate::admission::{Patience, SLICE, Terms};
+use crate::admission::Terms;
 use crate::parcel::{self, DUMPABLE, PARCEL, Packing, Parcel, fragments};
+use crate::timeout::{SLICE, Timeout};
 use crate::{AppendError, Dumpable, cpu, queue::Slot, ring::Refusal, shared::Shared};
 
 type Appended = Result<Ticket, AppendError>;
@@ -176,7 +177,7 @@ impl<'a> Draft<'a> {
         let (first, mut second) = slot.split(callback.size());
         self.fill(&mut second, &header, pieces);
         second.commit(&header);
-        callback.commit(first);
+        self.post(callback, first)?;
         self.shared.confirm(ticket)
     }
 
@@ -198,11 +199,10 @@ impl<'a> Draft<'a> {
         let parcel =
             Packing::new(DUMPABLE, Some(header), key, || Parcel::Dumpable(Box::new(dumpable)));
         self.shared.reserve(payload_bytes as u64, self.terms, header.time)?;
-        let slot = self.claim_record(parcel.size(), header.time).inspect_err(|_| {
+        let slot = self.claim_record(parcel.size(), header.time);
+        let ticket = slot.and_then(|slot| self.post(parcel, slot)).inspect_err(|_| {
             self.shared.busy.referenced_bytes.fetch_sub(payload_bytes as u64, Release);
         })?;
-        let ticket = Ticket(slot.end());
-        parcel.commit(slot);
         self.shared.confirm(ticket)
     }
 
@@ -217,9 +217,17 @@ impl<'a> Draft<'a> {
     ) -> Appended {
         let parcel = Packing::new(PARCEL, entry, &[], make);
         let slot = self.claim_record(parcel.size(), entry.unwrap_or_default().time)?;
+        self.post(parcel, slot)
+    }
+
+    fn post(
+        &self,
+        parcel: Packing<'_, impl FnOnce() -> Parcel + Send + 'static>,
+        slot: Slot<'_>,
+    ) -> Appended {
         let ticket = Ticket(slot.end());
-        parcel.commit(slot);
-        Ok(ticket)
+        let committed = parcel.commit(&self.shared.queue.parcels, slot);
+        committed.map(|()| ticket).map_err(|error| self.shared.refuse(self.terms, error))
     }
 
     #[inline(always)]
@@ -293,17 +301,17 @@ impl<'a> Draft<'a> {
             is_queued = sent.is_ok();
             sent
         };
-        let timeout = shared.config.full_timeout.max(crate::progress::LEAST_PATIENCE);
-        let (mut seen, mut patience) = (0, Patience::new(timeout));
+        let timeout = shared.config.full_timeout.max(crate::progress::LEAST_TIMEOUT);
+        let (mut seen, mut wait) = (0, Timeout::new(timeout));
         let give_up = || {
             let written = shared.busy.board.lock().written.position;
             if std::mem::replace(&mut seen, written) != written {
-                patience = Patience::new(timeout);
+                wait = Timeout::new(timeout);
             }
             if shared.is_abandoned() {
                 return Some(shared.blame_disk(shared.why_ended()));
             }
-            patience.next_sleep().is_none().then(|| shared.blame_disk(AppendError::TimedOut))
+            wait.next_sleep().is_none().then(|| shared.blame_disk(AppendError::TimedOut))
         };
         let outcome = shared.busy.loans.lend(&lent, SLICE, send, give_up);
         outcome.map_err(|error| if is_queued { shared.refuse(self.terms, error) } else { error })

@@ -11,7 +11,7 @@ pub struct Config {
     pub queue_bytes: u64,
     /// Where the queue's file goes, if not beside the parts.
     pub queue_dir: Option<PathBuf>,
-    /// How long an append waits for room, and any call for an uncommitted claim.
+    /// How long an append waits for a queue that does not drain, and any call for an open claim.
     pub full_timeout: Duration,
     /// How long a flush, sync or close waits for a disk that makes no progress.
     pub stall_timeout: Duration,
@@ -71,7 +71,7 @@ pub struct Levels {
 /// What follows a timeout. Each is also a strategy, with the default levels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Reaction {
-    /// Appends fail at once until the queue has drained.
+    /// Appends fail at once until the queue drains again.
     #[default]
     FailFast,
     /// Each later append waits again.

@@ -16,23 +16,6 @@ mod arch {
         std::fs::read_to_string(source).is_ok_and(|name| name.trim() == "tsc")
     }
 
-    /// Makes bytes that may be padding count as initialised, so that they can be summed. To the
-    /// compiler the assembly might write them. To the processor it does nothing, and to Valgrind it
-    /// is the request to take them for defined.
-    ///
-    /// # Safety
-    /// The bytes are the caller's to write.
-    pub unsafe fn freeze(bytes: *mut u8, size: usize) {
-        let request = [0x4D43_0002, bytes.expose_provenance(), size, 0, 0, 0];
-        // SAFETY: the rotations add up to two whole turns, and the exchange is of one register.
-        unsafe {
-            std::arch::asm!(
-                "rol rdi, 3", "rol rdi, 13", "rol rdi, 61", "rol rdi, 51", "xchg rbx, rbx",
-                in("rax") request.as_ptr(), inout("rdx") 0usize => _, options(nostack),
-            );
-        }
-    }
-
     /// Starts to fetch a cache line that is about to be written.
     #[inline(always)]
     pub fn prefetch(address: *const u8) {
@@ -51,11 +34,6 @@ mod arch {
 
     pub fn ticks_are_reliable() -> bool {
         false
-    }
-
-    pub unsafe fn freeze(bytes: *mut u8, _: usize) {
-        // SAFETY: the assembly is empty.
-        unsafe { std::arch::asm!("/* {} */", in(reg) bytes, options(nostack)) };
     }
 
     pub fn prefetch(_: *const u8) {}

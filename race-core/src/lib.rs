@@ -32,6 +32,7 @@ mod logger;
 mod mapping;
 mod observer;
 mod parcel;
+mod parcel_ring;
 mod parts;
 mod progress;
 mod queue;
@@ -41,6 +42,8 @@ mod salvage;
 mod shared;
 mod syncer;
 pub mod threads;
+mod timeout;
+mod waiters;
 mod words;
 
 pub use admission::AppendError;

@@ -11,7 +11,7 @@ use crate::progress::{Board, Mark, Stage};
 use crate::shared::{Shared, Tally};
 use crate::threads::{Thread, lock};
 use crate::{AppendError, Config, Draft, Lease, Observer, Opening, Ticket};
-use crate::{drain::Drain, queue::Found, ring::CLOSED, ring::PRECEDENCE, syncer::Syncer};
+use crate::{drain::Drain, queue::Found, ring::CLOSED, syncer::Syncer};
 
 /// Counts of the application's entries since the logger opened, and levels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -152,7 +152,7 @@ impl Appender {
             refused: shared.busy.refused.load(Relaxed),
             queue_bytes: shared.queue.ring.level(),
             queue_capacity_bytes: shared.queue.capacity(),
-            reference_bytes: shared.busy.referenced_bytes.load(Acquire) & !PRECEDENCE,
+            reference_bytes: shared.busy.referenced_bytes.load(Acquire),
         }
     }
 
@@ -280,7 +280,7 @@ impl Logger {
         let shared = &self.appender.0;
         shared.queue.ring.raise(CLOSED);
         shared.busy.bell.ring();
-        shared.busy.lobby.call_all();
+        shared.wake_waiters();
     }
 }
 

@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use race_logfile::{Error, ErrorKind, LogFile, Offset, Result};
 
-use crate::{AppendError, admission::Patience, shared::Shared, threads::lock};
+use crate::{AppendError, shared::Shared, threads::lock, timeout::Timeout};
 
 /// A short `full-timeout` is meant for appends. A producer that is merely descheduled in the middle
 /// of one must not fail a flush.
-pub const LEAST_PATIENCE: Duration = Duration::from_millis(500);
+pub const LEAST_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// A point in the logger's work, in all its measures.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -227,7 +227,7 @@ impl Shared {
     ) -> Result<()> {
         let board = &self.busy.board;
         let mut progress = board.lock();
-        let mut watch: Option<(_, Patience)> = None;
+        let mut watch: Option<(_, Timeout)> = None;
         loop {
             if let Some(verdict) = verdict(&progress) {
                 return verdict;
@@ -239,11 +239,11 @@ impl Shared {
             let signs = (writes, syncs, behind_claim);
             watch.take_if(|(seen, _)| *seen != signs);
             let timeout = match behind_claim {
-                true => self.config.full_timeout.max(LEAST_PATIENCE),
+                true => self.config.full_timeout.max(LEAST_TIMEOUT),
                 false => self.config.stall_timeout,
             };
-            let (_, patience) = watch.get_or_insert_with(|| (signs, Patience::new(timeout)));
-            let Some(sleep) = patience.next_sleep() else {
+            let (_, wait) = watch.get_or_insert_with(|| (signs, Timeout::new(timeout)));
+            let Some(sleep) = wait.next_sleep() else {
                 let cause = match behind_claim {
                     true => "a claim in its queue was neither committed nor dropped",
                     false => "its disk or a callback made no progress",

@@ -11,6 +11,7 @@ use race_logfile::{
     Binding, Error, HEADER_BYTES, Header, LogId, Offset, Result, Salt, crc::Crc, crc::Unit,
 };
 
+use crate::parcel_ring::ParcelRing;
 use crate::queue_file::{BOOKMARK_WORDS, Bookmark, DISCARD_WORD, QueueHeader, QueuePath};
 use crate::ring::{Memory, Record, Refusal, Ring};
 use crate::{MAX_QUEUE_BYTES, MIN_QUEUE_BYTES, cpu, discards::Discards, mapping::Mapping, words};
@@ -25,6 +26,7 @@ const BACKLOG_BYTES: u64 = 2 << 20;
 pub struct Queue {
     pub ring: Ring<Mapping>,
     pub salt: Salt,
+    pub parcels: ParcelRing,
 }
 
 impl Queue {
@@ -42,7 +44,9 @@ impl Queue {
             file.write_at(&header.encode(), 0)?;
             let mapping = Mapping::new(file.descriptor(), capacity as usize)
                 .map_err(|cause| Error::io("map", file.path(), cause))?;
-            let queue = Self { ring: Ring::new(mapping), salt: header.salt() };
+            let parcels = ParcelRing::new(capacity as usize)
+                .map_err(|cause| Error::io("reserve memory for", file.path(), cause))?;
+            let queue = Self { ring: Ring::new(mapping), salt: header.salt(), parcels };
             queue.discards().reset();
             queue.store_bookmark(&Bookmark::at(end));
             Ok(queue)

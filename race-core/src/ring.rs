@@ -24,15 +24,15 @@ use super::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 /// The consumer sleeps until somebody wakes it.
 pub const SLEEPING: u64 = 1 << 59;
-/// A producer has waited long for room, and others leave it to that one.
-pub const PRECEDENCE: u64 = 1 << 58;
-/// Appends fail at once until the queue has drained.
+/// The room is kept for the producers that wait for it.
+pub const RESERVED: u64 = 1 << 58;
+/// Appends fail at once until the queue drains again.
 pub const SHUT: u64 = 1 << 60;
 /// The queue-level strategy has stopped the logging.
 pub const STOPPED: u64 = 1 << 61;
 /// The logger is closing.
 pub const CLOSED: u64 = 1 << 62;
-const FLAGS: u64 = SLEEPING | PRECEDENCE | SHUT | STOPPED | CLOSED;
+const FLAGS: u64 = SLEEPING | RESERVED | SHUT | STOPPED | CLOSED;
 
 const CLAIMED: u32 = 1 << 31;
 const ABANDONED: u32 = 1;
@@ -165,6 +165,11 @@ impl<M: Memory> Ring<M> {
         self.0.cursors().limit.store(position + self.0.capacity(), Release);
     }
 
+    /// The position up to which there is room. It moves whenever the ring drains.
+    pub fn limit(&self) -> u64 {
+        self.0.cursors().limit.load(Acquire)
+    }
+
     /// Where the next claim will be.
     pub fn tail(&self) -> u64 {
         self.0.cursors().tail.load(Acquire) & !FLAGS
@@ -177,7 +182,7 @@ impl<M: Memory> Ring<M> {
 
     /// The bytes that are claimed and not yet released.
     pub fn level(&self) -> u64 {
-        let limit = self.0.cursors().limit.load(Acquire);
+        let limit = self.limit();
         (self.tail() + self.0.capacity()).saturating_sub(limit).min(self.0.capacity())
     }
 

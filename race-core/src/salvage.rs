@@ -27,7 +27,7 @@ use race_logfile::{Condition, Entry, Gap, GapCause, HEADER_BYTES, Header, LogFil
 use race_logfile::{Note, Offset, PartHeader, Result, Salt, StatusFile, TimeSpan};
 use zerocopy::IntoBytes;
 
-use crate::parcel::{DUMPABLE, Label, PARCEL, Sealed};
+use crate::parcel::{self, DUMPABLE, PARCEL};
 use crate::queue_file::{BOOKMARK_WORDS, Bookmark, DISCARD_WORD, QueueHeader, QueuePath};
 use crate::{MAX_QUEUE_BYTES, MIN_QUEUE_BYTES, discards::Discards, ring::Record};
 
@@ -224,11 +224,11 @@ impl Salvage {
 
     /// Notes a record unless it is written, and returns the bytes that it takes in a part.
     fn take(&mut self, entry: Entry<'_>, position: u64, is_written: bool) -> u32 {
-        if !Sealed::is_parcel(&entry.header) {
+        if !parcel::is_parcel(&entry.header) {
             self.finds.extend((!is_written).then_some((position, Find::Entry)));
             return entry.header.size_bytes();
         }
-        let Some(header) = Label::of(entry.payload).entry() else { return 0 };
+        let Some(header) = parcel::entry_of(entry.payload) else { return 0 };
         if entry.header.kind == DUMPABLE && !is_written {
             let mut lost = Gap { entries: Some(1), ..Gap::new(GapCause::Crash) };
             let mut times = TimeSpan::at(header.time);
@@ -289,7 +289,7 @@ impl Salvage {
 }
 
 fn is_loan(entry: Entry<'_>) -> bool {
-    entry.header.kind == PARCEL && Label::of(entry.payload).entry().is_some()
+    entry.header.kind == PARCEL && parcel::entry_of(entry.payload).is_some()
 }
 
 struct Walk {
@@ -313,7 +313,7 @@ impl Walk {
         let parse =
             |binding| Header::parse(bytes, binding).and_then(|_| Entry::parse(bytes, binding));
         parse(self.queue.bind(position))
-            .filter(|entry| !needs_offset || Sealed::is_parcel(&entry.header))
+            .filter(|entry| !needs_offset || parcel::is_parcel(&entry.header))
             .or_else(|| parse(self.log.at(offset)))
     }
 }

@@ -9,9 +9,9 @@ use race_logfile::crc::{SHORT_BYTES, Unit};
 use race_logfile::{Directory, Error, ErrorKind, HEADER_BYTES, LogId, Result, Status, StatusFile};
 
 use crate::admission::Terms;
-use crate::bell::{Bell, Lobby};
 use crate::threads::{self, lock};
 use crate::{Config, Levels, clock::Clock, loan::Loans, progress::Board, queue::Queue};
+use crate::{bell::Bell, waiters::Waiters};
 
 /// The bytes of the queue that each kind of record must leave free.
 #[derive(Clone, Copy)]
@@ -52,10 +52,13 @@ pub struct Shared {
 pub struct Busy {
     /// Wakes the logger thread.
     pub bell: Bell,
-    pub lobby: Lobby,
+    pub queue_waiters: Waiters,
+    pub budget_waiters: Waiters,
     pub board: Board,
     pub loans: Loans,
     pub referenced_bytes: AtomicU64,
+    /// The budget is kept for those who wait for it.
+    pub budget_is_reserved: AtomicBool,
     pub refused: AtomicU64,
     /// The number of a part that was found deleted while it was being written.
     pub deleted_part: AtomicU32,
@@ -94,10 +97,12 @@ impl Shared {
         };
         let busy = Busy {
             bell: Bell::default(),
-            lobby: Lobby::default(),
+            queue_waiters: Waiters::new(),
+            budget_waiters: Waiters::new(),
             board,
             loans: Loans::new(),
             referenced_bytes: 0.into(),
+            budget_is_reserved: false.into(),
             refused: 0.into(),
             write_errno: 0.into(),
             deleted_part: 0.into(),

@@ -8,6 +8,8 @@ mod opening;
 mod order;
 mod panics;
 mod round_trip;
+mod scribbles;
+mod turns;
 
 use racelog::Type;
 

@@ -3,13 +3,14 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use race_logfile::{Entry, Gap, HEADER_BYTES, Header, Result, Salt, Stretch, Type};
+use race_logfile::{Entry, Gap, HEADER_BYTES, Result, Salt, Stretch, Type};
 
 use super::{Drain, Load, Stop, sweep::sweep};
 use crate::accumulator::{self, Place, shielded};
-use crate::parcel::{PARCEL, Parcel, Sealed, fragments};
+use crate::parcel::{PARCEL, Parcel, fragments, is_parcel};
+use crate::parcel_ring::{Delivery, Missing};
 use crate::{Backlog, Observer, OwnEntry, queue::Found};
-use crate::{admission::Patience, progress::LEAST_PATIENCE};
+use crate::{progress::LEAST_TIMEOUT, timeout::Timeout};
 
 /// After this many the queue waits for the backlog, or a stream of them could hold up a flush for
 /// ever.
@@ -131,13 +132,19 @@ impl<O: Observer> Drain<O> {
             let Place { position, offset, .. } = self.accumulator.end;
             match found {
                 None if offset.byte >= boundary => return Stop::Boundary,
+                // A scribble has hidden a parcel's record.
+                None if position == tail
+                    && self.inbox.seek(tail).is_ok_and(|parcel| parcel.record.start < tail) =>
+                {
+                    return Stop::Scribble;
+                }
                 None if position == tail => return Stop::Empty,
                 None => return Stop::Break,
                 Some(Found::Pending(_)) => return Stop::Claim { tail },
                 Some(Found::Scribble) => return Stop::Scribble,
                 Some(Found::Abandoned(size)) => self.accumulator.end.position += size,
-                Some(Found::Entry(header)) if Sealed::is_parcel(&header) => {
-                    if let Some(stop) = self.gather_parcel(&header) {
+                Some(Found::Entry(header)) if is_parcel(&header) => {
+                    if let Some(stop) = self.gather_parcel() {
                         return stop;
                     }
                 }
@@ -199,32 +206,32 @@ impl<O: Observer> Drain<O> {
         obstacle
     }
 
-    fn gather_parcel(&mut self, record: &Header) -> Option<Stop> {
-        let shared = std::sync::Arc::clone(&self.shared);
+    /// The queue's file says that a parcel is next. All else about it comes from the inbox.
+    fn gather_parcel(&mut self) -> Option<Stop> {
         let Place { position, offset, .. } = self.accumulator.end;
-        // SAFETY: `inspect` found the record committed, and this thread alone zeroes.
-        let Some(sealed) = (unsafe { Sealed::check(&shared.queue, position, record) }) else {
-            return Some(Stop::Scribble);
+        let next = match self.inbox.seek(position) {
+            Ok(next) if next.record.start == position => next,
+            Err(Missing::Pending) => return Some(Stop::Claim { tail: position }),
+            Ok(_) | Err(Missing::Absent) => return Some(Stop::Scribble),
         };
-        let header = sealed.entry();
-        if header.is_some_and(|header| !self.part.has_room(offset, header.size_bytes())) {
-            return Some(self.end_part());
+        if let Some(header) = next.entry {
+            if !self.part.has_room(offset, header.size_bytes()) {
+                return Some(self.end_part());
+            }
+            if matches!(next.parcel, Parcel::Loan(..)) {
+                return Some(Stop::Loan(header));
+            }
         }
-        if let Some(header) = header.filter(|_| record.kind == PARCEL) {
-            return Some(Stop::Loan(header));
-        }
-        let next = position + u64::from(record.size_bytes());
-        self.opened_until = next;
-        // SAFETY: no record before `opened_until` is opened again.
-        match (unsafe { sealed.open() }, header) {
+        let Delivery { record, entry, key, parcel } = self.inbox.take()?;
+        match (parcel, entry) {
             (Parcel::Dumpable(value), Some(header)) => {
                 if fragments(&*value).map(<[u8]>::len).sum::<usize>() != header.payload_bytes() {
-                    accumulator::release(&shared, &header, value);
+                    accumulator::release(&self.shared, &header, value);
                     return Some(Stop::Scribble);
                 }
-                let key = header.is_keyed().then_some(sealed.key());
-                self.observer.observe(offset, Entry { header, payload: &[], key });
-                self.accumulator.add_dumpable(&header, sealed.key(), value);
+                let entry = Entry { header, payload: &[], key: header.is_keyed().then_some(&key) };
+                self.observer.observe(offset, entry);
+                self.accumulator.add_dumpable(&header, &key, value);
             }
             (Parcel::Callback(callback), _) => self.callback = Some(callback),
             (Parcel::Message(message), _) => {
@@ -233,7 +240,7 @@ impl<O: Observer> Drain<O> {
             }
             (other, _) => drop(other),
         }
-        self.accumulator.end.position = next;
+        self.accumulator.end.position = record.end;
         None
     }
 
@@ -241,34 +248,28 @@ impl<O: Observer> Drain<O> {
     pub(super) fn release_unwritten(&mut self) {
         self.accumulator.abandon(&self.shared);
         shielded(|| self.callback = None);
+        // A claim may be a parcel whose producer is about to commit it.
+        let mut timeout = Timeout::new(LEAST_TIMEOUT);
+        let mut wait = || timeout.next_sleep().map(std::thread::sleep).is_some();
         let queue = &self.shared.queue;
         let (mut position, tail) = (self.accumulator.end.position, queue.ring.tail());
-        let mut patience = Patience::new(LEAST_PATIENCE);
         while position < tail {
             position += match queue.inspect(position, tail) {
-                Found::Entry(record) => {
-                    if Sealed::is_parcel(&record) && position >= self.opened_until
-                        // SAFETY: the record is committed, and nothing is zeroed any more.
-                        && let Some(sealed) = unsafe { Sealed::check(queue, position, &record) }
-                    {
-                        // SAFETY: it lies beyond all that were opened, and this walk is the last.
-                        match (unsafe { sealed.open() }, sealed.entry()) {
-                            (Parcel::Dumpable(value), Some(header)) => {
-                                accumulator::release(&self.shared, &header, value);
-                            }
-                            (other, _) => shielded(|| drop(other)),
-                        }
-                    }
-                    record.size_bytes().into()
-                }
-                // It may be a parcel whose producer is about to commit it.
-                Found::Pending(_) if let Some(sleep) = patience.next_sleep() => {
-                    std::thread::sleep(sleep);
-                    0
-                }
+                Found::Entry(record) => record.size_bytes().into(),
+                Found::Pending(_) if wait() => 0,
                 Found::Abandoned(size) | Found::Pending(Some(size)) => size,
-                Found::Pending(None) | Found::Scribble => return,
+                Found::Pending(None) | Found::Scribble => break,
             };
+        }
+        while self.inbox.receive().map_or_else(|why| why == Missing::Pending && wait(), |()| true) {
+        }
+        while let Some(Delivery { parcel, entry, .. }) = self.inbox.take() {
+            match (parcel, entry) {
+                (Parcel::Dumpable(value), Some(header)) => {
+                    accumulator::release(&self.shared, &header, value);
+                }
+                (other, _) => shielded(|| drop(other)),
+            }
         }
     }
 }

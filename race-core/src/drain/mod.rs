@@ -15,11 +15,11 @@ use std::time::{Duration, Instant};
 use race_logfile::{Error, ErrorKind, Header, Result};
 
 use crate::accumulator::{Accumulator, Place};
-use crate::parcel::Callback;
 use crate::progress::{FAST_SYNC, spin};
 use crate::queue_file::Bookmark;
 use crate::ring::{CLOSED, SLEEPING, STOPPED};
 use crate::{Backlog, Observer, OwnEntry, clock::Winder, parts::Part, shared::Shared, threads};
+use crate::{parcel::Callback, parcel_ring::Inbox};
 
 /// The rest after a batch that was short, and after one that was tiny or empty.
 const SHORT_NAP: Duration = Duration::from_micros(100);
@@ -72,8 +72,7 @@ pub struct Drain<O> {
     gap_position: Option<u64>,
     /// Wants the offset of the next entry from the queue.
     callback: Option<Callback>,
-    /// The parcels before this position have been opened.
-    opened_until: u64,
+    inbox: Inbox,
     is_behind_claim: bool,
     load: Load,
     /// The messages that were taken since the observer last had no backlog.
@@ -87,6 +86,7 @@ impl<O: Observer> Drain<O> {
         Self {
             accumulator: Accumulator::new(shared.id.into(), end),
             bookmark: Bookmark::at(end),
+            inbox: shared.queue.parcels.take_inbox(),
             shared,
             observer,
             part,
@@ -94,7 +94,6 @@ impl<O: Observer> Drain<O> {
             held: None,
             gap_position: None,
             callback: None,
-            opened_until: 0,
             is_behind_claim: false,
             load: Load::Light,
             unsettled_messages: 0,
@@ -117,7 +116,7 @@ impl<O: Observer> Drain<O> {
         let kept = "what was accepted is in the queue's file, and the next open recovers it";
         shared.busy.board.lock().drained = Some(outcome.map_err(|error| error.and(kept)));
         shared.busy.board.announce_to_all();
-        shared.busy.lobby.call_all();
+        shared.wake_waiters();
     }
 
     fn drain(&mut self) -> Result<()> {
@@ -196,7 +195,7 @@ impl<O: Observer> Drain<O> {
         if position != before.position {
             *last_active = now;
         } else if ring.tail() == position {
-            self.shared.busy.lobby.call_all();
+            self.shared.offer_room();
         }
         let idle = now - *last_active;
         if idle > LINGER && ring.try_sleep(position) {

@@ -19,9 +19,9 @@ use zerocopy::IntoBytes;
 
 use super::{Drain, Stop};
 use crate::accumulator::{self, Place};
-use crate::parcel::{Parcel, Sealed};
 use crate::progress::{Mark, SMALL_SYNC_BYTES, Stage};
-use crate::{AppendError, Observer, queue::Found, ring::SHUT, shared::Tally, threads::lock};
+use crate::{AppendError, Observer, ring::SHUT, shared::Tally, threads::lock};
+use crate::{parcel::Parcel, parcel_ring::Delivery};
 
 impl<O: Observer> Drain<O> {
     pub(super) fn write(&mut self, stop: Stop) -> Result<()> {
@@ -49,13 +49,14 @@ impl<O: Observer> Drain<O> {
             self.observer.written(done.offset);
         }
         self.accumulator.complete(&self.shared, done);
+        let drains = stop == Stop::Empty || done.position != self.bookmark.released;
+        if drains && self.shared.queue.ring.flags() & SHUT != 0 {
+            self.shared.queue.ring.lower(SHUT);
+        }
         self.hand_back(done);
         if let Stop::Claim { tail } = stop {
             self.bookmark.overtaking = tail;
             self.store_bookmark();
-        }
-        if stop == Stop::Empty && self.shared.queue.ring.flags() & SHUT != 0 {
-            self.shared.queue.ring.lower(SHUT);
         }
         self.publish(done, stop);
         Ok(())
@@ -65,18 +66,14 @@ impl<O: Observer> Drain<O> {
     /// second attempt, so a failure is the lender's.
     pub(super) fn write_loan(&mut self, header: Header) {
         let shared = Arc::clone(&self.shared);
-        let Place { position, offset, entries } = self.accumulator.end;
-        let Found::Entry(record) = shared.queue.inspect(position, shared.queue.ring.tail()) else {
-            return;
+        let Place { offset, entries, .. } = self.accumulator.end;
+        let Some(Delivery { record, parcel: Parcel::Loan(serial, mut callback), .. }) =
+            self.inbox.take()
+        else {
+            unreachable!("the batch stopped at a loan");
         };
-        // SAFETY: the record is committed, and this thread alone zeroes.
-        let Some(sealed) = (unsafe { Sealed::check(&shared.queue, position, &record) }) else {
-            return;
-        };
-        let passed = Place { position: position + u64::from(record.size_bytes()), offset, entries };
-        (self.opened_until, self.accumulator.end) = (passed.position, passed);
-        // SAFETY: no record before `opened_until` is opened again.
-        let Parcel::Loan(serial, mut callback) = (unsafe { sealed.open() }) else { return };
+        let passed = Place { position: record.end, offset, entries };
+        self.accumulator.end = passed;
 
         shared.busy.loans.borrow(serial, |pieces| {
             let end = Place {
@@ -160,12 +157,8 @@ impl<O: Observer> Drain<O> {
         self.bookmark.released = done.position;
         self.store_bookmark();
 
-        let ring = &self.shared.queue.ring;
-        ring.release(done.position);
-        // One producer can refill a batch. More would only take the processor from this thread.
-        if ring.level() <= self.shared.max_record_bytes {
-            self.shared.busy.lobby.call_one();
-        }
+        self.shared.queue.ring.release(done.position);
+        self.shared.offer_room();
     }
 
     fn publish(&mut self, done: Place, stop: Stop) {
