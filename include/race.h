@@ -44,6 +44,35 @@
     race_declare_struct(logger, type, name, sizeof(T), RACE_NATIVE_ENDIAN, fields, \
                         sizeof(fields) / sizeof((fields)[0]))
 
+/** Zeroes all of the struct `object` that the array `fields` does not cover, with any compiler. */
+#define RACE_KEEP_FIELDS(object, fields) \
+    race_keep_fields(&(object), sizeof(object), fields, sizeof(fields) / sizeof((fields)[0]))
+
+/**
+ * Zeroes the padding of `object`, a struct, union or array that is not const. Use it after the last
+ * assignment. It needs GCC 11 or later: elsewhere it does not compile, and RACE_HAS_CLEAR_PADDING
+ * is not defined.
+ */
+#ifdef __has_builtin
+#if __has_builtin(__builtin_clear_padding)
+#define RACE_HAS_CLEAR_PADDING 1
+#endif
+#endif
+#ifdef RACE_HAS_CLEAR_PADDING
+#define RACE_CLEAR_PADDING(object) \
+    do { \
+        typedef char pass_the_object_and_not_its_address[RACE_IS_POINTER_(object) ? -1 : 1] \
+            __attribute__((unused)); \
+        __builtin_clear_padding(&(object)); \
+    } while (0)
+/* The builtin takes an array for a pointer too, so the size and alignment must agree. */
+#define RACE_IS_POINTER_(object) \
+    (__builtin_classify_type(object) == __builtin_classify_type((void *)0) && \
+     sizeof(object) == sizeof(void *) && __alignof__(__typeof__(object)) == __alignof__(void *))
+#else
+#define RACE_CLEAR_PADDING(object) this_compiler_cannot_find_padding_so_use_RACE_KEEP_FIELDS
+#endif
+
 /**
  * The longest payload: 1 GiB.
  */
@@ -978,7 +1007,7 @@ const char *race_version(void);
 
 /**
  * This thread's last failure, in words; empty if there was none. The text is valid until the
- * thread's next failure. Success leaves it alone, and so do `race_try_append` and `race_try_gather`.
+ * thread's next failure. Success leaves it alone, and so do the `race_try_` calls.
  */
 const char *race_last_error(void);
 
@@ -1126,9 +1155,23 @@ race_status race_claim_begin(race_logger *logger,
                              race_claim *out);
 
 /**
+ * Like `race_claim_begin` with `RACE_NO_WAIT`. It is async-signal-safe, and so does not set the
+ * last error: use `race_status_message`.
+ */
+race_status race_try_claim_begin(race_logger *logger,
+                                 const race_draft *draft,
+                                 size_t len,
+                                 race_claim *out);
+
+/**
  * Makes a claim an entry. The claim has ended, whatever the status.
  */
 race_status race_claim_commit(race_claim *claim, race_ticket *ticket_or_null);
+
+/**
+ * Like `race_claim_commit`, but async-signal-safe: it does not set the last error.
+ */
+race_status race_try_claim_commit(race_claim *claim, race_ticket *ticket_or_null);
 
 /**
  * Ends a claim without an entry.
@@ -1188,6 +1231,15 @@ race_status race_declare_struct(race_logger *logger,
                                 race_byte_order byte_order,
                                 const race_field *fields,
                                 size_t count);
+
+/**
+ * Zeroes every byte of a struct that none of `fields` covers: its padding, and any member that is
+ * left out. `RACE_KEEP_FIELDS` is the short way. Up to 64 fields cost no allocation.
+ */
+race_status race_keep_fields(void *object,
+                             size_t size_bytes,
+                             const race_field *fields,
+                             size_t count);
 
 /**
  * Appends a message. Declare its type with `RACE_ENCODING_MESSAGE`, and `race cat` prints it as a log line.

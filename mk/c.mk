@@ -2,7 +2,7 @@
 
 TESTS += test-c test-cargo-git
 LINTS += lint-header
-PACKAGES += cmake git libace-dev pkg-config valgrind
+PACKAGES += clang cmake git libace-dev pkg-config valgrind
 
 # ACE 7 needs C++11, so only an older one can show that the adapter is C++98.
 OLD_ACE = $(TARGET_DIR)/ace-6.5.12

@@ -20,7 +20,8 @@ public:
 
     virtual std::size_t fragment_count() const noexcept { return 1; }
 
-    /// A part of the payload. It must stay as it is until the destructor runs.
+    /// A part of the payload. It must stay as it is until the destructor runs. If any has padding
+    /// to clear, the entry is copied after all.
     virtual Bytes fragment(std::size_t index) const noexcept = 0;
 
     /// Whether it may be dropped under load.
@@ -61,8 +62,7 @@ public:
 
     /// The key is not copied before the append.
     Draft &key(Bytes key) noexcept {
-        draft_.key = key.size() ? key.data() : "";
-        draft_.key_len = key.size();
+        key_ = key.size() ? key : Bytes("", 0);
         return *this;
     }
 
@@ -109,9 +109,11 @@ public:
     /// Appends in place: `fill(void *payload)` writes `size_bytes` straight into the queue.
     /// If it throws there is no entry, and the exception passes on.
     template <class Fill> Receipt claim(std::size_t size_bytes, Fill fill) const {
-        const race_draft draft = finished();
         race_claim claim;
-        race_status status = race_claim_begin(logger_, &draft, size_bytes, &claim);
+        race_status status = detail::with_cleared(key_, {}, [&](race_slice key, race_slice) {
+            const race_draft draft = finished(key);
+            return race_claim_begin(logger_, &draft, size_bytes, &claim);
+        });
         if (status != RACE_OK) return Receipt(status, 0);
         try {
             fill(claim.data);
@@ -124,14 +126,27 @@ public:
         return Receipt(status, ticket);
     }
 
+    /// Appends a T in place: `fill(T &)` gets one that is value-initialized. Its padding is cleared afterwards.
+    template <class T, class Fill> Receipt claim(Fill fill) const {
+        static_assert(alignof(T) <= 8, "a claim is aligned to 8");
+        return claim(sizeof(T), [&](void *payload) {
+            T *const object = new (payload) T();
+            fill(*object);
+            const detail::Clear clear = detail::source_of_elements(object, 1).clear;
+            if (clear) clear(static_cast<unsigned char *>(payload), sizeof(T));
+        });
+    }
+
 private:
     Draft &flag(race_flags flag) noexcept {
         draft_.flags |= flag;
         return *this;
     }
 
-    race_draft finished() const noexcept {
+    race_draft finished(race_slice key) const noexcept {
         race_draft draft = draft_;
+        draft.key = key.data;
+        draft.key_len = key.len;
         draft.time = timed_ ? &time_ : nullptr;
         return draft;
     }
@@ -139,16 +154,35 @@ private:
     template <class Append, class Fragment>
     Receipt append(Append call, std::size_t count, Fragment fragment, const race_callbacks *callbacks) const noexcept {
         detail::Slices slices(count);
-        for (std::size_t index = 0; slices.data() && index < count; ++index)
-            slices.data()[index] = fragment(index).slice();
-        const race_draft draft = finished();
+        std::size_t room_bytes = 0;
+        for (std::size_t index = 0; slices.data() && index < count; ++index) {
+            const Bytes bytes = fragment(index);
+            slices.data()[index] = bytes.slice();
+            room_bytes += detail::Scratch::room_for(bytes);
+        }
+        if (room_bytes == 0) return submit(call, slices.data(), count, callbacks);
+
+        // The copies end with this call, so they cannot go by reference.
+        detail::Scratch scratch(room_bytes);
+        for (std::size_t index = 0; index < count; ++index) slices.data()[index] = scratch.cleared(fragment(index));
+        return submit(race_gather, slices.data(), count, callbacks);
+    }
+
+    template <class Append>
+    Receipt submit(Append call, const race_slice *slices, std::size_t count,
+                   const race_callbacks *callbacks) const noexcept {
         race_ticket ticket = 0;
-        const race_status status = call(logger_, &draft, slices.data(), count, callbacks, &ticket);
+        const race_status status = detail::with_cleared(key_, {}, [&](race_slice key, race_slice) {
+            const race_draft draft = finished(key);
+            return call(logger_, &draft, slices, count, callbacks, &ticket);
+        });
         return Receipt(status, ticket);
     }
 
     race_logger *logger_;
     race_draft draft_ = detail::sized<race_draft>();
+    /// Null for an entry without a key.
+    Bytes key_;
     race_time time_ = 0;
     bool timed_ = false;
 };

@@ -19,7 +19,11 @@ public:
     explicit Promise(race_promise *handle) noexcept : handle_(handle) {}
 
     /// Keeps the promise: once, from any thread.
-    void supply(Bytes state) { check(race_promise_supply(handle_.get(), state.data(), state.size())); }
+    void supply(Bytes state) {
+        check(detail::with_cleared({}, state, [this](race_slice, race_slice bytes) {
+            return race_promise_supply(handle_.get(), bytes.data, bytes.len);
+        }));
+    }
 
 private:
     detail::Handle<race_promise> handle_;
@@ -45,23 +49,26 @@ public:
     ~Logger() { drain(); }
 
     Result append(std::uint32_t type, Bytes payload) noexcept {
-        return race_append(get(), type, payload.data(), payload.size());
+        return call_with(race_append, type, payload);
     }
 
     Result put(std::uint32_t type, Bytes key, Bytes payload) noexcept {
-        return race_put(get(), type, key.data(), key.size(), payload.data(), payload.size());
+        return detail::with_cleared(key, payload, [this, type](race_slice name, race_slice bytes) {
+            return race_put(get(), type, name.data, name.len, bytes.data, bytes.len);
+        });
     }
 
     /// race_delete.
-    Result erase(std::uint32_t type, Bytes key) noexcept { return race_delete(get(), type, key.data(), key.size()); }
+    Result erase(std::uint32_t type, Bytes key) noexcept { return call_with(race_delete, type, key); }
 
     Result collect(std::uint32_t type, Bytes payload) noexcept {
-        return race_collect(get(), type, payload.data(), payload.size());
+        return call_with(race_collect, type, payload);
     }
 
     /// Async-signal-safe. It sets no last error, so it returns a bare status.
     race_status try_append(std::uint32_t type, Bytes payload) noexcept {
-        return race_try_append(get(), type, payload.data(), payload.size());
+        if (detail::Scratch::room_for(payload) > detail::Scratch::STACK_BYTES) return try_in_place(type, payload);
+        return call_with(race_try_append, type, payload);
     }
 
     /// Starts an append with every choice.
@@ -115,6 +122,23 @@ public:
     race_logger *get() const noexcept { return handle_.get(); }
 
 private:
+    template <class Append> race_status call_with(Append call, std::uint32_t type, Bytes bytes) noexcept {
+        return detail::with_cleared({}, bytes, [this, call, type](race_slice, race_slice cleared) {
+            return call(get(), type, cleared.data, cleared.len);
+        });
+    }
+
+    /// A signal handler may not allocate, so what is too large for the stack is cleared in the queue.
+    race_status try_in_place(std::uint32_t type, Bytes payload) noexcept {
+        auto draft = detail::sized<race_draft>();
+        draft.type = type;
+        race_claim claim;
+        const race_status status = race_try_claim_begin(get(), &draft, payload.size(), &claim);
+        if (status != RACE_OK) return status;
+        payload.copy_to(claim.data);
+        return race_try_claim_commit(&claim, nullptr);
+    }
+
     /// The last Dumpables may use this object as they go, so it must still have its handle.
     void drain() noexcept {
         if (handle_) race_shutdown(get());

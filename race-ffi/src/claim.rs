@@ -4,11 +4,11 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use racelog::Claim;
+use racelog::{Claim, Draft};
 
 use crate::args::required;
 use crate::draft::{begin, hand_out, race_draft};
-use crate::guard::{Failure, Outcome, guard_hot};
+use crate::guard::{Failure, Outcome, guard_hot, guard_signal_safe};
 use crate::logger::{race_logger, race_ticket};
 use crate::status::race_status;
 
@@ -38,6 +38,15 @@ impl race_claim {
         // SAFETY: the caller's promise; with `data` NULL, it is not read again.
         Ok(unsafe { self.opaque.as_ptr().cast::<Claim>().read() })
     }
+
+    /// # Safety
+    /// As for [`take`](Self::take).
+    #[inline(always)]
+    unsafe fn commit(&mut self, ticket: Option<&mut MaybeUninit<race_ticket>>) -> Outcome {
+        // SAFETY: the caller's promise.
+        hand_out(unsafe { self.take() }?.commit()?, ticket);
+        Ok(())
+    }
 }
 
 /// Claims room for a payload of `len` bytes, at most half the queue. Later entries wait behind
@@ -49,19 +58,36 @@ pub unsafe extern "C" fn race_claim_begin(
     len: usize,
     out: Option<&mut MaybeUninit<race_claim>>,
 ) -> race_status {
-    guard_hot(|| {
-        let out = required("out", out)?;
+    // SAFETY: the conventions of race.h.
+    guard_hot(|| claim_into(required("out", out)?, unsafe { begin(logger, draft) }?, len))
+}
+
+/// Like `race_claim_begin` with `RACE_NO_WAIT`. It is async-signal-safe, and so does not set the
+/// last error: use `race_status_message`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn race_try_claim_begin(
+    logger: Option<&race_logger>,
+    draft: *const race_draft,
+    len: usize,
+    out: Option<&mut MaybeUninit<race_claim>>,
+) -> race_status {
+    guard_signal_safe(|| {
         // SAFETY: the conventions of race.h.
-        let mut claim = unsafe { begin(logger, draft) }?.claim(len)?;
-        let out = out.write(race_claim {
-            data: claim.as_mut_ptr().cast(),
-            len,
-            opaque: [MaybeUninit::uninit(); 14],
-        });
-        // SAFETY: its size and alignment are asserted above.
-        unsafe { out.opaque.as_mut_ptr().cast::<Claim>().write(claim) };
-        Ok(())
+        claim_into(required("out", out)?, unsafe { begin(logger, draft) }?.no_wait(), len)
     })
+}
+
+#[inline(always)]
+fn claim_into(out: &mut MaybeUninit<race_claim>, entry: Draft<'_>, len: usize) -> Outcome {
+    let mut claim = entry.claim(len)?;
+    let out = out.write(race_claim {
+        data: claim.as_mut_ptr().cast(),
+        len,
+        opaque: [MaybeUninit::uninit(); 14],
+    });
+    // SAFETY: its size and alignment are asserted above.
+    unsafe { out.opaque.as_mut_ptr().cast::<Claim>().write(claim) };
+    Ok(())
 }
 
 /// Makes a claim an entry. The claim has ended, whatever the status.
@@ -70,12 +96,18 @@ pub unsafe extern "C" fn race_claim_commit(
     claim: Option<&mut race_claim>,
     ticket_or_null: Option<&mut MaybeUninit<race_ticket>>,
 ) -> race_status {
-    guard_hot(|| {
-        // SAFETY: race.h asks for a claim that `race_claim_begin` filled.
-        let claim = unsafe { required("claim", claim)?.take() }?;
-        hand_out(claim.commit()?, ticket_or_null);
-        Ok(())
-    })
+    // SAFETY: race.h asks for a claim that was begun.
+    guard_hot(|| unsafe { required("claim", claim)?.commit(ticket_or_null) })
+}
+
+/// Like `race_claim_commit`, but async-signal-safe: it does not set the last error.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn race_try_claim_commit(
+    claim: Option<&mut race_claim>,
+    ticket_or_null: Option<&mut MaybeUninit<race_ticket>>,
+) -> race_status {
+    // SAFETY: race.h asks for a claim that was begun.
+    guard_signal_safe(|| unsafe { required("claim", claim)?.commit(ticket_or_null) })
 }
 
 /// Ends a claim without an entry.

@@ -1,13 +1,15 @@
 //! Declared types, which let every reader decode a payload.
 
-use std::ffi::c_char;
+use std::ffi::{c_char, c_void};
+use std::ops::Range;
 
 use racelog::Type;
 use racelog::schema::{ByteOrder, Declaration, Encoding, Field, FieldKind, Layout, MAX_FIELDS};
+use smallvec::SmallVec;
 
 use crate::args::{RACE_MAX_PAYLOAD_BYTES, required, text};
 use crate::growable::{self, Growable};
-use crate::guard::{Failure, Outcome, guard};
+use crate::guard::{Failure, Outcome, guard, guard_hot};
 use crate::logger::race_logger;
 use crate::status::{RACE_INVALID_ARGUMENT, race_status};
 
@@ -92,15 +94,26 @@ fn within_a_payload(name: &'static str, number: usize) -> Outcome<u32> {
 
 /// # Safety
 /// `next` points to `count` fields that keep to the conventions of race.h.
-unsafe fn read_fields(mut next: *const race_field, count: usize) -> Outcome<Vec<Field>> {
+unsafe fn each_field(
+    mut next: *const race_field,
+    count: usize,
+) -> Outcome<impl Iterator<Item = Outcome<race_field>>> {
     if count > MAX_FIELDS {
         return Err(Failure::TooLarge("fields", MAX_FIELDS));
     }
-    let read_next = |_| {
+    Ok((0..count).map(move |_| {
         // SAFETY: the caller's promise.
         let field = unsafe { growable::read("fields", next) }?;
         // The caller's size is the stride of the array, and may not be ours.
         next = next.wrapping_byte_add(field.size);
+        Ok(field)
+    }))
+}
+
+/// # Safety
+/// As for [`each_field`].
+unsafe fn read_fields(fields: *const race_field, count: usize) -> Outcome<Vec<Field>> {
+    let convert = |field: race_field| {
         // SAFETY: the caller's promise.
         let name = unsafe { text("field.name", field.name) }?;
         let kind = field_kind(field.kind, field.width_bytes).ok_or_else(|| {
@@ -117,7 +130,8 @@ unsafe fn read_fields(mut next: *const race_field, count: usize) -> Outcome<Vec<
             count: Some(within_a_payload("field.count", field.count)?).filter(|&count| count != 0),
         })
     };
-    (0..count).map(read_next).collect()
+    // SAFETY: the caller's promise.
+    unsafe { each_field(fields, count) }?.map(|field| convert(field?)).collect()
 }
 
 /// # Safety
@@ -194,5 +208,38 @@ pub unsafe extern "C" fn race_declare_struct(
         };
         // SAFETY: race.h asks for a C string.
         unsafe { declare(logger, r#type, name, Encoding::Struct(layout)) }
+    })
+}
+
+/// Zeroes every byte of a struct that none of `fields` covers: its padding, and any member that is
+/// left out. `RACE_KEEP_FIELDS` is the short way. Up to 64 fields cost no allocation.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn race_keep_fields(
+    object: *mut c_void,
+    size_bytes: usize,
+    fields: *const race_field,
+    count: usize,
+) -> race_status {
+    guard_hot(|| {
+        let object = required("object", std::ptr::NonNull::new(object))?.cast::<u8>();
+        within_a_payload("size_bytes", size_bytes)?;
+        let range_of = |field: race_field| {
+            let len = field.width_bytes.saturating_mul(field.count.max(1));
+            let range = field.offset_bytes..field.offset_bytes.saturating_add(len);
+            let outside = Failure::Invalid("fields", "has one that ends after the struct");
+            if range.end <= size_bytes { Ok(range) } else { Err(outside) }
+        };
+        // SAFETY: the conventions of race.h.
+        let mut kept: SmallVec<[Range<usize>; 64]> = unsafe { each_field(fields, count) }?
+            .map(|field| range_of(field?))
+            .collect::<Outcome<_>>()?;
+        kept.sort_unstable_by_key(|range| range.start);
+        let mut done = 0;
+        for range in kept.iter().chain([&(size_bytes..size_bytes)]) {
+            // SAFETY: the caller's struct has `size_bytes`, and each range lies within it.
+            unsafe { object.add(done).write_bytes(0, range.start.saturating_sub(done)) };
+            done = done.max(range.end);
+        }
+        Ok(())
     })
 }

@@ -13,7 +13,7 @@ thread_local! {
 }
 
 /// This thread's last failure, in words; empty if there was none. The text is valid until the
-/// thread's next failure. Success leaves it alone, and so do `race_try_append` and `race_try_gather`.
+/// thread's next failure. Success leaves it alone, and so do the `race_try_` calls.
 #[unsafe(no_mangle)]
 pub extern "C" fn race_last_error() -> *const c_char {
     MESSAGE.with(|message| message.as_ptr().cast_const().cast())

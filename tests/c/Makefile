@@ -10,9 +10,10 @@ ACE_CXX ?= $(CXX) -std=c++11
 ACE_OUT ?= bin
 
 C_TESTS := append arguments declared follow loading order processes state strategies threads
+PADDING_TESTS := $(foreach compiler,gcc clang,padding-$(compiler) padding98-$(compiler) typed-$(compiler))
 
 .PHONY: all ace
-all: $(addprefix bin/,$(C_TESTS) destructors wrapper declared-cpp append-static plugin.so) ace
+all: $(addprefix bin/,$(C_TESTS) $(PADDING_TESTS) destructors wrapper declared-cpp append-static plugin.so) ace
 ace: $(addprefix $(ACE_OUT)/,backend blocks unaware)
 
 bin/%: %.c
@@ -23,6 +24,20 @@ bin/%: %.cpp
 
 bin/declared-cpp: declared.c
 	$(CXX) -std=c++20 -pedantic $(COMMON) $(RACE_CFLAGS) -x c++ $< -o $@ $(RACE_LIBS)
+
+# Each compiler finds padding in a way of its own. Valgrind cannot read all of Clang's DWARF 5.
+CXX_gcc := g++
+CXX_clang := clang++
+OPTIMIZED := -O2 -gdwarf-4 -pedantic $(COMMON) $(RACE_CFLAGS)
+
+bin/padding-%: padding.c
+	$* -std=c99 $(OPTIMIZED) $< -o $@ $(RACE_LIBS)
+
+bin/padding98-%: padding.c
+	$(CXX_$*) -std=c++98 $(filter-out -pedantic,$(OPTIMIZED)) -x c++ $< -o $@ $(RACE_LIBS)
+
+bin/typed-%: typed.cpp
+	$(CXX_$*) -std=c++11 $(OPTIMIZED) $< -o $@ $(RACE_LIBS)
 
 $(ACE_OUT)/%: ace/%.cpp
 	$(ACE_CXX) $(COMMON) $(RACE_CFLAGS) $(ACE_CFLAGS) $< -o $@ $(RACE_LIBS) $(ACE_LIBS)
@@ -35,4 +50,4 @@ bin/plugin.so: plugin.c
 
 bin/loading: RACE_LIBS := -ldl
 $(ACE_OUT)/unaware: RACE_CFLAGS :=
-$(ACE_OUT)/unaware: RACE_LIBS :=
+$(ACE_OUT)/unaware: RACE_LIBS := -rdynamic

@@ -135,6 +135,10 @@ static void bad_drafts_and_fragments_are_refused_and_leave_no_entry(void) {
     INVALID(race_claim_begin(logger, DRAFT(.type = 1), 1, NULL), "out");
     TOO_LARGE(race_claim_begin(logger, DRAFT(.type = 1), SIZE_MAX, &claim), "payload");
     TOO_LARGE(race_claim_begin(logger, DRAFT(.type = 1), 1 << 20, &claim), "queue");
+    EXPECT(race_try_claim_begin(NULL, DRAFT(.type = 1), 1, &claim), RACE_INVALID_ARGUMENT);
+    EXPECT(race_try_claim_begin(logger, DRAFT(.type = 1), 1, NULL), RACE_INVALID_ARGUMENT);
+    EXPECT(race_try_claim_begin(logger, DRAFT(.type = 1), 1 << 20, &claim), RACE_TOO_LARGE);
+    EXPECT(race_try_claim_commit(NULL, NULL), RACE_INVALID_ARGUMENT);
     INVALID(race_claim_commit(NULL, NULL), "claim");
     INVALID(race_claim_commit(&claim, NULL), "claim");
     INVALID(race_claim_abandon(NULL), "claim");
@@ -211,6 +215,12 @@ static void bad_declarations_are_refused(void) {
     INVALID(race_declare_struct(logger, 1, "name", 1, RACE_NATIVE_ENDIAN, NULL, 0), "fields");
     TOO_LARGE(race_declare_struct(logger, 1, "name", 1, RACE_NATIVE_ENDIAN, &field, SIZE_MAX), "fields");
     TOO_LARGE(race_declare_struct(logger, 1, "name", SIZE_MAX, RACE_NATIVE_ENDIAN, &field, 1), "size_bytes");
+    char object[8];
+    INVALID(race_keep_fields(NULL, 8, &field, 1), "object");
+    INVALID(race_keep_fields(object, 8, NULL, 1), "fields");
+    INVALID(race_keep_fields(object, 0, &field, 1), "fields");
+    TOO_LARGE(race_keep_fields(object, 8, &field, SIZE_MAX), "fields");
+    TOO_LARGE(race_keep_fields(object, SIZE_MAX, &field, 1), "size_bytes");
     INVALID(DECLARE(NULL, RACE_BOOL, 0, 1, 0), "name");
     INVALID(DECLARE("price", 99, 0, 1, 0), "price");
     INVALID(DECLARE("price", RACE_FLOAT, 0, 2, 0), "price");

@@ -41,7 +41,7 @@ static void a_thousand_rounds_of_dlopen_and_dlclose_leave_nothing_behind(void) {
     const size_t descriptors = open_descriptors();
     long warm_kib = 0;
     for (int round = 0; round < SCALED(1000); ++round) {
-        if (round == SCALED(200)) warm_kib = own_status("VmRSS");
+        if (round == SCALED(200)) warm_kib = own_memory_kib("Rss");
         load();
         race_logger *logger = open_small();
         EQUAL(LOADED(race_append)(logger, 1, "x", 1), RACE_OK);
@@ -49,7 +49,7 @@ static void a_thousand_rounds_of_dlopen_and_dlclose_leave_nothing_behind(void) {
         EQUAL(LOADED(race_close)(logger), RACE_OK);
         EQUAL(dlclose(library), 0);
     }
-    if (!RUNNING_ON_VALGRIND) CHECK(own_status("VmRSS") - warm_kib < 2048);
+    if (!RUNNING_ON_VALGRIND) CHECK(own_memory_kib("Rss") - warm_kib < 2048);
     EQUAL(open_descriptors(), descriptors);
     load();
     EQUAL(count_entries(), SCALED(1000));
@@ -103,6 +103,9 @@ static void *append_in_every_way(void *logger) {
 
     /* The open claim keeps the queue from draining. */
     race_status status;
+    EQUAL(LOADED(race_try_claim_begin)(logger, &draft, 1, &claim), RACE_OK);
+    EQUAL(LOADED(race_try_claim_commit)(&claim, NULL), RACE_OK);
+    EQUAL(LOADED(race_try_claim_commit)(&claim, NULL), RACE_INVALID_ARGUMENT);
     EQUAL(LOADED(race_claim_begin)(logger, &draft, 1, &claim), RACE_OK);
     while ((status = LOADED(race_try_append)(logger, 1, "x", 1)) == RACE_OK) continue;
     EQUAL(status, RACE_FULL);

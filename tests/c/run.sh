@@ -40,6 +40,7 @@ cp -r "$here" "$tests"
 mkdir "$tests/bin" "$tests/bin98"
 export PATH=$prefix/bin:$PATH
 check "$tests/installed.sh" "$prefix"
+check "$tests/addresses.sh" "$prefix/include"
 
 echo "--- CMake"
 cmake -S "$tests" -B "$work/cmake" -DCMAKE_PREFIX_PATH="$prefix" >/dev/null
@@ -53,10 +54,10 @@ LD_LIBRARY_PATH=$build_dir check "$work/uninstalled"
 echo "--- pkg-config"
 export PKG_CONFIG_PATH=$prefix/lib/pkgconfig LD_LIBRARY_PATH=$prefix/lib
 make --silent -C "$tests" -j "$(nproc)"
-for test in append-static order processes threads loading destructors backend; do
+for test in append-static order processes threads loading destructors backend padding{,98}-{gcc,clang} typed-clang; do
     check "$tests/bin/$test"
 done
-for test in append arguments strategies state follow order threads loading destructors wrapper backend blocks; do
+for test in append arguments strategies state follow order threads loading destructors wrapper typed-gcc backend blocks; do
     under_valgrind "$tests/bin/$test"
 done
 # A forked child has lost what its parent's other threads held.
