@@ -7,7 +7,7 @@
 
 #include "check.h"
 
-/* The value of a line of a status file, such as "VmRSS". */
+/* The value of a line of a status file, such as "SigBlk". */
 static inline const char *status_field(const char *path, const char *name) {
     static char line[256];
     const size_t length = strlen(name);
@@ -19,7 +19,8 @@ static inline const char *status_field(const char *path, const char *name) {
     return line + length + 2;
 }
 
-static inline long own_status(const char *name) { return atol(status_field("/proc/self/status", name)); }
+/* The figures in `status` are off by what each thread or processor has yet to add. These are exact. */
+static inline long own_memory_kib(const char *name) { return atol(status_field("/proc/self/smaps_rollup", name)); }
 
 static inline size_t open_descriptors(void) {
     glob_t found;

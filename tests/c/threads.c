@@ -12,6 +12,24 @@ static race_logger *logger;
 
 static const int FAULTS[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
 
+/* Not SIGKILL and SIGSTOP, nor glibc's own 32 and 33. */
+static const unsigned long long BLOCKABLE = ~(1ull << (SIGKILL - 1) | 1ull << (SIGSTOP - 1) | 3ull << 31);
+
+/* Waits until the thread that opened the log has left /proc, and RACE's three others have begun to run. */
+static void await_own_threads(void) {
+    for (int sleeping = 0; sleeping < 3; usleep(1000)) {
+        glob_t tasks;
+        EQUAL(glob("/proc/self/task/*", 0, NULL, &tasks), 0);
+        sleeping = 0;
+        for (size_t index = 0; tasks.gl_pathc == 4 && index < tasks.gl_pathc; ++index) {
+            char path[64];
+            snprintf(path, sizeof path, "%s/status", tasks.gl_pathv[index]);
+            sleeping += *status_field(path, "State") == 'S';
+        }
+        globfree(&tasks);
+    }
+}
+
 static void own_threads_are_named_and_block_every_signal_but_faults(void) {
     static const char *const RETAINING[] = {"retain-age", "1h", NULL};
     sigset_t before, after;
@@ -21,26 +39,22 @@ static void own_threads_are_named_and_block_every_signal_but_faults(void) {
     logger = open_with(options_of(RETAINING));
     OK(append_text(logger, "x"));
     OK(race_sync(logger));
+    await_own_threads();
 
-    /* Not SIGKILL and SIGSTOP, nor glibc's own 32 and 33. */
-    const unsigned long long blockable = ~(1ull << (SIGKILL - 1) | 1ull << (SIGSTOP - 1) | 3ull << 31);
-    unsigned long long faults = 0;
-    for (size_t index = 0; index < COUNT(FAULTS); ++index) faults |= 1ull << (FAULTS[index] - 1);
-    int own_threads = 0;
+    unsigned long long blocked = BLOCKABLE;
+    for (size_t index = 0; index < COUNT(FAULTS); ++index) blocked &= ~(1ull << (FAULTS[index] - 1));
     EQUAL(glob("/proc/self/task/*/status", 0, NULL, &tasks), 0);
     for (size_t index = 0; index < tasks.gl_pathc; ++index) {
         const char *task = tasks.gl_pathv[index];
         if (atol(status_field(task, "Pid")) == getpid()) continue;
         CHECK(strncmp(status_field(task, "Name"), "race-", 5) == 0);
-        EQUAL(strtoull(status_field(task, "SigBlk"), NULL, 16) & blockable, blockable & ~faults);
-        ++own_threads;
+        EQUAL(strtoull(status_field(task, "SigBlk"), NULL, 16) & BLOCKABLE, blocked);
     }
     globfree(&tasks);
-    CHECK(own_threads >= 3);
 
     sigprocmask(SIG_BLOCK, NULL, &after);
     for (int number = 1; number < NSIG; ++number) EQUAL(sigismember(&after, number), sigismember(&before, number));
-    EQUAL(strtoull(status_field("/proc/self/status", "SigCgt"), NULL, 16) & blockable, caught & blockable);
+    EQUAL(strtoull(status_field("/proc/self/status", "SigCgt"), NULL, 16) & BLOCKABLE, caught & BLOCKABLE);
     OK(race_close(logger));
 }
 
@@ -127,11 +141,14 @@ static void ten_thousand_short_lived_threads_leave_memory_flat(void) {
     uint64_t count;
     logger = open_small();
     for (uintptr_t number = 0; number < SCALED(11000u); ++number) {
-        if (number == SCALED(1000u)) warm_kib = own_status("RssAnon");
+        if (number == SCALED(1000u)) {
+            OK(race_sync(logger)); /* The first sync takes memory too, and would come at any time. */
+            warm_kib = own_memory_kib("Anonymous");
+        }
         join(spawn(append_once_and_fail_once, (void *)number));
     }
     /* The smallest leak, 32 bytes a thread, would come to 312 KiB. */
-    if (!RUNNING_ON_VALGRIND) CHECK(own_status("RssAnon") - warm_kib < 160);
+    if (!RUNNING_ON_VALGRIND) CHECK(own_memory_kib("Anonymous") - warm_kib < 160);
     OK(race_close(logger));
     count_numbers(&count, 1);
     EQUAL(count, SCALED(11000));

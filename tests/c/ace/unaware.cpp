@@ -10,6 +10,7 @@
 #include "ace/Atomic_Op.h"
 #include "ace/Log_Category.h"
 #include "ace/Log_Msg.h"
+#include "ace/OS_NS_signal.h"
 #include "ace/OS_NS_sys_wait.h"
 #include "ace/OS_NS_unistd.h"
 #include "ace/Object_Manager.h"
@@ -67,7 +68,18 @@ int fork_a_worker() {
     return status == 0 ? 0 : 1;
 }
 
+/// The process that a daemon was started as, or 0.
+pid_t founder = 0;
+
 } // namespace
+
+/// A daemon tries for its parent's log for a second, and sleeps here between attempts. On a busy
+/// machine the parent may take longer to exit, so the sleep lasts until it has.
+extern "C" int usleep(useconds_t microseconds) {
+    do ACE_OS::sleep(ACE_Time_Value(0, microseconds));
+    while (founder && founder != getpid() && ACE_OS::kill(founder, 0) == 0);
+    return 0;
+}
 
 int ACE_TMAIN(int argc, ACE_TCHAR *argv[]) {
     const std::string scenario = argv[1];
@@ -78,7 +90,10 @@ int ACE_TMAIN(int argc, ACE_TCHAR *argv[]) {
     ACE_DEBUG((LM_STARTUP, "started\n"));
 
     if (scenario == "fork") return fork_a_worker();
-    if (scenario == "daemon") ACE::daemonize("/", true);
+    if (scenario == "daemon") {
+        founder = getpid();
+        ACE::daemonize("/", true);
+    }
     if (scenario == "reopen") ACE_LOG_MSG->open("unaware", ACE_Log_Msg::STDERR);
     if (scenario == "shell" && std::system("true") != 0) return 1;
     work();
