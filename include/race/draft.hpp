@@ -160,12 +160,17 @@ private:
             slices.data()[index] = bytes.slice();
             room_bytes += detail::Scratch::room_for(bytes);
         }
-        if (room_bytes == 0) return submit(call, slices.data(), count, callbacks);
+        if (room_bytes > 0) return append_cleared(room_bytes, slices.data(), count, fragment, callbacks);
+        return submit(call, slices.data(), count, callbacks);
+    }
 
-        // The copies end with this call, so they cannot go by reference.
+    /// The cleared copies end with this call, so they cannot go by reference.
+    template <class Fragment>
+    __attribute__((noinline)) Receipt append_cleared(std::size_t room_bytes, race_slice *slices, std::size_t count,
+                                                     Fragment fragment, const race_callbacks *callbacks) const noexcept {
         detail::Scratch scratch(room_bytes);
-        for (std::size_t index = 0; index < count; ++index) slices.data()[index] = scratch.cleared(fragment(index));
-        return submit(race_gather, slices.data(), count, callbacks);
+        for (std::size_t index = 0; index < count; ++index) slices[index] = scratch.cleared(fragment(index));
+        return submit(race_gather, slices, count, callbacks);
     }
 
     template <class Append>

@@ -129,7 +129,7 @@ private:
     }
 
     /// A signal handler may not allocate, so what is too large for the stack is cleared in the queue.
-    race_status try_in_place(std::uint32_t type, Bytes payload) noexcept {
+    __attribute__((noinline)) race_status try_in_place(std::uint32_t type, Bytes payload) noexcept {
         auto draft = detail::sized<race_draft>();
         draft.type = type;
         race_claim claim;

@@ -37,7 +37,7 @@ each_header_compiles_alone_without_a_warning() {
     c++ -std=c++98 "${strict[@]}" -x c++ - <<<'#include <race.h>'
     c++ -std=c++11 "${strict[@]}" -Wold-style-cast -x c++ - <<<'#include <race.hpp>'
     clang -std=c99 "${strict[@]}" -x c - <<<'#include <race.h>'
-    clang++ -std=c++98 "${strict[@]}" -x c++ - <<<'#include <race_ace.hpp>'
+    clang++ -std=c++98 "${strict[@]}" -x c++ - <<<'#include <race.h>'
     c++ -std=c++17 "${strict[@]}" -x c++ - <<<$'#include <race.hpp>\n#include <race_ace.hpp>'
 }
 

@@ -71,6 +71,7 @@ export PKG_CONFIG_PATH=$old_ace/lib/pkgconfig:$PKG_CONFIG_PATH LD_LIBRARY_PATH=$
 # That ACE was built with an older glibc, whose names for two structs are part of its symbols.
 cxx98="c++ -std=c++98 -Dsiginfo_t=siginfo -Ducontext_t=ucontext"
 make_install install-ace PREFIX="$prefix" CXX="$cxx98" CXXFLAGS="$strict -pedantic -isystem $old_ace/include"
+clang++ -std=c++98 -Wall -Wextra -Werror -fsyntax-only -isystem "$old_ace/include" -x c++ "$prefix/include/race_ace.hpp"
 make --silent -C "$tests" -j "$(nproc)" ace ACE_CXX="$cxx98" ACE_OUT=bin98
 check "$tests/bin98/backend"
 check "$tests/bin98/blocks"
