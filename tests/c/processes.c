@@ -66,7 +66,10 @@ static void a_child_that_outlives_its_parent_does_not_hold_the_lock(void) {
     const pid_t parent = fork_checked();
     if (parent == 0) {
         OK(append_text(open_small(), "parent"));
-        if (fork_checked() != 0) raise(SIGKILL);
+        /* A child lets go of the lock as it begins to run, so it is the one to kill. */
+        const pid_t writer = getpid();
+        if (fork_checked() != 0) pause();
+        kill(writer, SIGKILL);
         close(lifeline[1]);
         _exit((int)read(lifeline[0], &nothing, 1));
     }
