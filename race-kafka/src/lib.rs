@@ -14,6 +14,7 @@
 
 #![forbid(unsafe_code)]
 
+mod freshness;
 mod link;
 mod patience;
 mod record;

@@ -6,7 +6,7 @@ use std::io::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use racelog::schema::{Declaration, Decoded, Value};
-use racelog::{Entry, LogId, Offset, Type};
+use racelog::{Entry, LogId, Offset, Time, Type};
 use rdkafka::message::{Header, OwnedHeaders};
 use serde::de::IgnoredAny;
 use serde_json::json;
@@ -27,7 +27,7 @@ pub(crate) struct Record<'a> {
     pub value: Option<&'a [u8]>,
     /// What chooses the partition: the key, or else the log, whose keyless entries so stay in order.
     pub placement: &'a [u8],
-    pub time_ms: i64,
+    pub time: Time,
     pub headers: OwnedHeaders,
     pub size_bytes: usize,
 }
@@ -97,8 +97,7 @@ impl RecordMaker {
             key,
             value,
             placement: key.unwrap_or(self.log.as_bytes()),
-            // Kafka has no time before 1970, and librdkafka takes 0 to mean now.
-            time_ms: (entry.time().0 / 1_000_000).max(1),
+            time: entry.time(),
             size_bytes: headers.size_bytes
                 + key.map_or(0, <[u8]>::len)
                 + value.map_or(0, <[u8]>::len),

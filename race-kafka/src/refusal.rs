@@ -39,7 +39,7 @@ pub(crate) struct Refusal {
 
 impl Refusal {
     pub fn to_error(self, topic: &Topic) -> Error {
-        let Sent { offset, kind, size_bytes } = self.sent;
+        let Sent { offset, kind, size_bytes, .. } = self.sent;
         let (cause, remedy) = match self.code {
             Code::InvalidTimestamp => (
                 "its time is too far from the broker's".to_owned(),

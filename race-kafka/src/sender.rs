@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use racelog::{Cursor, Error, ErrorKind, Offset, Result, Type};
+use racelog::{Cursor, Error, ErrorKind, Offset, Result, Time, Type};
 use rdkafka::types::RDKafkaErrorCode as Code;
 
+use crate::freshness::timestamp_ms;
 use crate::link::{Link, Outgoing};
 use crate::patience::{Patience, Verdict};
 use crate::record::Record;
@@ -30,6 +31,8 @@ pub(crate) enum Halt {
     Refused(Refusal, usize),
     /// The producer cannot go on, but a new one may.
     Broken(Code),
+    /// Records have waited so long that a new producer must send them, with new timestamps.
+    Stale,
     Failed(Error),
 }
 
@@ -108,20 +111,20 @@ impl<'a> Sender<'a> {
         kind: Type,
         record: Record<'_>,
     ) -> Result<(), Halt> {
-        let sent = Sent { offset, kind, size_bytes: record.size_bytes };
         let serial = self.window.next_serial();
         if serial.is_multiple_of(RECORDS_BETWEEN_TICKS) {
             self.tick()?;
         }
-        self.wait_until(|window| window.has_room_for(sent.size_bytes))?;
+        self.wait_until(|window| window.has_room_for(record.size_bytes))?;
         let partition = self.open_partition(topic, record.placement, serial)?;
 
+        let sent = Sent { offset, kind, size_bytes: record.size_bytes, at: Time::now() };
         let mut outgoing = Outgoing {
             topic,
             partition: Some(partition as i32),
             key: record.key,
             payload: record.value,
-            timestamp: Some(record.time_ms),
+            timestamp: Some(timestamp_ms(record.time, sent.at)),
             headers: Some(record.headers),
             delivery_opaque: serial,
         };
@@ -216,6 +219,9 @@ impl<'a> Sender<'a> {
         if (self.stop)() {
             self.settle();
             return Err(Halt::Interrupted);
+        }
+        if self.window.is_stale(Time::now()) {
+            return Err(Halt::Stale);
         }
         if !self.is_idle() {
             self.check_patience()?;

@@ -89,6 +89,7 @@ impl Shipper<'_> {
                     }
                     self.refused = Some(refusal);
                 }
+                Err(Halt::Stale) => {}
                 Err(Halt::Broken(code)) => {
                     self.sender.say(&format!(
                         "the producer failed: {code}; starting again from the cursor"

@@ -2,7 +2,9 @@
 
 use std::collections::VecDeque;
 
-use racelog::{Offset, Type};
+use racelog::{Offset, Time, Type};
+
+use crate::freshness::is_stale;
 
 /// librdkafka's own limit counts neither keys nor headers, so the bound on memory is kept here.
 const MAX_BYTES: usize = 32 << 20;
@@ -17,6 +19,7 @@ pub(crate) struct Sent {
     pub offset: Offset,
     pub kind: Type,
     pub size_bytes: usize,
+    pub at: Time,
 }
 
 /// The records from the oldest that is not acknowledged to the newest.
@@ -74,6 +77,11 @@ impl Window {
         self.slots[serial - self.first].sent
     }
 
+    /// Whether a record has been on its way for so long that it needs a new timestamp.
+    pub fn is_stale(&self, now: Time) -> bool {
+        self.slots.front().is_some_and(|slot| is_stale(slot.sent.at, now))
+    }
+
     /// The offset of the oldest entry that is not acknowledged.
     pub fn oldest(&self) -> Option<Offset> {
         self.slots.front().map(|slot| slot.sent.offset)
@@ -85,7 +93,7 @@ mod tests {
     use super::*;
 
     fn sent(byte: u32, size_bytes: usize) -> Sent {
-        Sent { offset: Offset { part: 1, byte }, kind: Type(1), size_bytes }
+        Sent { offset: Offset { part: 1, byte }, kind: Type(1), size_bytes, at: Time(0) }
     }
 
     #[test]
@@ -111,6 +119,16 @@ mod tests {
             window.acknowledge(serial);
         }
         assert!(!window.has_room_for(0));
+    }
+
+    #[test]
+    fn it_goes_stale_while_a_record_waits_for_hours() {
+        let (mut window, minutes) = (Window::default(), |count: i64| Time(count * 60_000_000_000));
+        window.push(sent(64, 0));
+        window.push(Sent { at: minutes(100), ..sent(128, 0) });
+        assert!(!window.is_stale(minutes(50)) && window.is_stale(minutes(120)));
+        window.acknowledge(0);
+        assert!(!window.is_stale(minutes(120)));
     }
 
     #[test]

@@ -73,7 +73,8 @@ offsets.topic.replication.factor=1
 offsets.topic.num.partitions=1
 group.initial.rebalance.delay.ms=0
 num.partitions=3
-# So that the tests wait less for a restart, and for compaction.
+# So that the tests wait less for a restart, for compaction, and for a producer to be forgotten.
+producer.id.expiration.check.interval.ms=100
 broker.session.timeout.ms=3000
 broker.heartbeat.interval.ms=500
 log.cleaner.backoff.ms=500

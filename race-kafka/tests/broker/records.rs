@@ -17,10 +17,11 @@ fn an_entry_becomes_a_record_with_its_key_payload_time_and_headers() {
     let kafka = Kafka::take();
     let recorder = Recorder::new(&kafka, "own.{type}");
     let logger = recorder.logger(&[]);
+    let seconds = Time::now().0 / 1_000_000_000 - 600;
     logger
         .entry(Type(7))
         .key(b"valve")
-        .time(Time(1_700_000_000_123_456_789))
+        .time(Time(seconds * 1_000_000_000 + 123_456_789))
         .copy(b"\xff\0open")
         .unwrap();
     logger.put(Type(7), b"empty", b"").unwrap();
@@ -35,19 +36,21 @@ fn an_entry_becomes_a_record_with_its_key_payload_time_and_headers() {
         (put.key.as_deref(), put.value.as_deref()),
         (Some("valve"), Some(&b"\xff\0open"[..]))
     );
-    assert_eq!(put.time_ms, 1_700_000_000_123);
+    assert_eq!(put.time_ms, seconds * 1000 + 123);
     let headers = [
         ("race.log", recorder.log().id().to_string()),
         ("race.offset", recorder.offsets()[0].to_string()),
         ("race.type", "7".into()),
-        ("race.time", "1700000000123456789".into()),
+        ("race.time", format!("{seconds}123456789")),
     ];
     assert_eq!(put.headers, headers.map(|(name, value)| (name.to_owned(), value)).into());
     assert_eq!((empty.text(), delete.text()), (Some(""), None));
     assert_eq!(collection.key.as_deref(), Some(""));
 
     let [keyless] = &kafka.records("own.8")[..] else { panic!() };
-    assert_eq!((&keyless.key, keyless.time_ms, &*keyless.headers["race.time"]), (&None, 1, "-5"));
+    assert_eq!((&keyless.key, &*keyless.headers["race.time"]), (&None, "-5"));
+    let shipping = (seconds + 600) * 1000..=Time::now().0 / 1_000_000;
+    assert!(shipping.contains(&keyless.time_ms), "{keyless:?}");
 }
 
 #[test]

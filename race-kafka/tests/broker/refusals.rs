@@ -1,6 +1,8 @@
 //! Entries that Kafka does not take.
 
 use std::collections::HashSet;
+use std::thread;
+use std::time::Duration;
 
 use racelog::{Logger, Offset, Ticket, Time, Type};
 
@@ -94,6 +96,34 @@ fn a_batch_too_large_for_the_topic_blames_no_entry_and_keeps_the_order() {
     let recorder = Recorder::new(&kafka, "tiny");
     record_around(&recorder, |logger| logger.append(Type(1), b"fine too").unwrap());
     assert!(recorder.ship(0, UNCOMPRESSED).contains("smaller batches"));
+    recorder.assert_shipped(&kafka);
+}
+
+#[test]
+fn old_entries_keep_their_order_when_a_batch_is_sent_again() {
+    let kafka = Kafka::take();
+    kafka.create_topic("history", &[("max.message.bytes", "5000")]);
+    let recorder = Recorder::new(&kafka, "history");
+    let logger = recorder.logger(&[]);
+    let two_days_ago = Time(Time::now().0 - 2 * 86_400_000_000_000);
+    let put_all = |sizes_bytes: &[usize]| {
+        for &size_bytes in sizes_bytes {
+            let draft = logger.entry(Type(1)).key(b"k").time(two_days_ago);
+            draft.copy(&vec![b'.'; size_bytes]).unwrap();
+        }
+        logger.sync().unwrap();
+    };
+    let follower = recorder.follow(&["-Xcompression.type=none", "-Xbatch.num.messages=2"]);
+    put_all(&[1]);
+    kafka.await_records("history", 1);
+    // Ten of the broker's rounds of forgetting producers.
+    thread::sleep(Duration::from_secs(1));
+
+    // The first batch is too large, and the second is on its way before that is known.
+    put_all(&[3000, 3001, 2, 3]);
+    follower.await_saying("smaller batches");
+    follower.terminate();
+    recorder.ship(0, &["-Xbatch.num.messages=1"]);
     recorder.assert_shipped(&kafka);
 }
 
