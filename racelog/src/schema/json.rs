@@ -4,13 +4,55 @@ use base64::display::Base64Display;
 use base64::prelude::BASE64_STANDARD;
 use serde::ser::{Error as _, SerializeMap};
 use serde::{Deserialize, Serialize, Serializer};
+use serde_json::value::RawValue;
 
 use super::{Declaration, Decoded, Encoding, Value};
 
 /// A payload as JSON: an object for a struct, a message or a packet, a string for text, and base64 for bytes.
 /// `None` if the payload does not fit the declaration.
+///
+/// No number is rounded. One that a [`serde_json::Value`] cannot hold, such as an integer of over 64 bits, becomes a
+/// string of its digits. To have it as a number in JSON text, serialize the [`Decoded`] payload.
 pub fn to_json(declaration: &Declaration, payload: &[u8]) -> Option<serde_json::Value> {
-    serde_json::to_value(declaration.read(payload)?).ok()
+    match declaration.read(payload)? {
+        Decoded::Json(text) => {
+            let valid: &RawValue = serde_json::from_str(text).ok()?;
+            serde_json::from_str(&quote_wide_numbers(valid.get())).ok()
+        }
+        decoded => serde_json::to_value(decoded).ok(),
+    }
+}
+
+/// serde_json's own remedy, `arbitrary_precision`, would change how the whole host program parses JSON.
+fn quote_wide_numbers(mut json: &str) -> String {
+    let mut quoted = String::with_capacity(json.len());
+    while let Some(start) = json.find(|next| matches!(next, '"' | '-' | '0'..='9')) {
+        let (before, rest) = json.split_at(start);
+        let mut tokens = serde_json::Deserializer::from_str(rest).into_iter::<&RawValue>();
+        let token = tokens.next().and_then(Result::ok).map_or(rest, RawValue::get);
+        let quote = if token.starts_with('"') || fits_a_value(token) { "" } else { "\"" };
+        quoted.extend([before, quote, token, quote]);
+        json = &rest[token.len()..];
+    }
+    quoted + json
+}
+
+/// Whether a number is an integer of 64 bits, or an `f64` as far as it has digits.
+fn fits_a_value(number: &str) -> bool {
+    const MOST_DIGITS: usize = 17;
+    if !number.contains(['.', 'e', 'E']) {
+        return number.parse::<i64>().is_ok() || number.parse::<u64>().is_ok();
+    }
+    let significant = |number: &str| {
+        let mantissa = number.split(['e', 'E']).next().unwrap_or(number);
+        mantissa.replace(['-', '.'], "").trim_matches('0').to_owned()
+    };
+    let digits = significant(number);
+    let precision = digits.len().clamp(1, MOST_DIGITS) - 1;
+    number.parse().is_ok_and(|float: f64| {
+        digits == significant(&format!("{float:e}"))
+            || digits == significant(&format!("{float:.precision$e}"))
+    })
 }
 
 /// A declaration as it comes from JSON, which must pass the same checks as any other.
@@ -36,7 +78,9 @@ impl Serialize for Decoded<'_> {
                 serializer.collect_str(&Base64Display::new(bytes, &BASE64_STANDARD))
             }
             Self::Text(text) => Value::Text(text).serialize(serializer),
-            Self::Json(text) => serde_json::from_str::<serde_json::Value>(text)
+            // Copied, so that numbers keep their digits, and on one line. In valid JSON, these are only spacing.
+            Self::Json(text) => serde_json::from_str::<&RawValue>(text)
+                .and_then(|valid| RawValue::from_string(valid.get().replace(['\n', '\r'], "")))
                 .map_err(S::Error::custom)?
                 .serialize(serializer),
             Self::Packet(packet) => {

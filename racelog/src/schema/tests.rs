@@ -193,3 +193,29 @@ fn json_keeps_what_is_not_a_number_and_checks_declarations() {
     assert_eq!(serde_json::from_str::<Declaration>(&text).unwrap(), declaration);
     assert!(serde_json::from_str::<Declaration>(&text.replace("12", "11")).is_err());
 }
+
+#[cfg(feature = "json")]
+#[test]
+fn no_number_in_a_json_payload_is_rounded() {
+    let declaration = Declaration::new("own", Encoding::Json).unwrap();
+    let value = |text: &str| to_json(&declaration, text.as_bytes());
+    for wide in [
+        "18446744073709551616",
+        "-9223372036854775809",
+        "9007199254740993.0",
+        "0.10000000000000000001",
+        "1e999",
+        "1E-999",
+    ] {
+        let text = format!(r#"{{"\"{wide}":[{wide},true,{wide}]}}"#);
+        let expected = serde_json::json!({ format!("\"{wide}"): [wide, true, wide] });
+        assert_eq!(value(&text), Some(expected));
+        let lines = text.replace(',', ",\r\n");
+        assert_eq!(serde_json::to_string(&declaration.read(lines.as_bytes())).unwrap(), text);
+    }
+    for float in ["-0.0", "1.50", "1E+22", "0.10000000000000001", "5e-324", "212.91890726713459"] {
+        assert_eq!(value(float).unwrap().as_f64(), float.parse().ok(), "{float}");
+    }
+    assert_eq!(value("18446744073709551615").unwrap().as_u64(), Some(u64::MAX));
+    assert_eq!(value("{18446744073709551616:1}"), None);
+}
