@@ -22,6 +22,7 @@ const DATES: &[&str] = &[
     "%a, %d %b %Y", // mail, HTTP, date -R
     "%d %b %y",
     "%d %b %Y",
+    "%b %d %Y",
 ];
 const CLOCKS: &[&str] = &["%T%.f", "%R", "%I:%M:%S%.f %p", "%I:%M %p"];
 const ACCESS_LOG: &str = "%d/%b/%Y:%T";

@@ -85,6 +85,7 @@ fn what_is_ambiguous_or_unreadable_is_refused_with_the_reason() {
         ("Sun, 01 Mar 2026 14:00:00 A", "A is not what"),
         ("2026-07-01 14:00 CET", "CET is not what"),
         ("2026-03-01 14:00 Mars/Olympus", "Mars/Olympus"),
+        ("2026-03-01T14:00[Etc/Unknown]", "not a zone"),
         ("2026-03-01 14:00 UTC +1", "not a zone"),
         ("2026-03-01 14:00 GMT+1", "GMT+1 is not what"),
         ("2026-03-01T14:00Z JST", "more after its zone"),

@@ -27,8 +27,14 @@ impl LocalZone {
     }
 
     pub fn get(&self) -> Result<&TimeZone> {
-        self.0.as_ref().map_err(|why| anyhow!("{why}"))
+        self.0.as_ref().map_err(|why| anyhow!("{why}")).and_then(known)
     }
+}
+
+/// jiff has a zone of this name, which acts as UTC.
+fn known(zone: &TimeZone) -> Result<&TimeZone> {
+    ensure!(!zone.is_unknown(), "Etc/Unknown is not a zone; {ADVICE}");
+    Ok(zone)
 }
 
 /// The zone as a time's text gives it.
@@ -69,7 +75,7 @@ impl<'a> Zone<'a> {
     /// The zone that says which day it is.
     pub fn for_dates<'b>(&'b self, local: &'b LocalZone) -> Result<&'b TimeZone> {
         match self {
-            Self::Given(zone) => Ok(zone),
+            Self::Given(zone) => known(zone),
             Self::Local | Self::Abbreviation { .. } => local.get(),
         }
     }
