@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use parquet::basic::{Compression, Encoding as PageEncoding};
+use parquet::basic::Compression;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
@@ -16,7 +16,7 @@ use racelog::schema::{Declaration, Decoded, Encoding, Value};
 use racelog::{Entry, Gap, Log, Type};
 
 use super::Output;
-use super::column::Column;
+use super::column::{Cell, Column, Shape};
 use super::plan::{Common, Plan};
 use super::target::Audience;
 use crate::info::gap_to_json;
@@ -54,6 +54,7 @@ impl Table {
             .into_iter()
             .filter(|(kind, declaration)| which.includes(*kind, declaration));
         let Plan { columns, places, .. } = Plan::new(chosen.map(|(_, declaration)| declaration));
+        let properties = properties(log, &columns);
         let columns: Vec<_> =
             columns.into_iter().map(|(name, shape)| Column::new(name, shape)).collect();
         let fields = columns.iter().map(Column::schema).collect::<Result<_, _>>()?;
@@ -64,7 +65,7 @@ impl Table {
         };
         let file = File::options().write(true).create_new(true).mode(mode).open(path)?;
         Ok(Self {
-            writer: SerializedFileWriter::new(file, Arc::new(schema), Arc::new(properties(log)))?,
+            writer: SerializedFileWriter::new(file, Arc::new(schema), Arc::new(properties))?,
             group: Group { columns, rows: 0, memory_bytes: 0 },
             places,
             places_now: HashMap::new(),
@@ -88,20 +89,22 @@ impl Table {
     }
 }
 
-fn properties(log: &Log) -> WriterProperties {
+fn properties(log: &Log, columns: &[(String, Shape)]) -> WriterProperties {
     let log_id = KeyValue::new("race.log_id".into(), log.id().to_string());
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::SNAPPY)
         // What describes single pages would stay in memory until the end of the file.
         .set_statistics_enabled(EnabledStatistics::Chunk)
         .set_offset_index_disabled(true)
-        .set_column_dictionary_enabled(Common::Offset.name().into(), false)
         .set_key_value_metadata(Some(vec![log_id]));
-    // These rise in small steps and hardly repeat.
-    for column in [Common::Sequence, Common::Time, Common::TimeNs] {
-        properties = properties
-            .set_column_dictionary_enabled(column.name().into(), false)
-            .set_column_encoding(column.name().into(), PageEncoding::DELTA_BINARY_PACKED);
+    // These hardly repeat. They stay plain, since fastparquet misreads large deltas without a word.
+    for column in [Common::Sequence, Common::Offset, Common::Time, Common::TimeNs] {
+        properties = properties.set_column_dictionary_enabled(column.name().into(), false);
+    }
+    // It also reads text as nulls from where a dictionary was full. So only the row group bounds those.
+    for (name, _) in columns.iter().filter(|(_, shape)| shape.cell == Cell::Text) {
+        properties =
+            properties.set_column_dictionary_page_size_limit(name.as_str().into(), usize::MAX);
     }
     properties.build()
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # A struct that C logs must come out right in text, in jsonl, and in Parquet as DuckDB reads it.
-# Usage: run.sh DIR, where DIR holds race and librace.so. Python must be able to import duckdb.
+# Usage: run.sh DIR, where DIR holds race and librace.so. Python must be able to import duckdb, fastparquet and pyarrow.
 set -euo pipefail
 
 here=$(realpath "$(dirname "$0")")
@@ -29,3 +29,5 @@ LD_LIBRARY_PATH=$scratch:$built ./trades
          USING (\"offset\") WHERE time_ns = epoch_ns(j.time::TIMESTAMP_NS) AND epoch_us(p.time) = time_ns // 1000"
 } | diff -u "$here/expected.txt" -
 echo "ok: a C struct in text, jsonl and DuckDB"
+
+python3 "$here/readers.py" "$built/race"
