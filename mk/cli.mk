@@ -1,7 +1,7 @@
 # The race command's own tests run under cargo, and ask tcpdump and date for a second opinion.
 # This one asks the readers of Parquet.
 TESTS += test-duckdb
-PACKAGES += locales python3-pip tcpdump tzdata
+PACKAGES += bzip2 locales python3-pip tcpdump tzdata xz-utils zstd
 
 PARQUET_TOOLS := duckdb==2.0.0 fastparquet==2026.11.0 pandas==3.1.2 pyarrow==27.0.0 mypy==2.5.0 ruff==0.17.8
 PARQUET_DIR := $(TARGET_DIR)/parquet-tools

@@ -15,6 +15,7 @@ mod select;
 mod ship;
 mod state;
 mod time;
+mod unnamed;
 mod verify;
 mod withheld;
 mod write;

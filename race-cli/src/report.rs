@@ -8,12 +8,14 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::print::escape::Harmless;
 
-/// How a command ended that did not fail.
+/// How a command ended that has no error left to report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     Done,
     /// The log is damaged, and the command did all that it could.
     Damaged,
+    /// It has said what went wrong.
+    Failed,
 }
 
 impl Outcome {
@@ -39,6 +41,7 @@ pub fn exit_code(result: anyhow::Result<Outcome>) -> ExitCode {
     ExitCode::from(match result {
         Ok(Outcome::Done) => 0,
         Ok(Outcome::Damaged) => 3,
+        Ok(Outcome::Failed) => 1,
         Err(error) if is_closed_pipe(&error) => 0,
         Err(error) => {
             warn(format_args!("{error:#}"));

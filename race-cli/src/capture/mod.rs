@@ -72,10 +72,11 @@ impl<R: BufRead> Reader<R> {
         }
         let layout = match input.array()? {
             pcapng::MAGIC => Layout::Pcapng(pcapng::Section::read_first(&mut input)?),
-            [0x1f, 0x8b, ..] => bail!("it is compressed; pipe it through zcat"),
             magic => match pcap::Header::read(magic, &mut input)? {
                 Some(header) => Layout::Pcap(header),
-                None => bail!("it is neither pcap nor pcapng; tcpdump writes pcap with `-w -`"),
+                None => bail!(
+                    "it is neither pcap nor pcapng; tcpdump writes pcap with `-w -`, and lines need no --format"
+                ),
             },
         };
         Ok(Some(Self { input, layout }))

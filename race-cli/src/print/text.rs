@@ -11,16 +11,20 @@ use std::io::{self, Write};
 use racelog::Entry;
 use racelog::schema::{Decoded, Fields, Message, Value};
 
-use super::escape::{is_plain, write_hex, write_quoted, write_text, write_word};
+use super::escape::{write_hex, write_quoted, write_text, write_word};
 use super::{Content, write_integer, write_offset, write_time};
+use crate::unnamed::{self, looks_like_text};
 
 pub fn write_entry(out: &mut impl Write, entry: Entry<'_>) -> io::Result<()> {
     write_head(out, entry)?;
     let payload = entry.payload();
+    let guess = || {
+        if looks_like_text(payload) { Decoded::Text(payload) } else { Decoded::Bytes(payload) }
+    };
     let decoded = match Content::of(entry) {
         Content::Nothing => return Ok(()),
-        Content::Undeclared if looks_like_text(payload) => Decoded::Text(payload),
-        Content::Undeclared => Decoded::Bytes(payload),
+        Content::Undeclared => guess(),
+        Content::Fits(_) if entry.declaration().is_some_and(unnamed::is_undeclared) => guess(),
         Content::Misfit => {
             out.write_all(b" misfit")?;
             Decoded::Bytes(payload)
@@ -48,7 +52,7 @@ fn write_head(out: &mut impl Write, entry: Entry<'_>) -> io::Result<()> {
         None => out.write_all(b"-")?,
     }
     out.write_all(b" ")?;
-    match entry.declaration() {
+    match entry.declaration().filter(|declaration| unnamed::has_name(declaration)) {
         Some(declaration) => write_word(out, declaration.name().as_bytes())?,
         None => write_integer(out, entry.kind().0)?,
     }
@@ -60,17 +64,6 @@ fn write_head(out: &mut impl Write, entry: Entry<'_>) -> io::Result<()> {
         out.write_all(b" deleted")?;
     }
     Ok(())
-}
-
-/// Text has no control characters but those of terminals (BEL to CR, and ESC). It is UTF-8, except that one byte in
-/// eight may be something else, so that a line is not turned into hex by one accent in Latin-1.
-fn looks_like_text(payload: &[u8]) -> bool {
-    // C programs log strings with their terminator. In a short payload, the zero is more likely part of a number.
-    let payload = payload.strip_suffix(b"\0").filter(|text| text.len() >= 8).unwrap_or(payload);
-    let foreign_bytes = || payload.utf8_chunks().map(|chunk| chunk.invalid().len()).sum::<usize>();
-    is_plain(payload, b'\\')
-        || payload.iter().all(|byte| matches!(byte, 0x07..=b'\r' | 0x1b | b' '..))
-            && foreign_bytes() <= payload.len() / 8
 }
 
 fn write_message(out: &mut impl Write, message: Message<'_>) -> io::Result<()> {

@@ -2,48 +2,124 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use racelog::{AppendError, MAX_KEY_BYTES, MAX_PAYLOAD_BYTES, Time};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::Times;
+use super::lines::Lines;
 use super::recorder::Recorder;
+use super::source::Source;
+use super::{Input, Times};
 
 const EXPECTED: &str = "expected one JSON object on each line";
 
 /// Values stay as they were written, so that a number keeps all its digits.
 type Object<'a> = BTreeMap<String, &'a RawValue>;
 
+#[derive(Clone, Copy)]
 pub struct Fields<'a> {
     pub key: Option<&'a str>,
     pub time: Option<&'a str>,
     pub times: &'a Times,
 }
 
+/// What a line's fields say. A line with a problem has no key, so that the state rests on no guess.
+#[derive(Default)]
+struct Facts {
+    key: Option<String>,
+    time: Option<Time>,
+    problem: Option<anyhow::Error>,
+}
+
 impl Fields<'_> {
-    pub fn record(&self, line: &[u8], recorder: &Recorder<'_>) -> Result<()> {
-        let Some(object) = parse::<Object<'_>>(line)? else { return Ok(()) };
+    /// `None` if the line is blank.
+    fn read(&self, line: &[u8]) -> Option<Facts> {
+        let mut facts = Facts::default();
+        let found = parse(line).transpose()?.and_then(|object| self.fill(&mut facts, &object));
+        Some(Facts { problem: found.err(), ..facts })
+    }
+
+    fn fill(&self, facts: &mut Facts, object: &Object<'_>) -> Result<()> {
         let field = |name| {
-            find(&object, name).with_context(|| {
+            find(object, name).with_context(|| {
                 let names: Vec<_> = object.keys().take(20).collect();
                 format!("there is no field {name:?}; the line has {names:?}")
             })
         };
-        let key = self
-            .key
-            .map(|name| scalar(field(name)?).with_context(|| format!("field {name:?}")))
-            .transpose()?;
+        if let Some(name) = self.time {
+            let time = self.times.read(field(name)?);
+            facts.time = Some(time.with_context(|| format!("field {name:?}"))?);
+        }
+        if let Some(name) = self.key {
+            let key = scalar(field(name)?).with_context(|| format!("field {name:?}"))?;
+            ensure!(key.len() <= MAX_KEY_BYTES, "field {name:?}: {}", AppendError::KeyTooLong);
+            facts.key = Some(key.into_owned());
+        }
+        Ok(())
+    }
+}
+
+pub struct OwnJson<'a> {
+    lines: Lines<'a>,
+    fields: Fields<'a>,
+    facts: Facts,
+    /// The last time that a line had and, in a stream, when that line came.
+    last: Option<(Time, Option<Instant>)>,
+}
+
+impl<'a> OwnJson<'a> {
+    /// `first_time` is for the lines that come before the first one with a time.
+    pub fn new(source: Source<'a>, fields: Fields<'a>, first_time: Option<Time>) -> Result<Self> {
+        let lines = Lines::new(source, MAX_PAYLOAD_BYTES)?;
+        let last = first_time.map(|time| (time, None));
+        Ok(Self { lines, fields, facts: Facts::default(), last })
+    }
+
+    /// A line without a time stays with the line before it. But a program may crash hours after its last line, so the
+    /// whole seconds that have passed since then are added.
+    fn nearest_time(&self) -> Option<Time> {
+        let (time, came) = self.last?;
+        let seconds = came.map_or(0, |came| came.elapsed().as_secs().cast_signed());
+        Some(Time(time.0.saturating_add(seconds * 1_000_000_000)))
+    }
+}
+
+impl Input for OwnJson<'_> {
+    fn advance(&mut self) -> Result<bool> {
+        while self.lines.advance()? {
+            if let Some(facts) = self.fields.read(self.lines.line()) {
+                if let Some(time) = facts.time {
+                    self.last = Some((time, self.lines.is_stream().then(Instant::now)));
+                }
+                self.facts = facts;
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn time(&self) -> Option<Time> {
+        self.facts.time
+    }
+
+    fn record(&mut self, recorder: &mut Recorder<'_>) -> Result<()> {
         let mut draft = recorder.entry();
-        if let Some(key) = &key {
+        if let Some(time) = self.facts.time.or_else(|| self.nearest_time()) {
+            draft = draft.time(time);
+        }
+        if let Some(key) = &self.facts.key {
             draft = draft.key(key.as_bytes());
         }
-        if let Some(name) = self.time {
-            draft = draft
-                .time(self.times.read(field(name)?).with_context(|| format!("field {name:?}"))?);
+        match self.facts.problem.take() {
+            None => recorder.json_line(draft, self.lines.line()),
+            Some(problem) => {
+                recorder.bad_line(draft, self.lines.line(), &problem.context(self.lines.place()))
+            }
         }
-        draft.copy(line)?;
-        Ok(())
+        .with_context(|| self.lines.place())
     }
 }
 

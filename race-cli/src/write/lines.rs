@@ -1,57 +1,75 @@
 //! Input that comes in lines.
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, Read};
 
 use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use racelog::Time;
 
-use super::source::Source;
+use super::Input;
+use super::recorder::Recorder;
+use super::source::{Source, buffered, is_interruption};
 
-const BUFFER_BYTES: usize = 256 << 10;
-
-/// Calls `record` with each line, less its LF or CRLF. An error is given the file and the line.
-///
-/// A byte-order mark at the start is dropped, and if it is that of UTF-16, the text is converted to UTF-8.
-pub fn each(
-    source: Source<'_>,
+pub struct Lines<'a> {
+    source: Source<'a>,
     max_line_bytes: usize,
-    mut record: impl FnMut(&[u8]) -> Result<()>,
-) -> Result<()> {
-    let name = source.name.clone();
-    let mut input = BufReader::with_capacity(BUFFER_BYTES, source.in_lines());
-    // The decoder waits for three bytes, and so would hold back a short first line of a live input.
-    let mut input: Box<dyn BufRead> =
-        match input.fill_buf().with_context(|| format!("cannot read {name}"))? {
-            [] => return Ok(()),
-            [0xef | 0xfe | 0xff, ..] => Box::new(BufReader::new(
-                DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input),
-            )),
-            _ => Box::new(input),
-        };
+    /// The line last asked for, and its number from 1.
+    line: Vec<u8>,
+    number: u64,
+}
 
-    let mut buffer = Vec::new();
-    for number in 1_u64.. {
-        let place = || format!("{name}:{number}");
-        buffer.clear();
-        input
-            .by_ref()
-            .take(max_line_bytes as u64 + 2)
-            .read_until(b'\n', &mut buffer)
-            .with_context(place)?;
-        let line =
-            buffer.strip_suffix(b"\r\n").or_else(|| buffer.strip_suffix(b"\n")).unwrap_or(&buffer);
-        ensure!(
-            line.len() <= max_line_bytes,
-            "{}: the line is longer than {max_line_bytes} bytes",
-            place()
-        );
-        if !buffer.is_empty() {
-            record(line).with_context(place)?;
+impl<'a> Lines<'a> {
+    /// A byte-order mark at the start is dropped, and if it is that of UTF-16, the text is converted to UTF-8.
+    pub fn new(mut source: Source<'a>, max_line_bytes: usize) -> Result<Self> {
+        let head =
+            source.bytes.fill_buf().with_context(|| format!("cannot read {}", source.name))?;
+        // The decoder waits for three bytes, and so would hold back a short first line of a live input.
+        if let [0xef | 0xfe | 0xff, ..] = head {
+            let mut decoder = DecodeReaderBytesBuilder::new();
+            source.bytes =
+                buffered(decoder.utf8_passthru(true).strip_bom(true).build(source.bytes));
         }
-        // A terminal can be read on after its end, which would ask for a second Ctrl-D.
-        if !buffer.ends_with(b"\n") {
-            break;
-        }
+        Ok(Self { source, max_line_bytes, line: Vec::new(), number: 0 })
     }
-    Ok(())
+
+    /// Without its LF or CRLF.
+    pub fn line(&self) -> &[u8] {
+        let line = &self.line;
+        line.strip_suffix(b"\r\n").or_else(|| line.strip_suffix(b"\n")).unwrap_or(line)
+    }
+
+    pub fn place(&self) -> String {
+        format!("{}:{}", self.source.name, self.number)
+    }
+
+    pub fn is_stream(&self) -> bool {
+        self.source.is_stream
+    }
+}
+
+impl Input for Lines<'_> {
+    fn advance(&mut self) -> Result<bool> {
+        self.line.clear();
+        self.number += 1;
+        let mut bytes = self.source.bytes.by_ref().take(self.max_line_bytes as u64 + 2);
+        match bytes.read_until(b'\n', &mut self.line) {
+            Err(error) if is_interruption(&error, self.source.interrupt) => return Ok(false),
+            read => read.with_context(|| self.place())?,
+        };
+        ensure!(
+            self.line().len() <= self.max_line_bytes,
+            "{}: the line is longer than {} bytes",
+            self.place(),
+            self.max_line_bytes
+        );
+        Ok(!self.line.is_empty())
+    }
+
+    fn time(&self) -> Option<Time> {
+        None
+    }
+
+    fn record(&mut self, recorder: &mut Recorder<'_>) -> Result<()> {
+        recorder.line(recorder.entry(), self.line()).with_context(|| self.place())
+    }
 }

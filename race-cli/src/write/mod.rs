@@ -1,10 +1,14 @@
 //! `race write`.
 
 mod capture;
+mod failures;
+mod feed;
 mod fields;
 mod jsonl;
 mod lines;
+mod merge;
 mod recorder;
+mod records;
 mod source;
 
 use std::fmt::Write as _;
@@ -16,18 +20,22 @@ use racelog::schema::Encoding;
 use racelog::{Logger, MAX_PAYLOAD_BYTES, OPTIONS, Options, Time, Type};
 use serde_json::value::RawValue;
 
-use crate::interrupt::Interrupt;
+use crate::interrupt::{self, Interrupt};
 use crate::report::{Outcome, Usage, count, warn};
 use crate::select::TypeArg;
 use crate::time::{self, LocalZone, Unit};
-use fields::Fields;
-use recorder::Recorder;
+use capture::Packets;
+use failures::Failures;
+use fields::{Fields, OwnJson};
+use lines::Lines;
+use recorder::{Recorder, outlast_stalls};
+use records::Records;
 use source::Source;
 
 /// Record lines, JSON lines or packets
 ///
-/// Creates the log, or appends to it. Bad input ends the command, and all before it stays recorded.
-/// So does all that has been read when SIGINT or SIGTERM arrives.
+/// Creates the log, or appends to it. Input may be compressed with gzip, zstd, xz or bzip2. Inputs that have times are
+/// merged by time. All that has been read stays recorded, after bad input, SIGINT or SIGTERM too.
 #[derive(Args)]
 #[command(after_help = options_help(), group(ArgGroup::new("own_json").args(["key_field", "time_field"]).multiple(true)))]
 pub struct Write {
@@ -92,32 +100,40 @@ impl Write {
             !(self.format == Format::Pcap && self.has_own_json()),
             Usage("--key-field and --time-field are for JSON lines, not for --format pcap".into())
         );
+        ensure!(
+            self.files.iter().filter(|file| feed::is_standard_input(file)).count() <= 1,
+            Usage("standard input can be read only once".into())
+        );
         let mut options = Options::new();
         for pair in &self.options {
             options.set_pair(pair)?;
         }
-        self.files.iter().try_for_each(|file| source::check(file, &self.dir))?;
+        self.files.iter().try_for_each(|file| feed::check(file, &self.dir))?;
 
         let interrupt = Interrupt::catch()?;
+        // A hangup that ends the producer ends the pipe too, and one that does not must not cost its lines.
+        interrupt::ignore_hangup()?;
         let logger = options.open(&self.dir)?;
         report_opening(&logger, &self.dir);
-        let recorded = self.record(&logger, &interrupt);
+        let mut failures = Failures::default();
+        let recorded = failures.watch(&logger, &interrupt, || {
+            let recorded = self.record(&logger, &interrupt);
+            // Closing gives up on a stalled disk. It reports any other failure of this sync.
+            let _ = outlast_stalls(|| Ok(logger.sync()?));
+            recorded
+        });
         let closed = logger.close();
         if let Some(problem) = logger.retention_problem() {
             warn(problem);
         }
-        if let (Err(first), Err(_)) = (&recorded, &closed) {
-            warn(format_args!("{first:#}"));
-        }
-        closed?;
-        recorded.map(|()| Outcome::Done)
+        failures.conclude(recorded, closed)
     }
 
     fn has_own_json(&self) -> bool {
         self.key_field.is_some() || self.time_field.is_some()
     }
 
-    fn record(&self, logger: &Logger, interrupt: &Interrupt) -> Result<()> {
+    fn record(&self, logger: &Logger, interrupt: &Interrupt) -> Result<Outcome> {
         let (default_type, encoding) = match self.format {
             Format::Pcap => (TypeArg::Name(capture::TYPE_NAME.into()), None),
             _ if self.has_own_json() => (TypeArg::Number(Type(0)), Some(Encoding::Json)),
@@ -130,32 +146,66 @@ impl Write {
             encoding,
         )?;
         let times = Times { unit: self.time_unit, local: LocalZone::system() };
-        let fields = Fields {
-            key: self.key_field.as_deref(),
-            time: self.time_field.as_deref(),
-            times: &times,
-        };
+        let open = |file: &Path, first_time| self.open(file, first_time, &times, interrupt);
 
-        for file in &self.files {
-            let source = Source::open(file, interrupt)?;
-            match self.format {
-                Format::Pcap => capture::record(source, &mut recorder)?,
-                _ if self.has_own_json() => {
-                    lines::each(source, MAX_PAYLOAD_BYTES, |line| fields.record(line, &recorder))?
-                }
-                Format::Jsonl => lines::each(source, jsonl::MAX_LINE_BYTES, |line| {
-                    jsonl::record(line, &times, &mut recorder)
-                })?,
-                Format::Lines => lines::each(source, MAX_PAYLOAD_BYTES, |line| {
-                    Ok(recorder.entry().copy(line).map(drop)?)
-                })?,
-            }
-            if interrupt.requested() {
-                break;
-            }
+        let by_time = match self.has_own_json() {
+            true => self.time_field.is_some(),
+            false => self.format != Format::Lines && self.files.len() > 1,
+        };
+        let recorded = if by_time {
+            merge::record(&self.files, open, &mut recorder)
+        } else {
+            self.files
+                .iter()
+                .try_for_each(|file| record_all(&mut *open(file, None)?, &mut recorder))
+                .map(|()| Outcome::Done)
+        };
+        let ended = recorder.end_lines();
+        let outcome = recorded.and_then(|outcome| ended.and(Ok(outcome)));
+        if recorder.bad_lines() == 0 {
+            return outcome;
         }
-        Ok(())
+        let lines = count(recorder.bad_lines(), "line was", "lines were");
+        warn(format_args!("{lines} not as expected, and kept as text"));
+        outcome.and(Ok(Outcome::Failed))
     }
+
+    fn open<'a>(
+        &'a self,
+        file: &Path,
+        first_time: Option<Time>,
+        times: &'a Times,
+        interrupt: &'a Interrupt,
+    ) -> Result<Box<dyn Input + 'a>> {
+        let source = Source::open(file, interrupt, self.format != Format::Pcap)?;
+        let (key, time) = (self.key_field.as_deref(), self.time_field.as_deref());
+        Ok(match self.format {
+            Format::Pcap => Box::new(Packets::open(source)?),
+            _ if self.has_own_json() => {
+                Box::new(OwnJson::new(source, Fields { key, time, times }, first_time)?)
+            }
+            Format::Jsonl => Box::new(Records::new(source, times)?),
+            Format::Lines => Box::new(Lines::new(source, MAX_PAYLOAD_BYTES)?),
+        })
+    }
+}
+
+/// A file or a pipe, as items that become entries. Its errors name their place.
+trait Input {
+    /// Reads the next item. False at the end.
+    fn advance(&mut self) -> Result<bool>;
+
+    /// The item's time, if it has one of its own.
+    fn time(&self) -> Option<Time>;
+
+    fn record(&mut self, recorder: &mut Recorder<'_>) -> Result<()>;
+}
+
+fn record_all(input: &mut dyn Input, recorder: &mut Recorder<'_>) -> Result<()> {
+    while input.advance()? {
+        input.record(recorder)?;
+    }
+    Ok(())
 }
 
 fn report_opening(logger: &Logger, dir: &Path) {

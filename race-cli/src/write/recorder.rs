@@ -3,22 +3,65 @@
 use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
+use std::time::Duration;
+use std::{mem, thread};
 
 use anyhow::{Context, Result};
 use racelog::schema::{Declaration, Encoding};
-use racelog::{Draft, Log, Logger, Type};
+use racelog::{AppendError, Draft, Error, ErrorKind, Log, Logger, Type};
+use serde::de::IgnoredAny;
 
+use crate::report::warn;
 use crate::select::TypeArg;
+use crate::unnamed;
 
 /// The numbers for new names: clear of the small ones that programs use without declaring them, and of RACE's own.
 const NAMED_TYPES: Range<u32> = 1_000_000..1 << 31;
+
+/// How long to sleep before an append that timed out is tried again.
+const RETRY_INTERVAL: Duration = Duration::from_millis(1);
 
 pub struct Recorder<'a> {
     pub logger: &'a Logger,
     pub kind: Type,
     pub name: Option<String>,
-    /// What this run has declared.
+    /// The declarations in force: that of `kind`, and those that this run has made.
     declared: HashMap<Type, Declaration>,
+    shown_as_text: ShownAsText,
+    /// What each input of a merge has declared, and whose turn it is.
+    by_input: HashMap<usize, HashMap<Type, Declaration>>,
+    input: usize,
+    bad_lines: u64,
+}
+
+/// Which payloads readers show as text, under a declaration.
+#[derive(Clone, Copy, PartialEq)]
+enum ShownAsText {
+    All,
+    ByGuess,
+    Json,
+    Nothing,
+}
+
+impl ShownAsText {
+    fn under(declaration: Option<&Declaration>) -> Self {
+        match declaration.filter(|it| !unnamed::is_undeclared(it)).map(Declaration::encoding) {
+            None => Self::ByGuess,
+            Some(Encoding::Text) => Self::All,
+            Some(Encoding::Json) => Self::Json,
+            Some(_) => Self::Nothing,
+        }
+    }
+
+    fn includes(self, line: &[u8]) -> bool {
+        match self {
+            Self::All => true,
+            Self::ByGuess => unnamed::looks_like_text(line),
+            Self::Json => str::from_utf8(line)
+                .is_ok_and(|text| serde_json::from_str::<IgnoredAny>(text).is_ok()),
+            Self::Nothing => false,
+        }
+    }
 }
 
 impl<'a> Recorder<'a> {
@@ -30,20 +73,31 @@ impl<'a> Recorder<'a> {
         kind: &TypeArg,
         encoding: Option<Encoding>,
     ) -> Result<Self> {
-        let recorder = |kind, name| Self { logger, kind, name, declared: HashMap::new() };
-        let name = match kind {
-            TypeArg::Number(kind) => return Ok(recorder(*kind, None)),
-            TypeArg::Name(name) => name,
+        let log = Log::open(dir)?;
+        let (kind, name, known) = match kind {
+            TypeArg::Number(kind) => (*kind, None, None),
+            TypeArg::Name(name) => {
+                let (kind, known) = look_up(&log, name)?;
+                (kind, Some(name), known)
+            }
         };
-        let declarations = Log::open(dir)?.declarations()?;
-        let known = declarations.iter().rfind(|(_, declaration)| declaration.name() == name);
-        let is_free = |kind: &Type| declarations.iter().all(|(taken, _)| taken != kind);
-        let kind = known.map(|(kind, _)| *kind).or_else(|| numbers_for(name).find(is_free));
-        let mut recorder = recorder(kind.context("no type is free")?, Some(name.clone()));
-        if let Some(encoding) = encoding {
-            let encoding =
-                known.map_or(encoding, |(_, declaration)| declaration.encoding().clone());
-            recorder.declare(recorder.kind, Declaration::new(name, encoding)?)?;
+        let in_force = log.declaration(kind)?;
+        let is_declared =
+            in_force.as_ref().is_some_and(|it| name.is_some_and(|name| name == it.name()));
+        let mut recorder = Self {
+            logger,
+            kind,
+            name: name.cloned(),
+            shown_as_text: ShownAsText::under(in_force.as_ref()),
+            declared: in_force.map(|declaration| (kind, declaration)).into_iter().collect(),
+            by_input: HashMap::new(),
+            input: 0,
+            bad_lines: 0,
+        };
+        // A run that was killed has not ended its own.
+        recorder.end_lines()?;
+        if let Some((name, encoding)) = name.zip(encoding).filter(|_| !is_declared) {
+            recorder.put_in_force(kind, &Declaration::new(name, known.unwrap_or(encoding))?)?;
         }
         Ok(recorder)
     }
@@ -52,14 +106,124 @@ impl<'a> Recorder<'a> {
         self.logger.entry(self.kind)
     }
 
-    /// Declares the type, unless this is the declaration in force.
+    /// Appends a line so that readers show it as text, whatever its bytes.
+    pub fn line(&mut self, draft: Draft<'_>, line: &[u8]) -> Result<()> {
+        if self.shown_as_text == ShownAsText::ByGuess {
+            if !unnamed::looks_like_text(line) {
+                // More of its kind will follow, so this stays until `end_lines`.
+                self.put_in_force(self.kind, &unnamed::lines())?;
+            }
+            return append(draft, line);
+        }
+        self.lone_line(draft, line)
+    }
+
+    /// Like [`line`](Self::line), for one that is known to be JSON.
+    pub fn json_line(&mut self, draft: Draft<'_>, line: &[u8]) -> Result<()> {
+        match self.shown_as_text {
+            ShownAsText::Json => append(draft, line),
+            _ => self.line(draft, line),
+        }
+    }
+
+    /// Keeps a line that is not what the format asks for. Only the first one is explained.
+    pub fn bad_line(&mut self, draft: Draft<'_>, line: &[u8], why: &anyhow::Error) -> Result<()> {
+        self.lone_line(draft, line)?;
+        if self.bad_lines == 0 {
+            warn(format_args!("{why:#}; such lines are kept as text"));
+        }
+        self.bad_lines += 1;
+        Ok(())
+    }
+
+    pub fn bad_lines(&self) -> u64 {
+        self.bad_lines
+    }
+
+    /// Appends a line as text, and leaves the type as it was.
+    fn lone_line(&mut self, draft: Draft<'_>, line: &[u8]) -> Result<()> {
+        if self.shown_as_text.includes(line) {
+            return append(draft, line);
+        }
+        let before = self.declared.get(&self.kind).cloned().unwrap_or_else(unnamed::undeclared);
+        let text = match unnamed::has_name(&before) {
+            true => Declaration::new(before.name(), Encoding::Text)?,
+            false => unnamed::lines(),
+        };
+        self.put_in_force(self.kind, &text)?;
+        let appended = append(draft, line);
+        self.put_in_force(self.kind, &before).and(appended)
+    }
+
+    /// Has readers guess again at the types that were declared only for the sake of lines.
+    pub fn end_lines(&mut self) -> Result<()> {
+        let lines = self.declared.iter().filter(|(_, declaration)| unnamed::is_lines(declaration));
+        let kinds: Vec<_> = lines.map(|(kind, _)| *kind).collect();
+        kinds.into_iter().try_for_each(|kind| self.put_in_force(kind, &unnamed::undeclared()))
+    }
+
+    /// Declares a type for the entries that follow from the present input.
     pub fn declare(&mut self, kind: Type, declaration: Declaration) -> Result<()> {
-        if self.declared.get(&kind) != Some(&declaration) {
-            self.logger.declare(kind, &declaration)?;
-            self.declared.insert(kind, declaration);
+        self.put_in_force(kind, &declaration)?;
+        self.by_input.entry(self.input).or_default().insert(kind, declaration);
+        Ok(())
+    }
+
+    /// Makes another input of a merge the present one. Inputs may disagree on a type, so its declarations return.
+    pub fn turn_to(&mut self, input: usize) -> Result<()> {
+        if mem::replace(&mut self.input, input) != input
+            && let Some(own) = self.by_input.remove(&input)
+        {
+            own.iter().try_for_each(|(kind, declaration)| self.put_in_force(*kind, declaration))?;
+            self.by_input.insert(input, own);
         }
         Ok(())
     }
+
+    fn put_in_force(&mut self, kind: Type, declaration: &Declaration) -> Result<()> {
+        if self.declared.get(&kind) != Some(declaration) {
+            outlast_stalls(|| Ok(self.logger.declare(kind, declaration)?))?;
+            self.declared.insert(kind, declaration.clone());
+            self.shown_as_text = ShownAsText::under(self.declared.get(&self.kind));
+        }
+        Ok(())
+    }
+}
+
+fn append(draft: Draft<'_>, payload: &[u8]) -> Result<()> {
+    outlast_stalls(|| Ok(draft.copy(payload).map(drop)?))
+}
+
+/// Repeats a call to the logger for as long as it times out. What was read from a pipe exists nowhere else.
+pub fn outlast_stalls(mut call: impl FnMut() -> Result<()>) -> Result<()> {
+    loop {
+        match call() {
+            Err(error) if logger_error(&error) == Some(ErrorKind::TimedOut) => {
+                thread::sleep(RETRY_INTERVAL)
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+/// Whether the input is to blame, so that the log would take the next entry.
+pub fn is_bad_input(error: &anyhow::Error) -> bool {
+    matches!(logger_error(error), None | Some(ErrorKind::InvalidArgument))
+}
+
+fn logger_error(error: &anyhow::Error) -> Option<ErrorKind> {
+    let of_append = error.downcast_ref::<AppendError>().map(|&error| Error::from(error));
+    of_append.as_ref().or(error.downcast_ref()).map(Error::kind)
+}
+
+/// The name's number, and its encoding if the log knows it.
+fn look_up(log: &Log, name: &str) -> Result<(Type, Option<Encoding>)> {
+    let declarations = log.declarations()?;
+    if let Some((kind, known)) = declarations.iter().rfind(|(_, known)| known.name() == name) {
+        return Ok((*kind, Some(known.encoding().clone())));
+    }
+    let is_free = |kind: &Type| declarations.iter().all(|(taken, _)| taken != kind);
+    Ok((numbers_for(name).find(is_free).context("no type is free")?, None))
 }
 
 /// The numbers to try, from a hash of the name on. So logs that know nothing of each other agree on a name's number,

@@ -1,143 +1,165 @@
-//! An input that comes to an orderly end when the user interrupts.
+//! An input's content, unpacked if it is compressed.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read};
-use std::os::fd::AsFd;
+use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
 use std::path::Path;
-use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::{Mode, OFlags};
-use rustix::io::Errno;
+use anyhow::{Context, Result, bail};
 
+use super::feed::{self, Feed};
 use crate::interrupt::Interrupt;
-use crate::report::Usage;
 
-/// Ctrl-C reaches a whole pipeline, and programs such as tcpdump then write out what they hold. This is their time.
-const GRACE: Duration = Duration::from_millis(500);
+const BUFFER_BYTES: usize = 64 << 10;
+
+/// logrotate can compress a file twice. The bound is for an archive that holds itself.
+const MAX_LAYERS: usize = 8;
+
+/// Enough for the mark of tar, which lies furthest in.
+const HEAD_BYTES: usize = 512;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Gzip,
+    Zstd,
+    Xz,
+    Bzip2,
+    Capture,
+    /// With the format's name, and the command that unpacks it.
+    Unsupported(&'static str, &'static str),
+}
+
+/// How each kind begins; `?` is any byte. niffler would take a line that begins with "BZ" for bzip2, wait for five bytes
+/// of a pipe, and read only the first stream of an xz file.
+const MARKS: &[(&[u8], Kind)] = &[
+    (b"\x1f\x8b\x08", Kind::Gzip),
+    (b"\x28\xb5\x2f\xfd", Kind::Zstd),
+    // pzstd begins with a frame that decoders skip.
+    (b"\x50\x2a\x4d\x18", Kind::Zstd),
+    (b"\xfd7zXZ\0", Kind::Xz),
+    (b"BZh?1AY&SY", Kind::Bzip2),
+    (b"BZh?\x17\x72\x45\x38\x50\x90", Kind::Bzip2),
+    (b"\xa1\xb2??\0\x02", Kind::Capture),
+    (b"??\xb2\xa1\x02\0", Kind::Capture),
+    (b"\n\r\r\n????\x1a\x2b\x3c\x4d", Kind::Capture),
+    (b"\n\r\r\n????\x4d\x3c\x2b\x1a", Kind::Capture),
+    (b"\x04\x22\x4d\x18", Kind::Unsupported("lz4", "lz4 -dc")),
+    (b"\x1f\x9d\x90", Kind::Unsupported("compress", "zcat")),
+    (b"PK\x03\x04", Kind::Unsupported("zip", "unzip -p")),
+];
+
+pub type Bytes<'a> = Box<dyn BufRead + 'a>;
 
 pub struct Source<'a> {
     /// What messages call it.
     pub name: String,
-    file: File,
-    interrupt: &'a Interrupt,
-    /// After an interrupt: when to stop reading, and when to give up on the rest of the last line.
-    deadline: Option<Instant>,
-    line_deadline: Option<Instant>,
-    in_lines: bool,
-    last_byte: u8,
-}
-
-fn is_standard_input(path: &Path) -> bool {
-    path.as_os_str() == "-"
-}
-
-/// Finds a mistyped name before anything is recorded, so that the corrected command does not record twice.
-pub fn check(path: &Path, log: &Path) -> Result<()> {
-    if !is_standard_input(path) {
-        let metadata =
-            fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
-        ensure!(!metadata.is_dir(), "cannot read {}: it is a directory", path.display());
-    }
-    let is_file = fs::metadata(log).is_ok_and(|metadata| !metadata.is_dir());
-    ensure!(
-        !is_file,
-        Usage(format!(
-            "{} is a file; the log's directory comes first, then the input",
-            log.display()
-        ))
-    );
-    Ok(())
+    /// It can be read only once.
+    pub is_stream: bool,
+    pub interrupt: &'a Interrupt,
+    pub bytes: Bytes<'a>,
 }
 
 impl<'a> Source<'a> {
-    pub fn open(path: &Path, interrupt: &'a Interrupt) -> Result<Self> {
-        let (name, descriptor) = if is_standard_input(path) {
-            ("standard input".into(), io::stdin().as_fd().try_clone_to_owned())
-        } else {
-            // Without NONBLOCK, opening a named pipe would wait for its writer, deaf to signals.
-            let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-            (
-                path.display().to_string(),
-                rustix::fs::open(path, flags, Mode::empty()).map_err(io::Error::from),
-            )
+    /// `in_lines` says that lines are expected, and not a capture.
+    pub fn open(path: &Path, interrupt: &'a Interrupt, in_lines: bool) -> Result<Self> {
+        let name = match feed::is_standard_input(path) {
+            true => "standard input".into(),
+            false => path.display().to_string(),
         };
-        let file = descriptor.with_context(|| format!("cannot read {name}"))?.into();
-        Ok(Self {
-            name,
-            file,
-            interrupt,
-            deadline: None,
-            line_deadline: None,
-            in_lines: false,
-            last_byte: b'\n',
-        })
-    }
-
-    /// An interrupt then ends the input between two lines, if the rest of the line is to be had.
-    pub fn in_lines(self) -> Self {
-        Self { in_lines: true, ..self }
-    }
-
-    pub fn interrupt(&self) -> &'a Interrupt {
-        self.interrupt
-    }
-
-    /// Waits for input, and says how many bytes to take at most. Zero ends the input.
-    fn wait(&mut self) -> io::Result<usize> {
-        if self.deadline.is_none() && self.interrupt.requested() {
-            let has_producer = !self.file.metadata()?.is_file();
-            self.deadline =
-                Some(Instant::now() + if has_producer { GRACE } else { Duration::ZERO });
-        }
-        let input = PollFd::new(&self.file, PollFlags::IN);
-        let Some(deadline) = self.deadline else {
-            let mut both = [input, PollFd::new(self.interrupt, PollFlags::IN)];
-            poll(&mut both, None)?;
-            return if both[1].revents().is_empty() {
-                Ok(usize::MAX)
-            } else {
-                Err(Errno::INTR.into())
-            };
+        let open = || unpack(buffered(Feed::open(path, interrupt, in_lines)?), in_lines);
+        let bytes = match open() {
+            Err(error) if error.downcast_ref().is_some_and(|it| is_interruption(it, interrupt)) => {
+                Box::new(io::empty())
+            }
+            opened => opened.with_context(|| format!("cannot read {name}"))?,
         };
+        Ok(Self { name, is_stream: feed::is_stream(path), interrupt, bytes })
+    }
+}
 
-        let now = Instant::now();
-        let (end, most_bytes) = if now < deadline {
-            (deadline, usize::MAX)
-        } else if self.in_lines && self.last_byte != b'\n' {
-            (*self.line_deadline.get_or_insert(now + GRACE), 1)
-        } else {
-            return Ok(0);
+/// An interrupt may end compressed data anywhere, and that is a clean end.
+pub fn is_interruption(error: &io::Error, interrupt: &Interrupt) -> bool {
+    error.kind() == ErrorKind::UnexpectedEof && interrupt.requested()
+}
+
+pub fn buffered<'a>(input: impl Read + 'a) -> Bytes<'a> {
+    Box::new(BufReader::with_capacity(BUFFER_BYTES, input))
+}
+
+fn unpack(mut input: Bytes<'_>, in_lines: bool) -> Result<Bytes<'_>> {
+    for _ in 0..=MAX_LAYERS {
+        let head = read_head(&mut input)?;
+        let kind = kind_of(&head);
+        input = Box::new(Cursor::new(head).chain(input));
+        input = match kind {
+            Some(Kind::Gzip) => Decoder::of("gzip", flate2::bufread::MultiGzDecoder::new(input)),
+            Some(Kind::Zstd) => {
+                let mut decoder = zstd::Decoder::with_buffer(input)?;
+                // That of `zstd --long=31`. Only as much of a window is allocated as a file asks for.
+                decoder.window_log_max(31)?;
+                Decoder::of("zstd", decoder)
+            }
+            Some(Kind::Xz) => {
+                Decoder::of("xz", liblzma::bufread::XzDecoder::new_multi_decoder(input))
+            }
+            Some(Kind::Bzip2) => Decoder::of("bzip2", bzip2::bufread::MultiBzDecoder::new(input)),
+            Some(Kind::Capture) if in_lines => {
+                bail!("it is a packet capture, and not lines; use --format pcap")
+            }
+            Some(Kind::Unsupported(format, command)) => {
+                bail!("it is packed with {format}; unpack it first, as with `{command}`")
+            }
+            Some(Kind::Capture) | None => return Ok(input),
         };
-        if now >= end {
-            return Ok(0);
-        }
-        let timeout = Timespec::try_from(end - now).map_err(io::Error::other)?;
-        if poll(&mut [input], Some(&timeout))? > 0 {
-            Ok(most_bytes)
-        } else {
-            Err(Errno::AGAIN.into())
+    }
+    bail!("it is compressed more than {MAX_LAYERS} times over")
+}
+
+/// Waits for more only while a mark may be under way and no line is whole, so that a slow pipe is not held up.
+fn read_head(input: &mut impl Read) -> io::Result<Vec<u8>> {
+    let (mut head, mut length) = (vec![0; HEAD_BYTES], 0);
+    loop {
+        let more = input.read(&mut head[length..])?;
+        length += more;
+        let so_far = &head[..length];
+        let is_open = MARKS.iter().any(|(mark, _)| length < mark.len() && agree(mark, so_far));
+        if more == 0 || !is_open || so_far.contains(&b'\n') {
+            head.truncate(length);
+            return Ok(head);
         }
     }
 }
 
-impl Read for Source<'_> {
+fn kind_of(head: &[u8]) -> Option<Kind> {
+    let marked = MARKS.iter().find(|(mark, _)| mark.len() <= head.len() && agree(mark, head));
+    let is_tar = matches!(head.get(257..265), Some(b"ustar\x0000" | b"ustar  \0"));
+    marked.map(|(_, kind)| *kind).or(is_tar.then_some(Kind::Unsupported("tar", "tar -xOf")))
+}
+
+/// Whether they are the same as far as both go.
+fn agree(mark: &[u8], head: &[u8]) -> bool {
+    mark.iter().zip(head).all(|(wanted, byte)| wanted == byte || *wanted == b'?')
+}
+
+/// Says which format failed, in the same words for all.
+struct Decoder<R> {
+    format: &'static str,
+    inner: R,
+}
+
+impl<'a, R: Read + 'a> Decoder<R> {
+    fn of(format: &'static str, inner: R) -> Bytes<'a> {
+        buffered(Self { format, inner })
+    }
+}
+
+impl<R: Read> Read for Decoder<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            let read = self.wait().and_then(|most_bytes| {
-                let length = most_bytes.min(buffer.len());
-                if length == 0 { Ok(0) } else { self.file.read(&mut buffer[..length]) }
-            });
-            match read {
-                Err(error)
-                    if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) => {}
-                Ok(length @ 1..) => {
-                    self.last_byte = buffer[length - 1];
-                    return Ok(length);
-                }
-                end_or_error => return end_or_error,
-            }
-        }
+        self.inner.read(buffer).map_err(|error| {
+            let what = match error.kind() {
+                _ if error.raw_os_error().is_some() => return error,
+                ErrorKind::UnexpectedEof => "is cut short".into(),
+                _ => format!("is damaged ({error})"),
+            };
+            io::Error::new(error.kind(), format!("its {} data {what}", self.format))
+        })
     }
 }

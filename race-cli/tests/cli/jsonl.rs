@@ -125,6 +125,6 @@ fn a_field_that_is_missing_or_unclear_is_not_guessed() {
         .says(1, r#"input:1: there is no field "id"; the line has ["ID"]"#);
     scratch.feed("write log --key-field id", r#"{"id":null}"#).says(1, "found null");
     scratch.feed("write log --time-field t", r#"{"t":1500}"#).says(1, "--time-unit");
-    scratch.feed("write log --time-field t --time-unit ms", r#"{"t":1500}"#).ok();
-    assert!(scratch.run("cat log").ok().starts_with("1970-01-01T00:00:01.500000000Z "));
+    scratch.feed("write timed --time-field t --time-unit ms", r#"{"t":1500}"#).ok();
+    assert!(scratch.run("cat timed").ok().starts_with("1970-01-01T00:00:01.500000000Z "));
 }

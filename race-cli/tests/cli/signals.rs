@@ -1,4 +1,4 @@
-//! `race write` under SIGINT and SIGTERM.
+//! `race write` under signals.
 
 use std::io::{BufWriter, Write};
 use std::thread;
@@ -35,4 +35,17 @@ fn a_signal_ends_an_endless_input_between_two_lines() {
     assert_eq!(writer.status(), Some(0));
     let recorded = scratch.run("cat log --format raw").ok();
     assert!(recorded == numbered((100_000_000..).take(recorded.lines().count())));
+}
+
+#[test]
+fn a_hangup_costs_no_line() {
+    let scratch = Scratch::new();
+    let mut writer = scratch.start("write log");
+    writer.send("a\nunfin");
+    scratch.wait_for_entries(1);
+    writer.signal(Signal::HUP);
+    writer.send("ished\nb\n");
+    drop(writer.0.stdin.take());
+    assert_eq!(writer.status(), Some(0));
+    assert_eq!(scratch.run("cat log --format raw").ok(), "a\nunfinished\nb\n");
 }

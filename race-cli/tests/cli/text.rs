@@ -46,12 +46,65 @@ fn a_key_cannot_imitate_a_mark() {
 }
 
 #[test]
-fn undeclared_binary_is_hex_and_a_latin_1_line_is_not() {
+fn undeclared_binary_is_hex_and_latin_1_text_is_not() {
     let scratch = Scratch::new();
-    scratch.feed("write log", b"\x01\0\0\0\n\xde\xad\xbe\xef\nun caf\xe9 noir\na C string\0").ok();
+    let logger = scratch.logger();
+    for payload in [&b"\x01\0\0\0"[..], b"\xde\xad\xbe\xef", b"un caf\xe9 noir", b"a C string\0"] {
+        logger.append(Type(0), payload).unwrap();
+    }
+    drop(logger);
     assert_eq!(
         scratch.run("cat log").tails(),
         ["0 hex: 01000000", "0 hex: deadbeef", r"0: un caf\xe9 noir", r"0: a C string\x00"]
+    );
+}
+
+#[test]
+fn a_line_is_text_whatever_its_bytes_and_binary_of_the_same_type_stays_hex() {
+    let scratch = Scratch::new();
+    let application = || {
+        let logger = scratch.logger();
+        logger.append(Type(0), b"\x01\0\0\0").unwrap();
+        logger.append(Type(0), b"words").unwrap();
+    };
+    application();
+    scratch.feed("write log", b"plain\nERROR \xee\xf8\xe8\xe1\xea\xe0\n\0\0\0boot\n\x01").ok();
+    application();
+    let lines =
+        ["0: plain", r"0: ERROR \xee\xf8\xe8\xe1\xea\xe0", r"0: \x00\x00\x00boot", r"0: \x01"];
+    let others = ["0 hex: 01000000", "0: words"];
+
+    scratch.feed("write copy --format jsonl", scratch.run("cat log --format jsonl").ok()).ok();
+    scratch.run("export log excerpt").says(0, "");
+    for log in ["log", "copy", "excerpt"] {
+        let printed = scratch.run(&format!("cat {log} --type 0")).tails();
+        assert_eq!(printed, [&others[..], &lines, &others].concat(), "{log}");
+    }
+}
+
+#[test]
+fn ordinary_lines_declare_nothing() {
+    let scratch = Scratch::new();
+    scratch.feed("write log", "plain\ncafé\n").ok();
+    assert!(!scratch.run("cat log --format jsonl").ok().contains("type_name"));
+}
+
+#[test]
+fn a_line_is_text_in_a_declared_type_which_keeps_its_latest_declaration() {
+    let scratch = Scratch::new();
+    let logger = scratch.logger();
+    for (name, encoding) in
+        [("blob", Encoding::Bytes), ("note", Encoding::Text), ("blob", Encoding::Bytes)]
+    {
+        logger.declare(Type(0), &Declaration::new(name, encoding).unwrap()).unwrap();
+    }
+    drop(logger);
+    scratch.feed("write log", "by number").ok();
+    scratch.feed("write log --type blob", "by name").ok();
+    scratch.logger().append(Type(0), b"ab").unwrap();
+    assert_eq!(
+        scratch.run("cat log").tails(),
+        ["blob: by number", "blob: by name", "blob hex: 6162"]
     );
 }
 

@@ -14,6 +14,15 @@ pub fn declared_type(entry: Entry<'_>) -> Option<Type> {
     Some(Type(u32::from_le_bytes(key.try_into().ok()?)))
 }
 
+impl Log {
+    /// The declaration of `kind` that is in force at the end of the log.
+    pub fn declaration(&self, kind: Type) -> Result<Option<Declaration>> {
+        let mut catalog = Catalog::default();
+        catalog.catch_up_with_queue(self, self.salvage.iter().count())?;
+        Ok(catalog.types.remove(&kind))
+    }
+}
+
 #[derive(Default)]
 pub struct Catalog {
     types: BTreeMap<Type, Declaration>,
