@@ -51,6 +51,8 @@ public:
     }
 
 private:
+    bool needs_only_keys() const override { return true; }
+
     /// Recovery gives the subscribers of the newest snapshot, and then all that was logged since.
     void entry(const race::Entry &entry) override {
         if (entry.type() != SUBSCRIBER) return;

@@ -623,7 +623,7 @@ typedef struct {
      */
     race_gap_cause cause;
     /**
-     * Nonzero if the cause is damage, rather than the log's ordinary working.
+     * Nonzero if the state may be wrong: after damage, or if a crash took puts from among later entries.
      */
     uint32_t is_damage;
     /**
@@ -666,11 +666,11 @@ typedef struct {
      */
     race_status (*entry)(void *context, const race_entry *entry);
     /**
-     * Takes what `race_promise_supply` was given. May be NULL if you supply nothing.
+     * Takes what `race_promise_supply` was given. If NULL, the keys are taken for all your state.
      */
     race_status (*supplied)(void *context, uint32_t type, const void *data, size_t len);
     /**
-     * Takes a gap. If NULL, damage ends the recovery with `RACE_DAMAGED`, and other gaps pass.
+     * Takes a gap. If NULL, a gap that leaves the state wrong gives `RACE_DAMAGED` or `RACE_EXPIRED`.
      */
     race_status (*gap)(void *context, const race_gap *gap);
 } race_semantic;
@@ -1345,7 +1345,7 @@ void race_reader_free(race_reader *reader);
 
 /**
  * Feeds `semantic` the newest complete snapshot (what you supplied, then its entries), and then
- * the log after its cut.
+ * the log after its cut. With a `supplied` function and no supplied snapshot, it feeds the whole log.
  */
 race_status race_log_recover(const race_log *log, const race_semantic *semantic);
 

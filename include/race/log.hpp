@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <exception>
 #include <string>
+#include <type_traits>
+#include <typeinfo>
 #include <vector>
 
 #include "reader.hpp"
@@ -75,9 +77,15 @@ public:
     /// Takes what Promise::supply was given.
     virtual void supplied(std::uint32_t /*type*/, Bytes /*state*/) {}
 
+    /// Whether the keyed state is all that you recover, so that the entries before RACE's own newest snapshot
+    /// are not needed. That is assumed if Log::recover can see that `supplied` is not overridden.
+    virtual bool needs_only_keys() const { return false; }
+
     virtual void gap(const race_gap &gap) {
+        if (gap.is_damage && gap.cause == RACE_GAP_EXPIRED)
+            throw Error(RACE_EXPIRED, "cannot recover: entries have expired, and no supplied snapshot stands for them");
         if (gap.is_damage)
-            throw Error(RACE_DAMAGED, "cannot recover: the log is damaged in part " + std::to_string(gap.from >> 32) +
+            throw Error(RACE_DAMAGED, "cannot recover: entries are lost in part " + std::to_string(gap.from >> 32) +
                                           "; `race verify` tells more");
     }
 };
@@ -102,9 +110,25 @@ private:
 
 namespace detail {
 
+/// Whether a Semantic overrides `supplied`. A reference to a base class does not show it.
+enum class Supplies { no, unknown, yes };
+
+template <class S, class = typename std::enable_if<
+                       std::is_same<decltype(&S::supplied), decltype(&Semantic::supplied)>::value>::type>
+Supplies supplies(const S &semantic, int) {
+#ifdef __cpp_rtti
+    return typeid(semantic) == typeid(S) ? Supplies::no : Supplies::unknown;
+#else
+    return (void)semantic, Supplies::unknown;
+#endif
+}
+
+template <class S> Supplies supplies(const S &, long) { return Supplies::yes; }
+
 /// Carries a Semantic's exception round the C frames between it and the caller.
 struct Recovery {
     Semantic &semantic;
+    Supplies supplies;
     std::exception_ptr exception;
 
     template <class Call> static race_status run(void *context, Call call) noexcept {
@@ -138,24 +162,13 @@ public:
         return reader(race_log_state_at_offset, query, offset);
     }
 
-    void recover(Semantic &semantic) const {
-        using detail::Recovery;
-        Recovery recovery{semantic, nullptr};
-        auto table = detail::sized<race_semantic>();
-        table.context = &recovery;
-        table.entry = [](void *context, const race_entry *entry) {
-            return Recovery::run(context, [=](Semantic &target) { target.entry(Entry(*entry)); });
-        };
-        table.supplied = [](void *context, std::uint32_t type, const void *data, std::size_t len) {
-            return Recovery::run(context, [=](Semantic &target) { target.supplied(type, Bytes(data, len)); });
-        };
-        table.gap = [](void *context, const race_gap *gap) {
-            return Recovery::run(context, [=](Semantic &target) { target.gap(*gap); });
-        };
-        const race_status status = race_log_recover(get(), &table);
-        if (recovery.exception) std::rethrow_exception(recovery.exception);
-        check(status);
+    template <class S, class = typename std::enable_if<std::is_convertible<S *, Semantic *>::value>::type>
+    void recover(S &semantic) const {
+        recover(semantic, detail::supplies(semantic, 0));
     }
+
+    /// For a class whose base is private.
+    void recover(Semantic &semantic) const { recover(semantic, detail::Supplies::unknown); }
 
     Cursor cursor(const std::string &name) const {
         return Cursor(detail::open<race_cursor>(race_cursor_open, get(), name.c_str()));
@@ -174,6 +187,29 @@ public:
     const race_log *get() const noexcept { return handle_.get(); }
 
 private:
+    void recover(Semantic &semantic, detail::Supplies supplies) const {
+        using detail::Recovery;
+        Recovery recovery{semantic, supplies, nullptr};
+        auto table = detail::sized<race_semantic>();
+        table.context = &recovery;
+        table.entry = [](void *context, const race_entry *entry) {
+            return Recovery::run(context, [=](Semantic &target) { target.entry(Entry(*entry)); });
+        };
+        table.supplied = [](void *context, std::uint32_t type, const void *data, std::size_t len) {
+            return Recovery::run(context, [=](Semantic &target) { target.supplied(type, Bytes(data, len)); });
+        };
+        if (supplies == detail::Supplies::no || semantic.needs_only_keys()) table.supplied = nullptr;
+        table.gap = [](void *context, const race_gap *gap) {
+            race_gap told = *gap;
+            if (told.cause == RACE_GAP_EXPIRED)
+                told.is_damage = static_cast<Recovery *>(context)->supplies == detail::Supplies::yes;
+            return Recovery::run(context, [&](Semantic &target) { target.gap(told); });
+        };
+        const race_status status = race_log_recover(get(), &table);
+        if (recovery.exception) std::rethrow_exception(recovery.exception);
+        check(status);
+    }
+
     template <class Function, class... Place> Reader reader(Function open, const Query &query, Place... place) const {
         const race_query view = query.get();
         return Reader(detail::open<race_reader>(open, get(), place..., &view));

@@ -57,6 +57,8 @@ pub struct Salvage {
     start: u64,
     finds: Vec<(u64, Find)>,
     gaps: Vec<Gap>,
+    /// The last gap that holds a put or a delete, while no entry has followed it.
+    lost_change: Option<usize>,
     pub(crate) epoch: u32,
     pub(crate) unreadable_bytes: u64,
 }
@@ -226,6 +228,9 @@ impl Salvage {
     fn take(&mut self, entry: Entry<'_>, position: u64, is_written: bool) -> u32 {
         if !parcel::is_parcel(&entry.header) {
             self.finds.extend((!is_written).then_some((position, Find::Entry)));
+            if let Some(index) = self.lost_change.take_if(|_| !entry.header.kind.is_own()) {
+                self.gaps[index].cause = GapCause::LostChanges;
+            }
             return entry.header.size_bytes();
         }
         let Some(header) = parcel::entry_of(entry.payload) else { return 0 };
@@ -241,6 +246,9 @@ impl Salvage {
                 (lost.entries, position) = (Some(count + 1), first);
                 self.finds.pop();
                 self.gaps.pop();
+            }
+            if header.changes_state() {
+                self.lost_change = Some(self.gaps.len());
             }
             self.add_gap(position, Gap { times: times.ends(), ..lost });
         }

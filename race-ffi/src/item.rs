@@ -63,7 +63,7 @@ pub struct race_gap {
     pub size: usize,
     /// Why.
     pub cause: race_gap_cause,
-    /// Nonzero if the cause is damage, rather than the log's ordinary working.
+    /// Nonzero if the state may be wrong: after damage, or if a crash took puts from among later entries.
     pub is_damage: u32,
     /// Where it starts; 0 if unknown.
     pub from: race_offset,
@@ -110,7 +110,7 @@ impl From<Gap> for race_gap {
             size: size_of::<Self>(),
             cause: match gap.cause {
                 GapCause::Discarded => RACE_GAP_DISCARDED,
-                GapCause::Crash => RACE_GAP_CRASH,
+                GapCause::Crash | GapCause::LostChanges => RACE_GAP_CRASH,
                 GapCause::Expired => RACE_GAP_EXPIRED,
                 GapCause::TornTail => RACE_GAP_TORN_TAIL,
                 GapCause::Damaged => RACE_GAP_DAMAGED,
@@ -118,7 +118,7 @@ impl From<Gap> for race_gap {
                 GapCause::ForeignPart => RACE_GAP_FOREIGN_PART,
                 GapCause::Copied => RACE_GAP_COPIED,
             },
-            is_damage: gap.is_damage().into(),
+            is_damage: gap.casts_doubt().into(),
             from: gap.from.map_or(0, Offset::to_bits),
             to: gap.to.map_or(0, Offset::to_bits),
             entries: gap.entries.unwrap_or(0),

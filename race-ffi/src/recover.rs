@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use racelog::{Entry, Error, ErrorKind, Gap, Semantic, Type};
+use racelog::{Entry, Error, ErrorKind, Gap, GapCause, Semantic, Type};
 
 use crate::args::required;
 use crate::growable::{self, Growable};
@@ -22,7 +22,7 @@ pub struct race_semantic {
     /// Takes an entry.
     pub entry:
         Option<unsafe extern "C" fn(context: *mut c_void, entry: &race_entry) -> race_status>,
-    /// Takes what `race_promise_supply` was given. May be NULL if you supply nothing.
+    /// Takes what `race_promise_supply` was given. If NULL, the keys are taken for all your state.
     pub supplied: Option<
         unsafe extern "C" fn(
             context: *mut c_void,
@@ -31,7 +31,7 @@ pub struct race_semantic {
             len: usize,
         ) -> race_status,
     >,
-    /// Takes a gap. If NULL, damage ends the recovery with `RACE_DAMAGED`, and other gaps pass.
+    /// Takes a gap. If NULL, a gap that leaves the state wrong gives `RACE_DAMAGED` or `RACE_EXPIRED`.
     pub gap: Option<unsafe extern "C" fn(context: *mut c_void, gap: &race_gap) -> race_status>,
 }
 
@@ -78,15 +78,30 @@ impl Semantic for ForeignSemantic {
         self.heed(unsafe { call(self.table.context, kind.0, data.as_ptr().cast(), data.len()) })
     }
 
+    fn needs_only_keys(&self) -> bool {
+        self.table.supplied.is_none()
+    }
+
+    fn lacks_history(&mut self, gap: Gap) -> racelog::Result<()> {
+        self.gap(gap)
+    }
+
     fn gap(&mut self, gap: Gap) -> racelog::Result<()> {
-        let Some(call) = self.table.gap else { return Defaults.gap(gap) };
+        let Some(call) = self.table.gap else {
+            if gap.cause == GapCause::Expired && !self.needs_only_keys() {
+                let message =
+                    format!("cannot recover: {gap}, and no supplied snapshot stands for them");
+                return Err(Error::new(ErrorKind::Expired, message));
+            }
+            return Defaults.gap(gap);
+        };
         // SAFETY: the caller's own function and context.
         self.heed(unsafe { call(self.table.context, &gap.into()) })
     }
 }
 
 /// Feeds `semantic` the newest complete snapshot (what you supplied, then its entries), and then
-/// the log after its cut.
+/// the log after its cut. With a `supplied` function and no supplied snapshot, it feeds the whole log.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn race_log_recover(
     log: Option<&race_log>,

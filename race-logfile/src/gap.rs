@@ -26,6 +26,8 @@ pub enum GapCause {
     ForeignPart = 7,
     /// The log that this one was copied from was damaged here.
     Copied = 8,
+    /// A crash caught puts or deletes, and spared entries that came after them.
+    LostChanges = 9,
 }
 
 /// A stretch of the log that is missing, with as much as is known about it.
@@ -72,6 +74,17 @@ impl Gap {
         matches!(self.cause, Damaged | MissingPart | ForeignPart | Copied)
     }
 
+    /// Whether a state that follows may be one that never was. After other gaps it is the true
+    /// state of all that the log has taken.
+    pub fn casts_doubt(&self) -> bool {
+        self.is_damage() || self.cause == GapCause::LostChanges
+    }
+
+    /// Whether a crash took entries that had been accepted.
+    pub fn is_of_crash(&self) -> bool {
+        matches!(self.cause, GapCause::Crash | GapCause::LostChanges)
+    }
+
     /// The times at which the missing entries may have been stamped.
     pub fn span(&self) -> TimeSpan {
         self.times.map_or(TimeSpan::ALL, |(first, last)| TimeSpan { first, last })
@@ -89,9 +102,9 @@ impl Gap {
 
     /// The gap that an entry at `offset` records. One that makes no sense is damage.
     pub fn decode(payload: &[u8], offset: Option<Offset>) -> Self {
-        use GapCause::{Copied, Crash, Damaged, Discarded, Expired, TornTail};
+        use GapCause::{Copied, Crash, Damaged, Discarded, Expired, LostChanges, TornTail};
         let decoded = Payload::read_from_prefix(payload).ok().and_then(|(payload, _)| {
-            let recordable = [Discarded, Crash, Expired, TornTail, Damaged, Copied];
+            let recordable = [Discarded, Crash, Expired, TornTail, Damaged, Copied, LostChanges];
             let cause = recordable.into_iter().find(|&cause| cause as u32 == payload.cause)?;
             let entries = (payload.entries > 0).then_some(payload.entries);
             Some(Self { entries, times: payload.times.ends(), ..Self::new(cause) })
@@ -126,6 +139,7 @@ impl fmt::Display for Gap {
                     GapCause::Discarded => "discarded under load",
                     GapCause::Crash if self.entries.is_none() => "may have been lost in a crash",
                     GapCause::Crash => "lost in a crash",
+                    GapCause::LostChanges => "lost in a crash, with a put or a delete",
                     GapCause::Expired => "expired",
                     GapCause::TornTail => "taken back by a power cut",
                     GapCause::Copied => "lost to damage in the original of this log",

@@ -99,6 +99,8 @@ impl Type {
     pub const WHOLE_SNAPSHOT: Self = Self(0x8000_0005);
     /// A snapshot that the application supplied.
     pub const SUPPLIED_SNAPSHOT: Self = Self(0x8000_0006);
+    /// No entry has this type. Its declaration holds the edges of a log that is a window of another.
+    pub const EDGES: Self = Self(0x8000_0007);
 
     /// Whether entries of the type make up snapshots, and so say nothing that the log does not.
     pub fn is_of_snapshot(self) -> bool {

@@ -20,13 +20,18 @@ impl Keys {
         Self { seed: id.seed(), tables: BTreeMap::new(), doubt: None }
     }
 
-    /// Takes in the next entry. Only puts, deletes and records of damage make a difference.
+    /// Takes in the next entry. Only puts, deletes and records of damage or a crash make a difference.
     #[inline(always)]
     pub fn observe(&mut self, offset: Offset, entry: Entry<'_>) {
         if let Some(key) = entry.key.filter(|_| entry.header.changes_state()) {
             self.apply(entry.header.kind, key, offset, entry.header.is_delete());
-        } else if entry.header.kind == Type::GAP && Gap::decode(entry.payload, None).is_damage() {
-            self.cast_doubt([offset, offset.plus(entry.header.size_bytes())]);
+        } else if let Some(gap) = entry.gap(None) {
+            if gap.is_damage() {
+                self.cast_doubt([offset, offset.plus(entry.header.size_bytes())]);
+            } else if gap.is_of_crash() {
+                // As a key of its own, it is carried on by snapshots and the base like any other.
+                self.apply(Type::GAP, &offset.to_bits().to_le_bytes(), offset, false);
+            }
         }
     }
 
@@ -52,6 +57,12 @@ impl Keys {
 
     /// The type and the latest entry's offset of each live key, in no particular order.
     pub fn live(&self) -> impl Iterator<Item = (Type, Offset)> {
-        self.tables.iter().flat_map(|(&kind, table)| table.live().map(move |offset| (kind, offset)))
+        let tables = self.tables.range(..Type::GAP);
+        tables.flat_map(|(&kind, table)| table.live().map(move |offset| (kind, offset)))
+    }
+
+    /// The offsets of the gaps that crashes left, in no particular order.
+    pub fn crashes(&self) -> impl Iterator<Item = Offset> {
+        self.tables.get(&Type::GAP).into_iter().flat_map(Table::live)
     }
 }

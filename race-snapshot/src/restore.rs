@@ -23,7 +23,7 @@ impl Selection<'_> {
     pub const ALL: Self = Self { kinds: &[], key: None, until: Time::MAX };
 
     fn has_kind(&self, kind: Type) -> bool {
-        self.kinds.is_empty() || self.kinds.contains(&kind)
+        kind.is_own() || self.kinds.is_empty() || self.kinds.contains(&kind)
     }
 
     /// Whether the entry counts. RACE's own always do.
@@ -84,15 +84,16 @@ pub fn restore(
     }
 
     for chain in chains {
+        let only_key = selection.key.filter(|_| !chain.kind.is_own());
         let table = keys.tables.entry(chain.kind).or_default();
         for (link, keyed) in chain.runs.into_iter().rev() {
             let mut fragments = &keyed.fragments[..];
-            if let Some(key) = selection.key.filter(|_| !fragments.is_empty()) {
+            if let Some(key) = only_key.filter(|_| !fragments.is_empty()) {
                 fragments = &fragments[fragment_of(hash(keys.seed, key), fragments.len())..][..1];
             }
             // The run's own count is not trusted with memory, now or at the next merge.
             let mut count = 0;
-            for &fragment in fragments.iter().filter(|_| selection.key.is_none()) {
+            for &fragment in fragments.iter().filter(|_| only_key.is_none()) {
                 count +=
                     items(follow(reader, fragment, Type::FRAGMENT)?.unwrap_or_default()).count();
             }
@@ -102,7 +103,7 @@ pub fn restore(
                     return Ok(Err(BrokenLink(fragment)));
                 };
                 for (head, key) in
-                    items(payload).filter(|(_, key)| selection.key.is_none_or(|only| only == *key))
+                    items(payload).filter(|(_, key)| only_key.is_none_or(|only| only == *key))
                 {
                     table.apply(head.hash, key, head.latest);
                 }

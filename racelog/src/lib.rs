@@ -38,7 +38,9 @@ pub use race_snapshot::SnapshotProgress;
 pub use read::{
     At, Cursor, Entry, Filter, Item, Log, Query, Reach, Reader, Semantic, State, Verdict,
 };
-pub use read::{CursorSummary, PartSummary, SnapshotSummary, Summary, TypeSummary};
+pub use read::{
+    CursorSummary, Edges, PartSummary, SnapshotSummary, Summary, Supplied, TypeSummary,
+};
 pub use schema::Declaration;
 #[cfg(feature = "tracing")]
 pub use tracing_layer::TracingLayer;

@@ -96,6 +96,20 @@ static const char *recovered(void) {
     return text;
 }
 
+static void without_a_supplied_snapshot_only_a_semantic_that_could_take_one_gets_all_entries(void) {
+    race_logger *logger = open_small();
+    put_at(logger, 1, 1, "a", "1");
+    put_at(logger, 2, 1, "a", "2");
+    OK(race_close(logger));
+    SAME_TEXT(recovered(), "a=1 a=2");
+
+    char text[TEXT_BYTES] = "";
+    race_log *log = open_log();
+    OK(race_log_recover(log, &(race_semantic){sizeof(race_semantic), text, take_entry, NULL, NULL}));
+    race_log_free(log);
+    SAME_TEXT(text, "a=2");
+}
+
 static void *supply_new(void *promise) {
     OK(race_promise_supply(promise, "new", 3));
     return NULL;
@@ -190,6 +204,9 @@ static void a_key_outlives_its_part_but_a_time_before_the_horizon_is_refused(voi
     EXPECT(race_log_state_at_time(log, info.horizon - 1, NULL, &reader), RACE_EXPIRED);
     OK(race_log_state_at_time(log, info.horizon, NULL, &reader));
     SAME_TEXT(drain(reader), "once=kept");
+    char text[TEXT_BYTES] = "";
+    const race_semantic needs_all = {sizeof needs_all, text, take_entry, take_supplied, NULL};
+    EXPECT(race_log_recover(log, &needs_all), RACE_EXPIRED);
     race_log_free(log);
 }
 
@@ -198,6 +215,7 @@ int main(void) {
     RUN(the_state_is_known_at_any_time_and_offset);
     RUN(a_collection_replaces_the_one_before);
     RUN(recovery_takes_the_newest_cut_even_if_an_older_snapshot_completes_later);
+    RUN(without_a_supplied_snapshot_only_a_semantic_that_could_take_one_gets_all_entries);
     RUN(a_promise_that_is_never_kept_does_not_hold_up_close);
     RUN(a_callback_ends_a_recovery_with_its_own_status);
     RUN(damage_is_a_gap_and_reading_goes_on);

@@ -212,6 +212,31 @@ void recovery_feeds_a_semantic_and_passes_on_its_exception() {
     THROWS(race::Log(LOG).recover(failing), RACE_INTERNAL);
 }
 
+struct KeysOnly : race::Semantic {
+    int entries = 0;
+
+    void entry(const race::Entry &) override { ++entries; }
+};
+
+class Supplying : public KeysOnly {
+    void supplied(std::uint32_t, race::Bytes) override {}
+};
+
+void only_a_semantic_that_overrides_supplied_is_given_the_whole_log() {
+    race::Logger logger = small_logger();
+    logger.put(1, "a", "1").check();
+    logger.put(1, "a", "2").check();
+    logger.close();
+
+    KeysOnly keys;
+    Supplying supplying, disguised;
+    const race::Log log(LOG);
+    log.recover(keys);
+    log.recover(supplying);
+    log.recover(static_cast<KeysOnly &>(disguised));
+    CHECK(keys.entries == 1 && supplying.entries == 2 && disguised.entries == 2);
+}
+
 void a_second_loop_follows_the_log_and_a_cursor_keeps_the_place() {
     race::Logger logger = small_logger();
     const race::Log log(LOG);
@@ -242,5 +267,6 @@ int main() {
     RUN(a_gap_throws_unless_it_has_a_handler);
     RUN(a_switch_strategy_is_a_class);
     RUN(recovery_feeds_a_semantic_and_passes_on_its_exception);
+    RUN(only_a_semantic_that_overrides_supplied_is_given_the_whole_log);
     RUN(a_second_loop_follows_the_log_and_a_cursor_keeps_the_place);
 }

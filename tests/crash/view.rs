@@ -71,7 +71,8 @@ impl Seen {
             Item::Entry(entry) => Self::Entry(identify(entry, script)?),
             Item::Gap(gap) => {
                 require!(!gap.is_damage(), Unreadable, "{gap}");
-                Self::Gap(Gap { from: None, to: None, ..gap })
+                let cause = if gap.is_of_crash() { GapCause::Crash } else { gap.cause };
+                Self::Gap(Gap { cause, from: None, to: None, ..gap })
             }
         })
     }
@@ -138,6 +139,10 @@ impl View {
         let mut state = log.state(At::End, &Filter::default())?;
         while let Some(item) = state.next()? {
             let seen = Seen::of(item, script)?;
+            if matches!(item, Item::Gap(gap) if gap.cause == GapCause::LostChanges) {
+                require!(view.has_expired || view.items.contains(&seen), WrongGaps, "{seen:?}");
+                continue;
+            }
             let live = seen.id().map(|id| script.line(id)).filter(|line| !line.is_delete);
             let slot = live.and_then(|line| Some((line.slot()?, line.id)));
             let is_new = slot.is_some_and(|(slot, id)| view.state.insert(slot, id).is_none());

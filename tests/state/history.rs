@@ -85,6 +85,10 @@ impl Semantic for Answer {
         Ok(())
     }
 
+    fn needs_only_keys(&self) -> bool {
+        true
+    }
+
     fn gap(&mut self, gap: Gap) -> Result<()> {
         self.gaps.push(gap);
         Ok(())

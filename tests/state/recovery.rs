@@ -4,7 +4,9 @@ use std::io;
 
 use race_tests::{Call, HookedDisk, eventually, options};
 use racelog::schema::{Declaration, Encoding};
-use racelog::{At, ErrorKind, Filter, Log, Logger, Promise, Query, SnapshotProgress, Type};
+use racelog::{
+    At, Entry, ErrorKind, Filter, Log, Logger, Promise, Query, Semantic, SnapshotProgress, Type,
+};
 use tempfile::TempDir;
 
 use crate::files::{Harm, wholes};
@@ -163,4 +165,53 @@ fn queued_entries_keep_their_declaration_when_a_crash_caught_a_part_before_its_o
         assert_eq!(tail, state);
         drop(open(&dir));
     }
+}
+
+/// An application with a state of its own, which has not supplied a snapshot yet.
+struct Count(usize);
+
+impl Semantic for Count {
+    fn entry(&mut self, _: Entry<'_>) -> racelog::Result<()> {
+        self.0 += 1;
+        Ok(())
+    }
+
+    fn supplied(&mut self, _: Type, _: &[u8]) -> racelog::Result<()> {
+        panic!("none was supplied")
+    }
+}
+
+fn count(dir: &TempDir) -> Result<usize, ErrorKind> {
+    let mut count = Count(0);
+    Log::open(dir).unwrap().recover(&mut count).map(|()| count.0).map_err(|error| error.kind())
+}
+
+/// Lets all that the log holds expire, and then appends with `append`.
+fn expire(dir: &TempDir, append: impl FnOnce(&Logger)) {
+    let logger = options("queue-size=64KiB part-soft-limit=1KiB retain-age=1ns").open(dir).unwrap();
+    logger.put(VALVE, b"inlet", &[b'.'; 1024]).unwrap();
+    eventually("a part expires", || Log::open(dir).unwrap().has_expired_parts());
+    append(&logger);
+    logger.close().unwrap();
+}
+
+#[test]
+fn without_a_supplied_snapshot_an_application_gets_all_its_entries_or_an_error() {
+    let dir = TempDir::new().unwrap();
+    let logger = open(&dir);
+    for _ in 0..3 {
+        logger.append(EVENT, b"sale").unwrap();
+    }
+    logger.close().unwrap();
+    assert_eq!(count(&dir), Ok(3));
+
+    expire(&dir, |logger| assert!(logger.append(EVENT, b"sale").is_ok()));
+    assert_eq!(count(&dir), Err(ErrorKind::Expired));
+}
+
+#[test]
+fn a_log_of_nothing_but_keys_is_recovered_after_retention() {
+    let dir = TempDir::new().unwrap();
+    expire(&dir, |logger| assert!(logger.put(VALVE, b"outlet", b"shut").is_ok()));
+    assert_eq!(count(&dir), Ok(2));
 }

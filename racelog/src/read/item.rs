@@ -91,10 +91,31 @@ pub trait Semantic {
         Ok(())
     }
 
-    /// Entries are missing here. Unless this is replaced, damage ends the reading with an error, so
-    /// that no application takes a damaged state for sound.
+    /// Whether the keyed state is all that the application recovers. [`Log::recover`] then starts
+    /// from RACE's own newest snapshot, and does not need the entries before it.
+    ///
+    /// [`Log::recover`]: crate::Log::recover
+    fn needs_only_keys(&self) -> bool {
+        false
+    }
+
+    /// Recovery needs entries that the log no longer has, and no supplied snapshot stands for them.
+    /// Unless this is replaced, that ends it with an error.
+    fn lacks_history(&mut self, gap: Gap) -> Result<()> {
+        let message = format!("cannot recover: {gap}, and no supplied snapshot stands for them");
+        let way_out =
+            "an application whose state is all in keys can say so, with `needs_only_keys`";
+        Err(Error::new(ErrorKind::Expired, message).and(way_out))
+    }
+
+    /// Entries are missing here. Unless this is replaced, a gap that [casts doubt](Gap::casts_doubt)
+    /// ends the reading with an error, so that no application takes a wrong state for sound.
     fn gap(&mut self, gap: Gap) -> Result<()> {
-        if gap.is_damage() { Err(Error::new(ErrorKind::Damaged, gap.to_string())) } else { Ok(()) }
+        if gap.casts_doubt() {
+            Err(Error::new(ErrorKind::Damaged, gap.to_string()))
+        } else {
+            Ok(())
+        }
     }
 }
 

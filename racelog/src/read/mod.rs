@@ -2,6 +2,7 @@
 
 mod catalog;
 mod cursor;
+mod edges;
 mod item;
 mod log;
 mod query;
@@ -11,11 +12,13 @@ mod replay;
 mod scan;
 mod state;
 mod summary;
+mod supplied;
 mod verify;
 mod watch;
 
 pub(crate) use catalog::declared_type;
 pub use cursor::Cursor;
+pub use edges::Edges;
 pub use item::{Entry, Item, Semantic};
 pub use log::Log;
 pub(crate) use log::bytes_between;
@@ -25,4 +28,5 @@ pub(crate) use replay::replay;
 pub(crate) use scan::{Scan, Wanted};
 pub use state::State;
 pub use summary::{CursorSummary, PartSummary, SnapshotSummary, Summary, TypeSummary};
+pub use supplied::Supplied;
 pub use verify::Verdict;

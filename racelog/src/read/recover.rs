@@ -7,15 +7,26 @@ use race_snapshot::{Role, Whole};
 use super::replay::newest;
 use crate::{At, Filter, Gap, GapCause, Log, Offset, Query, Result, Semantic, Type};
 
+/// What a search back through the whole snapshots found.
+#[derive(Default)]
+pub(super) struct Search {
+    /// The newest supplied snapshot that is sound, and its offset.
+    pub supplied: Option<(Offset, Whole)>,
+    /// The newest snapshot of an application that has never promised one.
+    keyed: Option<Whole>,
+    pub needs_supplied: bool,
+    damaged: Option<Offset>,
+}
+
 impl Log {
     /// Feeds `semantic` the snapshots that the application supplied, then the keyed state at their
-    /// cut, then every entry after that cut. If it never promised any, the cut is the newest, so
-    /// an application whose state comes from entries without keys supplies one when it first starts.
+    /// cut, then every entry after that cut. Without a supplied snapshot it feeds the whole log,
+    /// unless `semantic` [needs only keys](Semantic::needs_only_keys).
     ///
     /// A snapshot that is damaged, or lacks a promised member, gives way to an older one.
     pub fn recover(&self, semantic: &mut impl Semantic) -> Result<()> {
         let mut reader = self.file.reader();
-        let whole = self.recovery_point(&mut reader, semantic)?;
+        let whole = self.recovery_point(semantic)?;
         for member in whole
             .iter()
             .filter(|whole| whole.is_supplied())
@@ -36,41 +47,73 @@ impl Log {
         rest.feed(semantic)
     }
 
-    fn recovery_point(
-        &self,
-        reader: &mut Reader,
-        semantic: &mut impl Semantic,
-    ) -> Result<Option<Whole>> {
-        let (mut damaged, mut needs_supplied) = (None, false);
-        let mut limit = self.end();
+    /// The snapshot to start from. Without one, `semantic` is told if replay cannot make up for it.
+    fn recovery_point(&self, semantic: &mut impl Semantic) -> Result<Option<Whole>> {
+        let Search { supplied, keyed, needs_supplied, damaged } =
+            self.search_snapshots(self.end())?;
+        if let Some((_, whole)) = supplied {
+            return Ok(Some(whole));
+        }
+        let edges = self.edges()?;
+        let needs_supplied = needs_supplied || edges.needs_supplied;
+        let needs_only_keys = semantic.needs_only_keys();
+        if needs_only_keys && !needs_supplied {
+            return Ok(keyed);
+        }
+        if self.has_expired_parts() || edges.lacks_history {
+            let expired = Gap {
+                to: self.start().link(),
+                ..Gap::between(GapCause::Expired, Offset::ZERO, Offset::ZERO)
+            };
+            if let Some(link) = damaged.filter(|_| needs_supplied) {
+                semantic.gap(damage_at(link))?;
+            } else if !needs_only_keys && (needs_supplied || self.has_entry_without_key()?) {
+                semantic.lacks_history(expired)?;
+            } else {
+                semantic.gap(expired)?;
+            }
+        }
+        Ok(None)
+    }
+
+    fn has_entry_without_key(&self) -> Result<bool> {
+        let mut reader = self.read(&Query::default())?;
+        while let Some(item) = reader.next()? {
+            if matches!(item, crate::Item::Entry(entry) if entry.key().is_none()) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Goes back from `limit` until it knows the best snapshot to recover from.
+    pub(super) fn search_snapshots(&self, mut limit: Offset) -> Result<Search> {
+        let (mut search, reader) = (Search::default(), &mut self.file.reader());
         while let Some(link) = self.snapshot_before(limit)? {
             limit = link;
             let Some(whole) = Whole::read(reader, link)? else {
-                damaged.get_or_insert(link);
+                search.damaged.get_or_insert(link);
                 continue;
             };
-            needs_supplied |= whole.needs_supplied;
+            search.needs_supplied |= whole.needs_supplied;
             let Some(supplied) = whole.supplied.or(whole.is_supplied().then_some(link)) else {
                 // A snapshot that cannot be read may have been the first to have supplied members.
-                if needs_supplied || damaged.is_some() && !self.has_expired_parts() {
-                    break;
+                if !search.needs_supplied && (search.damaged.is_none() || self.has_expired_parts())
+                {
+                    let newest = newest(reader, link)?.ok().map(|(_, whole)| whole);
+                    search.keyed = newest.filter(|whole| whole.cut >= self.start());
                 }
-                let newest = newest(reader, link)?.ok().map(|(_, whole)| whole);
-                return Ok(newest.filter(|whole| whole.cut >= self.start()));
+                break;
             };
             match Whole::read(reader, supplied)? {
                 Some(whole) if whole.cut >= self.start() && has_all_members(reader, &whole)? => {
-                    return Ok(Some(whole));
+                    search.supplied = Some((supplied, whole));
+                    break;
                 }
-                _ => limit = *damaged.insert(supplied),
+                _ => limit = *search.damaged.insert(supplied),
             }
         }
-        // With the whole log at hand, replaying it makes up for any snapshot.
-        if needs_supplied && self.has_expired_parts() {
-            let expired = Gap::between(GapCause::Expired, Offset::ZERO, self.start());
-            semantic.gap(damaged.map_or(expired, damage_at))?;
-        }
-        Ok(None)
+        Ok(search)
     }
 
     /// The offset of the last whole snapshot before `limit`, whether or not the index knows it.

@@ -1,20 +1,27 @@
 //! Lends out the entries that make up a state.
 
+use std::collections::BTreeSet;
+
 use race_core::Salvaged;
 use race_logfile::Step;
 use race_logfile::base::{Base, BasePlace};
 
+use super::edges::just_before;
 use super::item::{queue_index, queue_offset};
 use super::replay::Replayed;
 use super::{catalog::Catalog, declared_type, replay};
 use crate::{At, Entry, Error, ErrorKind, Filter, Gap, GapCause, Item, Log, Offset, Query};
 use crate::{Reach, Reader, Result, Time};
 
-/// The live entries at one moment, in log order. A gap among them means that damage may have
-/// changed the state: keys may be missing, out of date, or there although they were deleted.
+/// The live entries at one moment, in log order. A gap among them means that damage or a crash may
+/// have changed the state: keys may be missing, out of date, or there although they were deleted.
 pub struct State {
     log: Log,
-    doubt: Option<Gap>,
+    until: Time,
+    doubts: Vec<Gap>,
+    losses: Vec<Gap>,
+    /// Those of `offsets` that are the gaps of crashes.
+    crashes: BTreeSet<Offset>,
     /// What is left to lend, last first.
     offsets: Vec<Offset>,
     reader: race_logfile::Reader,
@@ -35,7 +42,7 @@ enum Source {
 
 impl Log {
     /// The state at a moment. Before the [horizon](Self::horizon) or the [start](Self::start) it
-    /// has expired, which is an error.
+    /// has expired, which is an error. So is a state beyond the [edges](Self::edges) of a window.
     pub fn state(&self, at: At, filter: &Filter) -> Result<State> {
         let (before, until) = match at {
             At::End => (Offset::MAX, Time::MAX),
@@ -43,6 +50,7 @@ impl Log {
             At::Offset(offset) => (offset.plus(1), Time::MAX),
             At::Before(offset) => (offset, Time::MAX),
         };
+        self.check_edges((until < Time::MAX).then_some(until), filter)?;
         State::new(self, before, until, filter)
     }
 
@@ -53,10 +61,10 @@ impl Log {
             Reach::Written => self.end(),
             Reach::Durable => self.durable(),
         };
+        let by_time = query.since.filter(|_| query.from.is_none() && query.tail.is_none());
+        self.check_edges(by_time.map(just_before), &query.filter)?;
         let (before, until) = match query.since {
-            Some(since) if query.from.is_none() && query.tail.is_none() => {
-                (end, Time(since.0.saturating_sub(1)))
-            }
+            Some(since) if by_time.is_some() => (end, just_before(since)),
             Some(_) => {
                 let mut reader = Reader::new(self, query, self.first_offset(query)?, Offset::MAX);
                 (reader.next_entry()?.unwrap_or(end), Time::MAX)
@@ -72,55 +80,93 @@ impl State {
         let selection = filter.selection(until);
         let Replayed { mut keys, log: file, base, .. } =
             replay(log.file.clone(), before, &selection)?;
-        let mut doubt = None;
+        let (mut doubt, mut queued_crashes) = (None, Vec::new());
         for (index, find) in log.salvage.iter().enumerate().take(queue_index(before).unwrap_or(0)) {
             match find {
                 Salvaged::Entry(entry) if selection.has(entry) => {
                     keys.observe(queue_offset(index), entry)
                 }
                 Salvaged::Gap(gap) if gap.is_damage() => doubt = Some(gap),
+                Salvaged::Gap(gap) if gap.is_of_crash() => queued_crashes.push(gap),
                 _ => {}
             }
         }
-        let mut offsets: Vec<_> = keys.live().map(|(_, offset)| offset).collect();
+        let crashes: BTreeSet<_> = keys.crashes().collect();
+        let live = keys.live().map(|(_, offset)| offset);
+        let mut offsets: Vec<_> = live.chain(crashes.iter().copied()).collect();
         offsets.sort_unstable_by(|a, b| b.cmp(a));
-        Ok(Self {
+        let mut state = Self {
             reader: file.reader(),
             log: Log { file, salvage: log.salvage.clone() },
-            doubt: keys.doubt().or(doubt),
+            until,
+            doubts: Vec::from_iter(keys.doubt().or(doubt)),
+            losses: Vec::new(),
+            crashes,
             offsets,
             base,
             places: None,
             is_overtaken: false,
             catalog: Catalog::default(),
-        })
+        };
+        queued_crashes.into_iter().for_each(|gap| state.note_crash(gap));
+        Ok(state)
+    }
+
+    fn note_crash(&mut self, gap: Gap) {
+        if gap.span().first <= self.until {
+            if gap.casts_doubt() { &mut self.doubts } else { &mut self.losses }.push(gap);
+        }
+    }
+
+    /// The gaps of crashes that cast no doubt: the state is that of the entries which the log has,
+    /// but the application had appended more. The list is whole once [`next`](Self::next) has ended.
+    pub fn losses(&self) -> &[Gap] {
+        &self.losses
     }
 
     /// The next live entry, or a gap.
     #[allow(clippy::should_implement_trait, reason = "it lends, which an Iterator cannot")]
     pub fn next(&mut self) -> Result<Option<Item<'_>>> {
-        if let Some(gap) = self.doubt.take() {
-            return Ok(Some(Item::Gap(gap)));
-        }
-        let Some(&offset) = self.offsets.last() else { return Ok(None) };
-        let source = self.locate(offset)?;
-        self.offsets.pop();
-        let raw = match (source, &self.base) {
-            (Source::Lost(gap), _) => {
-                // One gap stands for all the entries in it.
-                let end = gap.to.unwrap_or(offset);
-                while self.offsets.pop_if(|next| *next < end).is_some() {}
+        loop {
+            if let Some(gap) = self.doubts.pop() {
                 return Ok(Some(Item::Gap(gap)));
             }
-            (Source::Base(place), Some(base)) => base.entry(place),
-            (Source::Queue(index), _)
+            let Some(&offset) = self.offsets.last() else { return Ok(None) };
+            let source = self.locate(offset)?;
+            self.offsets.pop();
+            let is_crash = self.crashes.contains(&offset);
+            match source {
+                // Retention need not keep word of a lost tail.
+                Source::Lost(_) if is_crash && offset < self.log.start() => {}
+                Source::Lost(gap) => {
+                    // One gap stands for all the entries in it.
+                    let end = gap.to.unwrap_or(offset);
+                    while self.offsets.pop_if(|next| *next < end).is_some() {}
+                    return Ok(Some(Item::Gap(gap)));
+                }
+                _ if is_crash => {
+                    let place = queue_index(offset).is_none().then_some(offset);
+                    self.note_crash(Gap::decode(self.entry(&source).payload, place));
+                }
+                _ => {
+                    let raw = self.entry(&source);
+                    return Ok(Some(Item::Entry(Entry { offset, raw, catalog: &self.catalog })));
+                }
+            }
+        }
+    }
+
+    /// The entry that has just been located.
+    fn entry(&self, source: &Source) -> race_logfile::Entry<'_> {
+        match (source, &self.base) {
+            (&Source::Base(place), Some(base)) => base.entry(place),
+            (&Source::Queue(index), _)
                 if let Some(Salvaged::Entry(entry)) = self.log.salvage.get(index) =>
             {
                 entry
             }
             _ => self.reader.entry(),
-        };
-        Ok(Some(Item::Entry(Entry { offset, raw, catalog: &self.catalog })))
+        }
     }
 
     /// Brings the entry at `offset` into view, and the catalog up to it.

@@ -7,7 +7,7 @@ use race_logfile::{Entry, Item, Note, StatusFile, TimeSpan, part_name};
 use race_snapshot::{Role, Whole};
 
 use super::catalog::Catalog;
-use crate::{Gap, Log, LogId, Offset, Result, Time, Type};
+use crate::{Edges, Gap, Log, LogId, Offset, Result, Time, Type};
 
 const MOST_GAPS: usize = 1000;
 const PROGRESS_STEP_BYTES: u32 = 1 << 20;
@@ -27,6 +27,8 @@ pub struct Summary {
     pub durable: Offset,
     /// The earliest time whose state is known, if retention has made any unknown.
     pub horizon: Option<Time>,
+    /// Its edges, if it is a window of another log.
+    pub edges: Edges,
     /// The least and the greatest stamp.
     pub times: Option<(Time, Time)>,
     /// How many of the entries are still in a dead writer's queue.
@@ -178,6 +180,7 @@ impl Log {
             end: self.end(),
             durable: self.durable(),
             horizon: self.horizon(),
+            edges: self.edges()?,
             times: census.times.ends(),
             queued_entries: self.queued_entries(),
             parts: self.file.parts().iter().map(part).collect::<Result<_>>()?,

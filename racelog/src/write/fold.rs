@@ -53,8 +53,9 @@ fn pass_over(
             Step::Gap(_) => header.times = TimeSpan::ALL,
             Step::Entry => {
                 let entry = reader.entry();
+                // Word of a lost tail is not worth a fold, for which a full disk has no room.
                 if entry.header.changes_state()
-                    || entry.gap(None).is_some_and(|gap| gap.is_damage())
+                    || entry.gap(None).is_some_and(|gap| gap.casts_doubt())
                 {
                     return Ok(None);
                 }
@@ -143,7 +144,7 @@ impl<'a> Fold<'a> {
         let beyond = self.beyond.iter().flat_map(|(&kind, keys)| {
             keys.values().flatten().map(move |&(offset, _)| (kind, offset))
         });
-        let mut kept = Vec::new();
+        let mut kept = Vec::from_iter(self.settled.crashes());
         for (kind, offset) in self.settled.live().chain(beyond) {
             let declarations = self.declarations.get(&kind).map_or(&[][..], Vec::as_slice);
             kept.extend(declarations[..declarations.partition_point(|&at| at < offset)].last());

@@ -13,7 +13,7 @@ use race_snapshot::{Promises, Request};
 use super::recorder::Message;
 use super::{reopen, retainer::Retainer, retention::Retention};
 use crate::{AppendError, Counters, Declaration, Draft, Error, ErrorKind, Gap, GapCause, LogId};
-use crate::{Opening, Options, Promise, Result, SnapshotProgress, Ticket, Type};
+use crate::{Edges, Opening, Options, Promise, Result, SnapshotProgress, Ticket, Type};
 
 /// The one writer of a log. Share it between threads by reference; dropping it closes it.
 pub struct Logger {
@@ -112,10 +112,20 @@ impl Logger {
         if kind.is_own() {
             return Err(AppendError::ReservedType.into());
         }
-        self.core
-            .own_entry(Type::DECLARATION)
-            .key(&kind.0.to_le_bytes())
-            .copy(&declaration.encode())?;
+        self.append_declaration(kind, &declaration.encode())
+    }
+
+    /// Records that this log is a window of another, so that it refuses the states that it does not
+    /// know. It must be the first thing that a new log is given.
+    pub fn record_edges(&self, edges: &Edges) -> Result<()> {
+        if *edges == Edges::default() {
+            return Ok(());
+        }
+        self.append_declaration(Type::EDGES, &edges.encode())
+    }
+
+    fn append_declaration(&self, kind: Type, payload: &[u8]) -> Result<()> {
+        self.core.own_entry(Type::DECLARATION).key(&kind.0.to_le_bytes()).copy(payload)?;
         Ok(())
     }
 

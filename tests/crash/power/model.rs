@@ -223,6 +223,16 @@ impl Semantic for Application {
         Ok(())
     }
 
+    fn needs_only_keys(&self) -> bool {
+        true
+    }
+
+    /// The model has checked each gap, and knows the state without the entries that they stand for.
+    fn gap(&mut self, gap: racelog::Gap) -> racelog::Result<()> {
+        self.entries.extend(Seen::of(racelog::Item::Gap(gap), &self.script).err().map(Err));
+        Ok(())
+    }
+
     fn supplied(&mut self, _: Type, snapshot: &[u8]) -> racelog::Result<()> {
         self.cut = Some(Time(i64::from_le_bytes(snapshot.try_into().unwrap())));
         Ok(())

@@ -1,0 +1,221 @@
+//! What a log that is a window of another knows of that one's state.
+//!
+//! The edges are recorded as the declaration of [`Type::EDGES`]. So every writer repeats them at
+//! the head of each part, and they outlast retention.
+
+use race_logfile::Item;
+
+use super::{Scan, declared_type};
+use crate::{Error, ErrorKind, Filter, Log, Offset, Query, Reader, Result, Time, Type};
+
+const LACKS_HISTORY: u32 = 1;
+const NEEDS_SUPPLIED: u32 = 2;
+const HAS_KEY: u32 = 4;
+
+/// The edges of a window of a log. See [`Log::edges_of`].
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Edges {
+    /// The earliest time whose state is known.
+    pub since: Option<Time>,
+    /// Rising. After each, the state is unknown until the first entry that was written on to the window.
+    pub ends: Vec<Time>,
+    /// The types and the key that the window was narrowed to.
+    pub filter: Filter,
+    /// Replaying the window does not give all that happened up to its end.
+    pub(super) lacks_history: bool,
+    /// The original's application has promised snapshots.
+    pub(super) needs_supplied: bool,
+}
+
+impl Edges {
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        let Filter { types, key } = &self.filter;
+        let flags = (LACKS_HISTORY * u32::from(self.lacks_history))
+            | (NEEDS_SUPPLIED * u32::from(self.needs_supplied))
+            | (HAS_KEY * u32::from(key.is_some()));
+        // No type's declaration begins with zeros, so none is mistaken for the other.
+        let head = [0, flags, self.ends.len() as u32, types.len() as u32];
+        let mut bytes = head.map(u32::to_le_bytes).concat();
+        bytes.extend(self.since.unwrap_or(Time::MIN).0.to_le_bytes());
+        bytes.extend(self.ends.iter().flat_map(|end| end.0.to_le_bytes()));
+        bytes.extend(types.iter().flat_map(|kind| kind.0.to_le_bytes()));
+        bytes.extend(key.iter().flatten());
+        bytes
+    }
+
+    fn decode(mut bytes: &[u8]) -> Option<Self> {
+        fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
+            bytes.split_off(..N)?.try_into().ok()
+        }
+        let word = |bytes: &mut &[u8]| take(bytes).map(u32::from_le_bytes);
+        let time = |bytes: &mut &[u8]| take(bytes).map(i64::from_le_bytes).map(Time);
+        let [_, flags, ends, types] = [(); 4].map(|()| word(&mut bytes));
+        let (flags, since) = (flags?, time(&mut bytes)?);
+        let ends = (0..ends?).map(|_| time(&mut bytes)).collect::<Option<_>>()?;
+        let types = (0..types?).map(|_| word(&mut bytes).map(Type)).collect::<Option<_>>()?;
+        Some(Self {
+            since: (since != Time::MIN).then_some(since),
+            ends,
+            filter: Filter { types, key: (flags & HAS_KEY != 0).then(|| bytes.into()) },
+            lacks_history: flags & LACKS_HISTORY != 0,
+            needs_supplied: flags & NEEDS_SUPPLIED != 0,
+        })
+    }
+}
+
+impl Log {
+    /// This log's edges. One that is no window of another has the default.
+    pub fn edges(&self) -> Result<Edges> {
+        // Any part will do, but damage or a crash may have taken the head of one.
+        let parts = self.file.parts();
+        let mut reader = self.file.reader();
+        for &part in parts.first().into_iter().chain(parts.iter().rev().take(2)) {
+            reader.seek(Scan::start_of(part)..self.end());
+            while let Some(Item::Entry(_, entry)) = reader.next()? {
+                match declared_type(entry) {
+                    Some(Type::EDGES) => {
+                        return Ok(Edges::decode(entry.payload).unwrap_or_default());
+                    }
+                    Some(_) => {}
+                    None => return Ok(Edges::default()),
+                }
+            }
+        }
+        Ok(Edges::default())
+    }
+
+    /// The edges of a copy that holds [`state_at_start`](Self::state_at_start) and then the
+    /// entries of `query`. Give them to [`Logger::record_edges`](crate::Logger::record_edges).
+    pub fn edges_of(&self, query: &Query) -> Result<Edges> {
+        let mut edges = self.edges()?;
+        edges.since = edges.since.max(self.horizon());
+        if let Some(until) = query.until {
+            self.check_since(edges.since, until)?;
+            edges.ends.retain(|&end| end < until);
+            edges.ends.push(until);
+        }
+        let first = self.first_offset(query)?;
+        edges.since = edges.since.max(query.since.map(just_before));
+        if first > self.start() && self.any_entry(&Query::default(), self.start(), first)? {
+            edges.since = edges.since.max(self.last_change_before(query, first)?);
+        }
+        edges.ends.retain(|&end| Some(end) >= edges.since || Some(end) == query.until);
+        if !query.filter.types.is_empty() {
+            edges.filter.types = query.filter.types.clone();
+        }
+        edges.filter.key = query.filter.key.clone().or(edges.filter.key);
+        edges.lacks_history |=
+            self.has_expired_parts() || !self.selects_all_from(query, first, self.start())?;
+        edges.needs_supplied =
+            (edges.needs_supplied || self.has_promised()?) && edges.lacks_history;
+        Ok(edges)
+    }
+
+    /// Whether `query`, whose reading begins at `first`, leaves out no entry from `cut` on, other
+    /// than for being too late.
+    pub(super) fn selects_all_from(
+        &self,
+        query: &Query,
+        first: Offset,
+        cut: Offset,
+    ) -> Result<bool> {
+        let too_early = Query { until: query.since.map(just_before), ..Query::default() };
+        Ok(query.filter == Filter::default()
+            && !(cut < first && self.any_entry(&Query::default(), cut, first)?)
+            && !(query.since.is_some() && self.any_entry(&too_early, cut, Offset::MAX)?))
+    }
+
+    /// The time from which the state at `first` and the entries after it give every state.
+    fn last_change_before(&self, query: &Query, first: Offset) -> Result<Option<Time>> {
+        let mut window = Reader::new(self, query, first, Offset::MAX);
+        let (since, first) = loop {
+            match window.next()? {
+                Some(crate::Item::Entry(entry)) => break (Some(entry.time()), entry.offset),
+                Some(crate::Item::Gap(_)) => {}
+                None => break (None, Offset::MAX),
+            }
+        };
+        // Stamps need not rise, so an earlier entry can be stamped within the window.
+        let late = Query { filter: query.filter.clone(), since, ..Query::default() };
+        let mut reader = Reader::new(self, &late, self.start(), Offset::MAX);
+        let mut last = since.map(just_before);
+        while let Some(item) = reader.next()? {
+            match item {
+                crate::Item::Entry(entry) if entry.offset >= first => break,
+                crate::Item::Entry(entry) if entry.key().is_some() => {
+                    last = last.max(Some(entry.time()))
+                }
+                _ => {}
+            }
+        }
+        Ok(last)
+    }
+
+    /// Fails if the state that `filter` selects at `time` lies beyond this log's edges.
+    pub(super) fn check_edges(&self, time: Option<Time>, filter: &Filter) -> Result<()> {
+        let edges = self.edges()?;
+        // What was written on to a window is its own, and takes it beyond its edges.
+        let has = |query: Query| self.any_entry(&query, self.start(), Offset::MAX);
+        if let Some(time) = time {
+            self.check_since(edges.since, time)?;
+            if let Some(&end) = edges.ends.iter().rfind(|&&end| end < time)
+                && self.horizon() <= Some(end)
+                && !has(Query {
+                    since: Some(Time(end.0 + 1)),
+                    until: Some(time),
+                    ..Query::default()
+                })?
+            {
+                return Err(self.beyond_edges(format_args!("ends at {end}")));
+            }
+        }
+        let has_state = |filter: Filter| -> Result<bool> {
+            let selection = filter.selection(Time::MAX);
+            Ok(super::replay(self.file.clone(), Offset::MAX, &selection)?
+                .keys
+                .live()
+                .next()
+                .is_some()
+                || has(Query { filter, ..Query::default() })?)
+        };
+        let Filter { types, key } = &edges.filter;
+        for &kind in filter.types.iter().filter(|kind| !types.is_empty() && !types.contains(kind)) {
+            if !has_state(Filter { types: vec![kind], key: None })? {
+                return Err(self.beyond_edges(format_args!("leaves out type {kind}")));
+            }
+        }
+        if key.is_some()
+            && filter.key.is_some()
+            && filter.key != *key
+            && !has_state(filter.clone())?
+        {
+            return Err(self.beyond_edges(format_args!("leaves out that key")));
+        }
+        Ok(())
+    }
+
+    fn check_since(&self, since: Option<Time>, time: Time) -> Result<()> {
+        match since.filter(|&since| time < since) {
+            Some(since) => Err(self.beyond_edges(format_args!("has the state from {since} on"))),
+            None => Ok(()),
+        }
+    }
+
+    fn beyond_edges(&self, edge: std::fmt::Arguments<'_>) -> Error {
+        let path = self.file.dir().path().display();
+        Error::new(
+            ErrorKind::Expired,
+            format!("that state is not known: the window in {path} {edge}"),
+        )
+    }
+
+    /// Whether `query` selects an entry from `from` up to `until`, which may lie in the queue.
+    fn any_entry(&self, query: &Query, from: Offset, until: Offset) -> Result<bool> {
+        let found = Reader::new(self, query, from, Offset::MAX).next_entry()?;
+        Ok(found.is_some_and(|offset| offset < until))
+    }
+}
+
+pub(super) fn just_before(time: Time) -> Time {
+    Time(time.0.saturating_sub(1))
+}
