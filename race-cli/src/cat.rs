@@ -5,18 +5,19 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::{Args, ValueHint};
-use racelog::{Cursor, Log, Reach, Reader, Time};
+use racelog::{Cursor, Filter, Item, Log, Query, Reach, Reader, Time};
 
 use crate::interrupt::Interrupt;
 use crate::print::{Format, Printer};
+use crate::receipts::Receipts;
 use crate::relay::Relay;
 use crate::report::Outcome;
 use crate::select::Window;
 use crate::time;
 use crate::withheld::Withheld;
 
-/// How often a cursor is committed while it moves. A commit waits for the disk.
-const COMMIT_INTERVAL: Duration = Duration::from_secs(1);
+/// How long a follower waits, after a signal, for its output to be read.
+const LINGER: Duration = Duration::from_secs(2);
 /// How long an idle follower sleeps before it looks whether anybody still reads its output. New entries wake it at once.
 const IDLE_INTERVAL: Duration = Duration::from_secs(1);
 /// How long a follower has, after a signal, to get rid of its output and commit its cursor.
@@ -59,7 +60,7 @@ impl Cat {
     pub fn run(self) -> Result<Outcome> {
         let log = Log::open(&self.dir)?;
         let mut query = self.window.query(&log)?;
-        let printer = Printer::new(self.format, &log, self.follow)?;
+        let mut printer = Printer::new(self.format, &log, self.follow)?;
         let interrupt = self.follow.then(|| Interrupt::catch_for(PATIENCE)).transpose()?;
         let cursor = self.cursor.as_deref().map(|name| log.cursor(name)).transpose()?;
         let mut withheld = Withheld::new(&self.dir);
@@ -69,20 +70,24 @@ impl Cat {
             withheld.report(&log);
         }
 
+        if cursor.is_none() && query.filter == Filter::default() {
+            printer.mark_supplied(&log)?;
+        }
+
         let mut relay = Relay::new(&self.window.which, printer);
         match cursor.as_ref().and_then(Cursor::position) {
             Some(position) => (query.from, query.since, query.tail) = (Some(position), None, None),
-            None if self.window.with_state => relay.state(log.state_at_start(&query)?)?,
+            None if self.window.with_state => relay.state(&mut log.state_at_start(&query)?)?,
             None => {}
         }
 
-        let mut run = Run { reader: log.read(&query)?, relay, cursor, committed: Instant::now() };
-        match interrupt {
-            Some(interrupt) => run.follow(&interrupt, query.until, withheld)?,
-            None => while run.print_batch()? {},
+        let mut run = Run { reader: log.read(&query)?, relay, receipts: cursor.map(Receipts::new) };
+        let printed = match &interrupt {
+            Some(interrupt) => run.follow(interrupt, query.until, withheld),
+            None => run.print_all(query == Query::default()),
         }
-        run.commit()?;
-        run.relay.sink.finish()?;
+        .and_then(|()| run.relay.sink.finish());
+        run.settle(printed, interrupt.as_ref())?;
         Ok(run.relay.outcome())
     }
 }
@@ -90,21 +95,36 @@ impl Cat {
 struct Run<'a> {
     reader: Reader,
     relay: Relay<'a, Printer>,
-    cursor: Option<Cursor>,
-    committed: Instant,
+    receipts: Option<Receipts>,
 }
 
 impl Run<'_> {
+    fn print_all(&mut self, is_whole_log: bool) -> Result<()> {
+        while self.print_batch()? {}
+        if is_whole_log { self.relay.sink.print_mark() } else { Ok(()) }
+    }
+
     /// False at the end of the log.
     fn print_batch(&mut self) -> Result<bool> {
-        if self.committed.elapsed() >= COMMIT_INTERVAL {
-            self.commit()?;
+        if let Some(receipts) = &mut self.receipts {
+            receipts.collect(&self.relay.sink)?;
         }
-        for _ in 0..BATCH {
-            let Some(item) = self.reader.next()? else { return Ok(false) };
+        let mut left = BATCH;
+        while left > 0
+            && let Some(item) = self.reader.next()?
+        {
+            if let (Some(receipts), Item::Entry(entry)) = (&mut self.receipts, &item)
+                && let Some(offset) = entry.offset()
+            {
+                receipts.expect(offset, &self.relay.sink);
+            }
             self.relay.item(item)?;
+            left -= 1;
         }
-        Ok(true)
+        if let Some(receipts) = &mut self.receipts {
+            receipts.expect(self.reader.position(), &self.relay.sink);
+        }
+        Ok(left == 0)
     }
 
     fn follow(
@@ -133,13 +153,16 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// The output goes first, so that a crash repeats entries and never skips one.
-    fn commit(&mut self) -> Result<()> {
-        self.relay.sink.flush()?;
-        if let Some(cursor) = &mut self.cursor {
-            cursor.commit(self.reader.position())?;
-        }
-        self.committed = Instant::now();
-        Ok(())
+    /// Commits the cursor as far as the consumer reads, however the printing has ended.
+    fn settle(&mut self, printed: Result<()>, interrupt: Option<&Interrupt>) -> Result<()> {
+        let Some(receipts) = &mut self.receipts else { return printed };
+        let printed = printed.and_then(|()| self.relay.sink.close());
+        let mut signalled = None;
+        receipts.settle(&self.relay.sink, || {
+            printed.is_err()
+                || interrupt.is_some_and(Interrupt::requested)
+                    && signalled.get_or_insert_with(Instant::now).elapsed() > LINGER
+        })?;
+        printed
     }
 }

@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, ValueHint};
 use indicatif::BinaryBytes;
-use racelog::{Gap, Log, Summary};
+use racelog::{Edges, Gap, Log, Summary};
 use serde_json::{Value, json};
 
 use crate::print::escape::Harmless;
-use crate::report::{Outcome, count, progress};
+use crate::print::jsonl::write_pretty;
+use crate::report::{Outcome, count, describe, progress};
 
 /// Describe a log: its writer, time span, types, parts, snapshots, gaps and cursors
 #[derive(Args)]
@@ -29,7 +30,7 @@ impl Info {
         let summary = Log::open(&self.dir)?.summary(progress("reading"))?;
         let mut out = BufWriter::new(io::stdout().lock());
         if self.json {
-            writeln!(out, "{:#}", to_json(&summary))?;
+            write_pretty(&mut out, &to_json(&summary))?;
         } else {
             write_facts(&mut out, &summary)?;
             write_tables(&mut out, &summary)?;
@@ -71,6 +72,16 @@ fn write_facts(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
     fact("end", format!("{}, durable up to {}", summary.end, summary.durable))?;
     if let Some(horizon) = summary.horizon {
         fact("horizon", format!("{horizon}; earlier states have expired"))?;
+    }
+    let Edges { since, ends, filter, .. } = &summary.edges;
+    if let Some(since) = since {
+        fact("window", format!("has the state from {since} on"))?;
+    }
+    for end in ends {
+        fact("window", format!("ends at {end}"))?;
+    }
+    if let Some(selection) = describe(filter) {
+        fact("window", format!("has only {selection}"))?;
     }
     if let Some(problem) = &summary.retention_problem {
         fact("retention", problem.clone())?;
@@ -192,6 +203,11 @@ fn to_json(summary: &Summary) -> Value {
         "end": summary.end.to_string(),
         "durable": summary.durable.to_string(),
         "horizon": text(summary.horizon),
+        "window": (summary.edges != Edges::default()).then(|| json!({
+            "since": text(summary.edges.since),
+            "ends": Value::from_iter(summary.edges.ends.iter().map(ToString::to_string)),
+            "only": describe(&summary.edges.filter),
+        })),
         "retention_problem": summary.retention_problem,
         "types": Value::from_iter(types),
         "parts": Value::from_iter(parts),

@@ -1,7 +1,5 @@
 //! The `race` command: a thin layer on `racelog`, with a module for each subcommand.
 
-#![forbid(unsafe_code)]
-
 mod capture;
 mod cat;
 mod export;
@@ -9,6 +7,7 @@ mod generate;
 mod info;
 mod interrupt;
 mod print;
+mod receipts;
 mod relay;
 mod report;
 mod select;
@@ -59,7 +58,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    report::exit_code(match Cli::parse().command {
+    report::exit_code(match report::parse_arguments::<Cli>().command {
         Command::Write(command) => command.run(),
         Command::Cat(command) => command.run(),
         Command::State(command) => command.run(),

@@ -34,14 +34,15 @@ impl<'a, S: Sink> Relay<'a, S> {
         }
     }
 
-    pub fn state(&mut self, mut state: State) -> Result<()> {
+    pub fn state(&mut self, state: &mut State) -> Result<()> {
         let mut doubtful = false;
         while let Some(item) = state.next()? {
-            doubtful |= matches!(item, Item::Gap(gap) if gap.is_damage());
+            doubtful |= matches!(item, Item::Gap(gap) if gap.casts_doubt());
             self.item(item)?;
         }
         if doubtful {
-            warn("the state may be wrong: what the damage took may have changed it");
+            self.damaged = true;
+            warn("the state may be wrong: what was lost may have changed it");
         }
         Ok(())
     }

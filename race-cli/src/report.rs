@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use clap::Parser;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::print::escape::Harmless;
@@ -54,6 +55,18 @@ pub fn exit_code(result: anyhow::Result<Outcome>) -> ExitCode {
     })
 }
 
+/// Like [`Parser::parse`], whose messages would quote a wrong argument as it is, even one that a wildcard gave.
+pub fn parse_arguments<P: Parser>() -> P {
+    P::try_parse().unwrap_or_else(|error| {
+        let escaped = std::env::args_os().map(|argument| Harmless(argument.display()).to_string());
+        if let Err(error) = P::try_parse_from(escaped) {
+            error.exit();
+        }
+        warn(error.to_string().trim_end());
+        std::process::exit(2)
+    })
+}
+
 /// The reader of our output has seen enough, as `head` does.
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error
@@ -87,6 +100,13 @@ pub fn progress(action: &'static str) -> impl FnMut(u64, u64) {
         bar.set_length(total_bytes);
         bar.set_position(done_bytes);
     }
+}
+
+/// What a filter lets through, unless that is everything.
+pub fn describe(filter: &racelog::Filter) -> Option<String> {
+    let types = filter.types.iter().map(|kind| format!("type {kind}"));
+    let key = filter.key.iter().map(|key| format!("key {:?}", String::from_utf8_lossy(key)));
+    Some(Vec::from_iter(types.chain(key)).join(", ")).filter(|text| !text.is_empty())
 }
 
 /// "1 entry", "2 entries".

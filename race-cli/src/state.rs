@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, ValueHint};
-use racelog::{At, Log};
+use racelog::{At, Log, Offset};
 
 use crate::print::{Format, Printer};
 use crate::relay::Relay;
-use crate::report::Outcome;
+use crate::report::{Outcome, count, describe, warn};
 use crate::select::Which;
 use crate::time;
 
@@ -35,10 +35,29 @@ pub struct State {
 impl State {
     pub fn run(self) -> Result<Outcome> {
         let log = Log::open(&self.dir)?;
-        let state = log.state(self.at.unwrap_or(At::End), &self.which.filter(&log)?)?;
+        let filter = self.which.filter(&log)?;
+        let mut state = log.state(self.at.unwrap_or(At::End), &filter)?;
         let mut relay = Relay::new(&self.which, Printer::new(self.format, &log, false)?);
-        relay.state(state)?;
+        relay.state(&mut state)?;
         relay.sink.finish()?;
+        // A gap that is still in the queue has no offset, and is the latest.
+        if let Some(latest) =
+            state.losses().iter().max_by_key(|gap| gap.from.unwrap_or(Offset::MAX))
+        {
+            let earlier = match state.losses().len() as u64 - 1 {
+                0 => String::new(),
+                gaps => format!(", after {}", count(gaps, "such gap", "such gaps")),
+            };
+            warn(format_args!(
+                "{latest}{earlier}; the state lacks any puts and deletes among them"
+            ));
+        }
+        let window = log.edges()?.filter;
+        let is_wider = filter.types.is_empty() && !window.types.is_empty()
+            || filter.key.is_none() && window.key.is_some();
+        if let Some(selection) = describe(&window).filter(|_| is_wider) {
+            warn(format_args!("this log was exported with only {selection}"));
+        }
         Ok(relay.outcome())
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use racelog::{Entry, Gap, Logger, Options};
+use racelog::{Entry, Gap, Log, Logger, Offset, Options, Query, Supplied};
 
 use super::Output;
 use super::target::Audience;
@@ -13,10 +13,14 @@ use crate::relay::Sink;
 pub struct Excerpt {
     logger: Logger,
     declared: Declared,
+    source: Log,
+    /// Those that are still to be copied, newest first.
+    supplied: Vec<Supplied>,
+    is_in_window: bool,
 }
 
 impl Excerpt {
-    pub fn create(dir: &Path, audience: Audience) -> Result<Self> {
+    pub fn create(dir: &Path, audience: Audience, source: &Log, query: &Query) -> Result<Self> {
         let mut options = Options::new();
         // The default admits the group, and unlike a mode that is set, it heeds the umask.
         if let Audience::Owner = audience {
@@ -24,12 +28,30 @@ impl Excerpt {
         }
         // A small queue, as its file travels with the log. Nothing is waiting on a copy, so a slow disk may take its time.
         let logger = options.set("queue-size", "1MiB")?.set("full-timeout", "60s")?.open(dir)?;
-        Ok(Self { logger, declared: Declared::default() })
+        logger.record_edges(&source.edges_of(query)?)?;
+        let (supplied, source) = (source.supplied_within(query)?, source.clone());
+        Ok(Self { logger, declared: Declared::default(), source, supplied, is_in_window: false })
+    }
+
+    /// Copies the snapshots whose cuts come before an entry or a gap. Without an offset, it comes after all.
+    fn reach(&mut self, offset: Option<Offset>) -> Result<()> {
+        let is_due = |next: &mut Supplied| {
+            self.is_in_window && offset.is_none_or(|offset| next.cut() <= offset)
+        };
+        while let Some(snapshot) = self.supplied.pop_if(is_due) {
+            let (kinds, members): (Vec<_>, Vec<_>) =
+                snapshot.read(&self.source)?.into_iter().unzip();
+            for (promise, bytes) in self.logger.snapshot_with(&kinds)?.into_iter().zip(members) {
+                promise.supply(&bytes)?;
+            }
+        }
+        Ok(())
     }
 }
 
 impl Sink for Excerpt {
     fn entry(&mut self, entry: Entry<'_>) -> Result<()> {
+        self.reach(entry.offset())?;
         if let Some(declaration) = self.declared.news(entry) {
             self.logger.declare(entry.kind(), declaration)?;
         }
@@ -44,12 +66,18 @@ impl Sink for Excerpt {
     }
 
     fn gap(&mut self, gap: Gap) -> Result<()> {
+        self.reach(gap.from)?;
         Ok(self.logger.record_gap(&gap)?)
     }
 }
 
 impl Output for Excerpt {
-    fn finish(self) -> Result<()> {
+    fn begin_window(&mut self) {
+        self.is_in_window = true;
+    }
+
+    fn finish(mut self) -> Result<()> {
+        self.reach(None)?;
         Ok(self.logger.close()?)
     }
 }

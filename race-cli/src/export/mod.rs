@@ -28,7 +28,7 @@ const PROGRESS_STEP: u64 = 256;
 /// Copy entries to a Parquet file, or to a new log
 ///
 /// A Parquet file has a typed column for each declared field. A new log is self-contained: it starts with the state at
-/// the beginning of the window, and keeps declarations and gaps. OUT appears only once it is complete.
+/// the beginning of the window, and keeps declarations, gaps and supplied snapshots. OUT appears only once it is complete.
 #[derive(Args)]
 #[command(after_help = time::HELP)]
 pub struct Export {
@@ -49,6 +49,9 @@ pub struct Export {
 
 /// An output that is of use only once it is finished.
 trait Output: Sink {
+    /// Says that the state is done, and that the window's own entries follow.
+    fn begin_window(&mut self) {}
+
     fn finish(self) -> Result<()>;
 }
 
@@ -66,7 +69,7 @@ impl Export {
                 .and_then(|table| {
                     self.copy(&log, &query, self.window.with_state, table, &interrupt)
                 }),
-            Kind::Log => Excerpt::create(&target.draft(), audience)
+            Kind::Log => Excerpt::create(&target.draft(), audience, &log, &query)
                 .and_then(|excerpt| self.copy(&log, &query, true, excerpt, &interrupt)),
         }
         .with_context(|| format!("cannot export to {}", self.out.display()))?;
@@ -87,8 +90,9 @@ impl Export {
         let bar = progress_bar("exporting");
         let mut relay = Relay::new(&self.window.which, Watched { output, bar: &bar, interrupt });
         if with_state {
-            relay.state(log.state_at_start(query)?)?;
+            relay.state(&mut log.state_at_start(query)?)?;
         }
+        relay.sink.output.begin_window();
         let mut reader = log.read(query)?;
         let start = reader.position();
         bar.set_length(log.bytes_between(start, log.end()));

@@ -24,6 +24,13 @@ pub enum Kind {
 impl Kind {
     /// An ending such as `.csv` promises a format that the output would not have, so it is refused.
     pub fn of(out: &Path) -> Result<Self> {
+        ensure!(
+            out.as_os_str() != "-",
+            Usage(
+                "cannot export to standard output: name a .parquet file or a directory, or print with `race cat --format`"
+                    .into()
+            )
+        );
         let is_directory = out.is_dir() || out.as_os_str().as_encoded_bytes().ends_with(b"/");
         match out.extension().map(|ending| ending.to_string_lossy().to_ascii_lowercase()).as_deref()
         {

@@ -12,11 +12,14 @@ use serde_json::ser::{Formatter, Serializer};
 use super::escape::{is_harmful, is_plain};
 use super::{Content, write_integer, write_offset, write_time};
 
+pub const LACKS_SUPPLIED: &str = "lacks_supplied";
+
 /// Writes one object, without a newline. `announce` is a declaration that the output has not had yet.
 pub fn write_entry(
     out: &mut impl Write,
     entry: Entry<'_>,
     announce: Option<&Declaration>,
+    lacks_supplied: bool,
 ) -> io::Result<()> {
     match entry.offset() {
         Some(offset) => {
@@ -42,7 +45,20 @@ pub fn write_entry(
     if let Some(declaration) = announce {
         write_member(out, "declaration", declaration)?;
     }
+    if lacks_supplied {
+        write_member(out, LACKS_SUPPLIED, true)?;
+    }
     out.write_all(b"}")
+}
+
+/// Writes a value for people to read, over several lines.
+pub fn write_pretty(out: &mut impl Write, value: &serde_json::Value) -> io::Result<()> {
+    // All but the line ends that is harmful lies within strings, where an escape means the same.
+    for line in format!("{value:#}").lines() {
+        Careful.write_string_fragment(out, line)?;
+        out.write_all(b"\n")?;
+    }
+    Ok(())
 }
 
 fn write_content(out: &mut impl Write, entry: Entry<'_>) -> io::Result<()> {

@@ -3,12 +3,11 @@
 mod capture;
 pub mod escape;
 pub mod jsonl;
+mod outlet;
 mod text;
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
-use std::os::fd::AsFd;
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
@@ -17,12 +16,12 @@ use jiff::fmt::StdIoWrite;
 use jiff::fmt::temporal::DateTimePrinter;
 use racelog::schema::{Declaration, Decoded};
 use racelog::{Entry, Gap, Log, Offset, Time, Type};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::de::IgnoredAny;
 
 use crate::relay::Sink;
 use crate::report::{Usage, warn};
 use capture::Capture;
+use outlet::Outlet;
 
 const BUFFER_BYTES: usize = 64 << 10;
 const CANNOT_PRINT: &str = "cannot write to standard output";
@@ -43,8 +42,10 @@ pub enum Format {
 }
 
 pub struct Printer {
-    out: BufWriter<File>,
+    out: BufWriter<Outlet>,
     style: Style,
+    /// The next JSON line is to say that supplied snapshots are left out.
+    lacks_supplied: bool,
 }
 
 enum Style {
@@ -57,21 +58,49 @@ enum Style {
 impl Printer {
     /// `follow` says that the log may yet bring types which it does not declare now.
     pub fn new(format: Format, log: &Log, follow: bool) -> Result<Self> {
-        // Rust's own standard output would search every write for line ends.
-        let out = File::from(io::stdout().as_fd().try_clone_to_owned().context(CANNOT_PRINT)?);
+        let out = Outlet::stdout().context(CANNOT_PRINT)?;
         let style = match format {
             Format::Text => Style::Text,
             Format::Raw => Style::Raw,
             Format::Jsonl => Style::Jsonl(Declared::default()),
             Format::Pcap | Format::Pcapng => {
                 ensure!(
-                    !out.is_terminal(),
+                    !io::stdout().is_terminal(),
                     Usage("a capture is binary: send it to a file, or to `tcpdump -r -`".into())
                 );
                 Style::Capture(Box::new(Capture::new(format, log, follow)?))
             }
         };
-        Ok(Self { out: BufWriter::with_capacity(BUFFER_BYTES, out), style })
+        Ok(Self { out: BufWriter::with_capacity(BUFFER_BYTES, out), style, lacks_supplied: false })
+    }
+
+    /// JSON lines can be made into a log, which without the supplied snapshots would recover wrongly. So the first
+    /// line says if there are any, and `race write` refuses it.
+    pub fn mark_supplied(&mut self, log: &Log) -> Result<()> {
+        self.lacks_supplied = matches!(self.style, Style::Jsonl(_)) && log.has_promised()?;
+        Ok(())
+    }
+
+    /// Gives the mark a line of its own, if there has been no entry to bear it.
+    pub fn print_mark(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.lacks_supplied) {
+            writeln!(self.out, r#"{{"{}":true}}"#, jsonl::LACKS_SUPPLIED).context(CANNOT_PRINT)?;
+        }
+        Ok(())
+    }
+
+    pub fn outlet(&self) -> &Outlet {
+        self.out.get_ref()
+    }
+
+    /// All so far, be it written or still in the buffer.
+    pub fn printed_bytes(&self) -> u64 {
+        self.outlet().written_bytes() + self.out.buffer().len() as u64
+    }
+
+    /// Ends the output, so that the consumer's receipt of all of it can be awaited.
+    pub fn close(&mut self) -> Result<()> {
+        self.out.get_mut().close().context(CANNOT_PRINT)
     }
 
     pub fn flush(&mut self) -> Result<()> {
@@ -80,11 +109,7 @@ impl Printer {
 
     /// Fails as a write would if the other end of the pipe has gone, so that an idle follower does not linger.
     pub fn check_reader(&self) -> io::Result<()> {
-        let mut output = [PollFd::new(self.out.get_ref(), PollFlags::empty())];
-        match poll(&mut output, Some(&Timespec::default())) {
-            Ok(1) => Err(io::ErrorKind::BrokenPipe.into()),
-            _ => Ok(()),
-        }
+        if self.outlet().is_abandoned() { Err(io::ErrorKind::BrokenPipe.into()) } else { Ok(()) }
     }
 
     pub fn finish(&mut self) -> Result<()> {
@@ -101,7 +126,12 @@ impl Sink for Printer {
         let line = match &mut self.style {
             Style::Text => text::write_entry(out, entry),
             Style::Raw => out.write_all(entry.payload()),
-            Style::Jsonl(declared) => jsonl::write_entry(out, entry, declared.news(entry)),
+            Style::Jsonl(declared) => jsonl::write_entry(
+                out,
+                entry,
+                declared.news(entry),
+                std::mem::take(&mut self.lacks_supplied),
+            ),
             Style::Capture(capture) => return capture.entry(out, entry),
         };
         line.and_then(|()| out.write_all(b"\n")).context(CANNOT_PRINT)

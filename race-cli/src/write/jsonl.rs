@@ -33,6 +33,7 @@ struct Line<'a> {
     data_base64: Option<String>,
     deleted: Option<bool>,
     declaration: Option<Declaration>,
+    lacks_supplied: Option<bool>,
 
     // The new log gives the offset, and the rest follows from the declaration and the data.
     #[serde(rename = "offset")]
@@ -47,6 +48,12 @@ struct Line<'a> {
 
 pub fn record(text: &[u8], times: &Times, recorder: &mut Recorder<'_>) -> Result<()> {
     let Some(line) = parse(text)? else { return Ok(()) };
+    if line.lacks_supplied == Some(true) {
+        bail!(
+            "these lines lack the snapshots that their log's application supplied, so a copy would not recover alike; \
+             `race export` copies those too, and without \"lacks_supplied\" the entries alone are taken"
+        );
+    }
     let kind = line.kind.map_or(Ok(recorder.kind), user_type)?;
     let key = bytes("key", &line.key, &line.key_base64)?;
     let data = bytes("data", &line.data, &line.data_base64)?;

@@ -2,6 +2,8 @@
 
 mod captures;
 mod compressed;
+mod consumers;
+mod crashes;
 mod damage;
 mod export;
 mod follow;
@@ -12,6 +14,8 @@ mod merge;
 mod pipes;
 mod queries;
 mod signals;
+mod terminal;
 mod text;
 mod times;
 mod usage;
+mod windows;
