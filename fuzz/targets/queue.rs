@@ -16,7 +16,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     file.resize(kept.len(), 0);
     // The ring is read by other rules in the boot that wrote it.
     if seal::word(&file, 40).is_multiple_of(2) {
-        file[40..48].copy_from_slice(&KEPT.log.dir().boot_id().to_le_bytes());
+        file[40..48].copy_from_slice(&KEPT.log.dir().page_cache().boot_id.to_le_bytes());
     }
     seal::record(&mut file, BODY_BYTES);
 

@@ -191,10 +191,10 @@ fn a_middle_part_swapped_for_another_logs_gives_the_rest_and_3() {
 }
 
 #[test]
-fn a_damaged_part_header_gives_every_entry_and_3() {
+fn a_damaged_part_header_gives_every_entry_and_3_and_leaves_the_state_sure() {
     let specimen = Specimen::killed(0);
     specimen.flip("race_000001.log", 0);
-    specimen.expect_loss(6, 0..0, "race_000001.log, bytes 0 to 64");
+    specimen.expect([3, 0, 3], [lines(0..6).as_str(); 2], "race_000001.log, bytes 0 to 64");
 }
 
 #[test]
@@ -249,6 +249,10 @@ fn a_damaged_index_or_status_loses_nothing_and_gives_0() {
 #[test]
 fn a_newer_format_gives_1_and_its_version() {
     let specimen = Specimen::closed("sync-interval=1s");
-    specimen.edit("race_000001.log", |bytes| bytes[8] = 2);
-    specimen.expect([1; 3], [""; 2], "race_000001.log has format version 2");
+    specimen.edit("race_000001.log", |bytes| {
+        bytes[8] = 3;
+        let checksum = race_logfile::record::checksum(&bytes[..64]);
+        bytes[12..16].copy_from_slice(&checksum.to_le_bytes());
+    });
+    specimen.expect([1; 3], [""; 2], "race_000001.log has format version 3");
 }

@@ -187,6 +187,7 @@ impl<'a> Draft<'a> {
     pub fn claim(self, payload_bytes: usize) -> Result<Claim<'a>, AppendError> {
         let header = self.header(payload_bytes)?;
         let mut slot = self.claim_record(header.size_bytes().into(), header.time)?;
+        slot.body_mut()[..payload_bytes].fill(0);
         self.fill(&mut slot, &header, iter::empty());
         Ok(Claim { shared: self.shared, slot, header })
     }

@@ -13,6 +13,7 @@ use std::{ops::Range, sync::Arc};
 
 use race_logfile::record::Record;
 use race_logfile::{Condition, Directory, Entry, Error, ErrorKind, Lock, LogFile, LogId, Logfile};
+use race_logfile::{FileInfo, Permissions, TimelineId};
 use race_logfile::{
     MAX_PART_BYTES, MAX_PART_NUMBER, Note, Offset, PartHeader, PartWriter, QueueMark, Result,
 };
@@ -35,7 +36,7 @@ pub struct Opening {
     pub unreadable_bytes: u64,
 }
 
-/// The sole right to write a log, and a survey of it. Nothing in the log has changed yet.
+/// The sole right to write a log, and a survey of it. No part has changed yet.
 pub struct Lease {
     pub(crate) dir: Directory,
     pub(crate) status_file: StatusFile,
@@ -43,23 +44,26 @@ pub struct Lease {
     lock: Arc<dyn Send + Sync>,
     log: Option<Logfile>,
     salvage: Salvage,
+    /// Where the last writer had its queue.
+    old_path: Option<QueuePath>,
 }
 
 impl Lease {
-    /// Takes the lock of the log in `dir`, which is created if need be.
+    /// Takes the lock of the log in `dir`, or of the one that will begin there.
     pub fn acquire(dir: Directory) -> Result<Self> {
-        dir.create_all()?;
-        let status_file = StatusFile::open_to_write(&dir)?;
-        let lock = match dir.lock(STATUS_NAME)? {
-            Lock::Taken(lock) => lock.into(),
-            Lock::HeldBy(pid) => {
-                let path = dir.path().display();
-                let message =
-                    format!("{path} is being written by process {pid}, and a log has one writer");
-                return Err(Error::new(ErrorKind::Locked, message));
-            }
+        if StatusFile::open(&dir)?.map_or(Ok(false), |status| status.has_writer_without_lock())? {
+            return Err(locked(&dir, 0));
+        }
+        let chosen_mode = dir.permissions().mode;
+        let permitted = || {
+            Permissions::of_log(&dir)
+                .map(|own| dir.with_permissions(own.unless_chosen(chosen_mode)))
         };
-        let log = Logfile::survey(dir.clone(), status_file.read()?, None)?;
+        let status_file = StatusFile::open_to_write(&permitted()?)?;
+        // The directory's lock holds even if somebody deletes or replaces the status.
+        let lock = Arc::new([take_lock(&dir, STATUS_NAME)?, take_lock(&dir, ".")?]);
+        let dir = permitted()?;
+        let log = Logfile::survey(dir.clone(), Some(&status_file), None)?;
         let found = log.as_ref().and_then(|log| log.status().copied());
         let salvage = log.as_ref().map(Salvage::read).transpose()?.unwrap_or_default();
 
@@ -68,6 +72,7 @@ impl Lease {
             log.as_ref().and_then(|log| log.listed_parts().last().copied()).unwrap_or(0);
         // A status that is lost may have reserved any number that a writer could have reached.
         let unknown = if log.is_some() { last_part.saturating_add(MOST_UNSYNCED_PARTS) } else { 0 };
+        let mut ancestry = log.as_ref().map(|log| log.ancestry().clone()).unwrap_or_default();
         let status = Status {
             id: log.as_ref().map_or_else(LogId::random, |log| Ok(log.id()))?,
             written: end,
@@ -82,13 +87,29 @@ impl Lease {
                 None if salvage.get(0).is_some() => Condition::UNCLEAN,
                 None => Condition::CLEAN,
             },
+            timeline: ancestry.begin(end)?,
+            queue_seen: found.map_or(0, |status| status.queue_seen),
         };
         if status.reserved_part > MAX_PART_NUMBER {
             let message =
                 format!("{} has run out of part numbers: begin a new log", dir.path().display());
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
-        Ok(Self { dir, status_file, status, lock, log, salvage })
+        let old_path = QueuePath::of_log(&dir, &status_file)?;
+        chosen_mode.inspect(|&mode| status_file.file().try_set_mode(mode));
+        status_file.allocate()?;
+        status_file.set_ancestry(&ancestry)?;
+        Ok(Self { dir, status_file, status, lock, log, salvage, old_path })
+    }
+
+    /// The log's directory, whose new files take the log's own permissions.
+    pub fn dir(&self) -> &Directory {
+        &self.dir
+    }
+
+    /// The timeline that this writer begins.
+    pub fn timeline(&self) -> TimelineId {
+        self.status.timeline
     }
 
     /// The log as it was left, unless it is new.
@@ -121,12 +142,10 @@ impl Lease {
         observer: &mut impl Observer,
     ) -> Result<(Part, Queue, QueuePath)> {
         let (id, home) = (self.status.id, self.status.home);
-        let path = QueuePath::choose(&self.dir, config.queue_dir.as_deref(), id, home);
+        let path = QueuePath::choose(&self.dir, config.queue_dir.as_deref(), id, home)?;
         if path.note.len() > Note::QueuePath.capacity_bytes() {
             return Err(Error::new(ErrorKind::InvalidOption, "queue-dir is too long a path"));
         }
-        let old_path = QueuePath::from_note(&self.dir, &self.status_file.note(Note::QueuePath)?);
-        self.status_file.allocate()?;
         let part = match self.reopen_last_part()? {
             Some(part) => part,
             None => self.recover(config, observer)?,
@@ -135,14 +154,15 @@ impl Lease {
         let end = part.writer.end();
 
         // All that the old queue held is durable by now, and the new one may need its room.
-        if old_path.note.is_empty() || old_path.name == QueuePath::name_for(id, home) {
-            old_path.dir.remove(&old_path.name)?;
+        if let Some(old) = self.old_path.take()
+            && (old.note.is_empty() || old.name == QueuePath::name_for(id, home))
+        {
+            old.dir.remove(&old.name)?;
         }
         self.status_file.set_note(Note::QueuePath, &path.note)?;
         self.status_file.set_note(Note::Retention, &[])?;
-        path.dir.create_all()?;
         let queue = Queue::create(&path, id, config.queue_bytes, end)?;
-        self.status.condition = Condition::UNCLEAN;
+        (self.status.condition, self.status.queue_seen) = (Condition::UNCLEAN, 0);
         (self.status.written, self.status.durable) = (end, end);
         self.reserve(end.part + RESERVED_AHEAD)?;
         Ok((part, queue, path))
@@ -154,14 +174,19 @@ impl Lease {
         self.status_file.file().sync()
     }
 
-    /// The last part, if the log was closed and that part is still as it was then.
+    /// The last part, if the log was closed and that part is still as it was then. It must also be
+    /// of this format, and have the readers that new entries are meant for.
     fn reopen_last_part(&self) -> Result<Option<Part>> {
         let Some(log) = self.log.as_ref().filter(|log| log.is_clean()) else { return Ok(None) };
         let end = log.end();
+        let is_fit = |info: FileInfo| {
+            info.size_bytes >= end.byte.into() && Some(info.mode) == self.dir.permissions().mode
+        };
         if end.part == self.status.reserved_part
+            && log.status().is_some_and(|status| status.timeline != TimelineId::default())
+            && self.dir.examine(&part_name(end.part))?.is_some_and(is_fit)
             && let Some(header) = log.part_header(end.part)?
             && let Some(file) = self.dir.open_to_write(&part_name(end.part))?
-            && file.info()?.size_bytes >= end.byte.into()
         {
             return Ok(Some(Part::new(PartWriter::resume(file, log.id(), end), header.created)));
         }
@@ -278,6 +303,20 @@ impl Lease {
         }
         part.write(&mut [std::io::IoSlice::new(&pending)]).map(|()| part.end())
     }
+}
+
+fn take_lock(dir: &Directory, name: &str) -> Result<Box<dyn Send + Sync>> {
+    match dir.lock(name)? {
+        Lock::Taken(lock) => Ok(lock),
+        Lock::HeldBy(pid) => Err(locked(dir, pid)),
+    }
+}
+
+fn locked(dir: &Directory, pid: u32) -> Error {
+    let writer = if pid == 0 { "another process".into() } else { format!("process {pid}") };
+    let path = dir.path().display();
+    let message = format!("{path} is being written by {writer}, and a log has one writer");
+    Error::new(ErrorKind::Locked, message)
 }
 
 /// The last writer may have had a sync fail. The kernel then takes the pages for clean, and another

@@ -41,6 +41,7 @@ mod ring;
 mod salvage;
 mod shared;
 mod syncer;
+mod tampering;
 pub mod threads;
 mod timeout;
 mod waiters;

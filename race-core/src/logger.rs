@@ -111,7 +111,13 @@ impl Appender {
             return Some(AppendError::Forked.into());
         }
         let progress = self.0.busy.board.lock();
-        progress.sync_error.clone().or_else(|| progress.drained.clone()?.err())
+        let failure = progress.removal.clone().or_else(|| progress.sync_error.clone());
+        failure.or_else(|| progress.drained.clone()?.err())
+    }
+
+    /// Whether the logging has stopped, so that every further append fails.
+    pub fn has_stopped(&self) -> bool {
+        self.0.queue.ring.flags() & crate::ring::STOPPED != 0
     }
 
     /// Tells readers why retention keeps more than it was asked to.

@@ -6,12 +6,17 @@ use std::os::fd::BorrowedFd;
 use std::sync::atomic::AtomicU64;
 use std::{io, ptr::null_mut};
 
+use race_logfile::host::ParentOnly;
 use rustix::mm::{self, Advice, MapFlags, ProtFlags};
 
 use crate::ring::{Cursors, Memory};
 
 /// The words of the header page that are in use.
 pub const HEADER_WORDS: usize = 512;
+
+/// Fills the ring's free room. It is not zero, so that recovery can tell room that was never used
+/// from entries that have been zeroed, and from pages that never reached the disk.
+pub const VACANT_BYTE: u8 = 0xC7;
 
 /// `| cursors | header | ring | ring again |`
 pub struct Mapping {
@@ -21,6 +26,8 @@ pub struct Mapping {
     capacity: usize,
     /// The bits of a position that say which word of the ring it is.
     mask: usize,
+    /// There if the kernel cannot wipe the cursors in a child, as gVisor cannot.
+    wiper: Option<ParentOnly>,
 }
 
 // SAFETY: the memory is reached through atomics, or under the ring's protocol.
@@ -29,7 +36,7 @@ unsafe impl Send for Mapping {}
 unsafe impl Sync for Mapping {}
 
 impl Mapping {
-    /// Maps a zeroed file of one page and `capacity` bytes, a power of two and at least a page.
+    /// Maps a new file of one page and `capacity` bytes, a power of two and at least a page.
     pub fn new(file: BorrowedFd<'_>, capacity: usize) -> io::Result<Self> {
         let page_bytes = rustix::param::page_size();
         let access = ProtFlags::READ | ProtFlags::WRITE;
@@ -38,16 +45,21 @@ impl Mapping {
         let base = unsafe { mm::mmap_anonymous(null_mut(), total, access, MapFlags::PRIVATE) }?;
         let base = base.cast::<u8>();
         let (ring, mask) = (base.wrapping_add(2 * page_bytes), capacity - 8);
-        let mapping = Self { base, ring, page_bytes, capacity, mask };
+        let mut mapping = Self { base, ring, page_bytes, capacity, mask, wiper: None };
         let shared = MapFlags::SHARED | MapFlags::FIXED;
         let (header, again) = (base.wrapping_add(page_bytes), mapping.ring.wrapping_add(capacity));
-        // SAFETY: all three ranges lie in the reservation above, which nothing uses yet.
+        // SAFETY: all three ranges lie in the reservation above, which nothing uses yet. The
+        // first is private, and the wiper goes before it does.
         unsafe {
-            mm::madvise(base.cast(), page_bytes, Advice::LinuxWipeOnFork)?;
+            if mm::madvise(base.cast(), page_bytes, Advice::LinuxWipeOnFork).is_err() {
+                mapping.wiper = Some(ParentOnly::wipe_in_children(base, size_of::<Cursors>()));
+            }
             mm::mmap(header.cast(), page_bytes + capacity, access, shared, file, 0)?;
             mm::mmap(again.cast(), capacity, access, shared, file, page_bytes as u64)?;
         }
         mapping.touch(0, (capacity + page_bytes) as u64);
+        // SAFETY: the ring is mapped, and nobody else has it yet.
+        unsafe { ring.write_bytes(VACANT_BYTE, capacity) };
         Ok(mapping)
     }
 
@@ -74,6 +86,8 @@ impl Mapping {
 }
 
 impl Memory for Mapping {
+    const VACANT: u64 = u64::from_ne_bytes([VACANT_BYTE; 8]);
+
     #[inline(always)]
     fn capacity(&self) -> u64 {
         self.capacity as u64
@@ -94,6 +108,7 @@ impl Memory for Mapping {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
+        self.wiper = None;
         // SAFETY: the range is ours, and every reference into it borrowed `self`.
         let _ = unsafe { mm::munmap(self.base.cast(), 2 * (self.page_bytes + self.capacity)) };
     }

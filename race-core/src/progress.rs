@@ -78,6 +78,8 @@ pub struct Progress {
     pub reserve_error: Option<Error>,
     /// Why nothing more will be reported durable.
     pub sync_error: Option<Error>,
+    /// The log has been deleted, so that nothing more is reported written either.
+    pub removal: Option<Error>,
     /// The logger thread is held up by a claim.
     pub behind_claim: bool,
     /// How the logger thread ended.
@@ -196,6 +198,9 @@ impl Shared {
             spin(FAST_SYNC, || syncs.load(Relaxed) != syncs_before);
         }
         self.wait_until(stage, goal, |progress| {
+            if progress.removal.is_some() {
+                return progress.removal.clone().map(Err);
+            }
             let reached = if stage == Stage::Written { progress.written } else { progress.durable };
             if reached.covers(&goal) {
                 return Some(Ok(()));

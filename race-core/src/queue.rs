@@ -8,13 +8,15 @@ use std::{mem::ManuallyDrop, slice};
 
 use race_logfile::record::Record as _;
 use race_logfile::{
-    Binding, Error, HEADER_BYTES, Header, LogId, Offset, Result, Salt, crc::Crc, crc::Unit,
+    Binding, Error, HEADER_BYTES, Header, LogId, Offset, PageCache, Result, Salt, crc::Crc,
+    crc::Unit,
 };
 
+use crate::mapping::{Mapping, VACANT_BYTE};
 use crate::parcel_ring::ParcelRing;
 use crate::queue_file::{BOOKMARK_WORDS, Bookmark, DISCARD_WORD, QueueHeader, QueuePath};
 use crate::ring::{Memory, Record, Refusal, Ring};
-use crate::{MAX_QUEUE_BYTES, MIN_QUEUE_BYTES, cpu, discards::Discards, mapping::Mapping, words};
+use crate::{MAX_QUEUE_BYTES, MIN_QUEUE_BYTES, cpu, discards::Discards, words};
 
 /// How far ahead of its own record a producer fetches the ring.
 const PREFETCH_BYTES: u64 = 2048;
@@ -36,13 +38,28 @@ impl Queue {
         let ring_start = rustix::param::page_size() as u64;
         let least = MIN_QUEUE_BYTES.max(ring_start);
         let capacity = wanted_bytes.clamp(least, MAX_QUEUE_BYTES).next_power_of_two();
-        let (salt, boot_id) = (LogId::random()?.seed(), path.dir.boot_id());
-        let header = QueueHeader { id, salt, boot_id, ring_start, capacity };
+        let salt = LogId::random()?.seed();
+        let PageCache { boot_id, booted, noted, device, attachment } = path.dir.page_cache();
         let file = path.dir.recreate(&path.name)?;
         let build = || {
+            let header = QueueHeader {
+                id,
+                salt,
+                boot_id,
+                ring_start,
+                capacity,
+                vacant: Mapping::VACANT,
+                booted,
+                noted,
+                device,
+                attachment,
+                inode: file.info()?.inode,
+            };
+            file.avoid_copy_on_write();
             file.resize(ring_start + capacity)?;
             file.write_at(&header.encode(), 0)?;
-            let mapping = Mapping::new(file.descriptor(), capacity as usize)
+            let mapping = (file.descriptor().ok_or(std::io::ErrorKind::Unsupported.into()))
+                .and_then(|file| Mapping::new(file, capacity as usize))
                 .map_err(|cause| Error::io("map", file.path(), cause))?;
             let parcels = ParcelRing::new(capacity as usize)
                 .map_err(|cause| Error::io("reserve memory for", file.path(), cause))?;
@@ -163,21 +180,21 @@ impl Queue {
     ///
     /// # Safety
     /// The caller is the consumer, has found every record in the range committed, and neither
-    /// rebinds nor zeroes them while it holds the slice.
+    /// rebinds nor clears them while it holds the slice.
     #[inline(always)]
     pub unsafe fn bytes(&self, position: u64, size: usize) -> &[u8] {
         // SAFETY: the range is mapped, and producers have finished with it.
         unsafe { slice::from_raw_parts(self.ring.memory().address(position), size) }
     }
 
-    /// Zeroes records that are done with.
+    /// Clears records that are done with.
     ///
     /// # Safety
     /// The caller is the consumer, the records are committed or abandoned and not yet released,
     /// and nobody looks at them any more.
-    pub unsafe fn zero(&self, position: u64, size: u64) {
+    pub unsafe fn clear(&self, position: u64, size: u64) {
         // SAFETY: the range is mapped, and the caller's alone.
-        unsafe { self.ring.memory().address(position).write_bytes(0, size as usize) };
+        unsafe { self.ring.memory().address(position).write_bytes(VACANT_BYTE, size as usize) };
     }
 }
 
@@ -226,7 +243,7 @@ impl Slot<'_> {
         self.position + self.size
     }
 
-    /// All that follows the header: zeros at first, and aligned to 8.
+    /// All that follows the header, aligned to 8.
     #[inline(always)]
     pub fn body(&self) -> &[u8] {
         // SAFETY: the claim made the range ours until commit, and `claim` saw to its size.
@@ -253,11 +270,15 @@ impl Slot<'_> {
         (Self { queue, position, size: first_size }, second)
     }
 
-    /// Sums the body, and publishes it under `header`, whose size is the slot's.
+    /// Pads and sums the body, and publishes it under `header`, whose size is the slot's.
     #[inline(always)]
     pub fn commit(self, header: &Header) {
         debug_assert_eq!(u64::from(header.size_bytes()), self.size);
-        let this = ManuallyDrop::new(self);
+        let mut this = ManuallyDrop::new(self);
+        this.body_mut()[header.length as usize - HEADER_BYTES..]
+            .iter_mut()
+            .take(7)
+            .for_each(|byte| *byte = 0);
         let words = header.seal(Crc::of(this.body()), this.queue.binding(this.position));
         let memory = this.queue.ring.memory();
         memory.word(this.position + 8).store(words[1], Relaxed);

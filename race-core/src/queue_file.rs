@@ -6,10 +6,11 @@
 //! ```
 
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use race_logfile::{Directory, LogId, Offset, Salt, crc::Crc, record::Record};
+use race_logfile::{Directory, LogId, Note, Offset, PageCache, Result, Salt, StatusFile, Time};
+use race_logfile::{crc::Crc, record::FRAME_BYTES, record::Record};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// The smallest queue.
@@ -28,14 +29,25 @@ pub struct QueueHeader {
     pub id: LogId,
     /// Random, so that no entry of an earlier queue passes in this one.
     pub salt: u64,
-    /// While this stays the same, no page of the file can be stale.
     pub boot_id: u64,
     pub ring_start: u64,
     pub capacity: u64,
+    /// What each word of the ring's free room holds.
+    pub vacant: u64,
+    /// The rest of the [`PageCache`] that the writer wrote to.
+    pub booted: Time,
+    pub noted: Time,
+    pub device: u64,
+    pub attachment: u64,
+    /// The file's own. On another disk, it shows a copy that was made beneath the page cache.
+    pub inode: u64,
 }
+
+const _: () = assert!(FRAME_BYTES + size_of::<QueueHeader>() <= 8 * BOOKMARK_WORDS[0]);
 
 impl Record for QueueHeader {
     const MAGIC: [u8; 8] = *b"RACEring";
+    const FIRST_BODY_BYTES: usize = 48;
 }
 
 impl QueueHeader {
@@ -43,10 +55,35 @@ impl QueueHeader {
         Salt(self.salt)
     }
 
+    /// How far the pages of the file with this header can be trusted, which has `inode` and is read
+    /// through the cache `now`.
+    pub fn pages(&self, now: &PageCache, inode: u64) -> Pages {
+        let Self { boot_id, booted, noted, device, attachment, .. } = *self;
+        let then = PageCache { boot_id, booted, noted, device, attachment };
+        if now.has_restarted_since(&then) {
+            Pages::AfterRestart
+        } else if now.is_same_boot(&then) && !(inode == self.inode && now.is_other_disk(&then)) {
+            Pages::Current
+        } else {
+            Pages::Unproven
+        }
+    }
+
     /// The queue's name in the marks of recovered parts. Never zero.
     pub fn epoch(&self) -> u32 {
         self.salt as u32 | 1
     }
+}
+
+/// What is known of the pages of a dead writer's queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pages {
+    /// They are as the writer left them.
+    Current,
+    /// They may be, but nothing proves it.
+    Unproven,
+    /// The machine has stopped since, so any of them may be stale.
+    AfterRestart,
 }
 
 /// Ties positions in the queue to offsets in the log, for the batch that is being written. With
@@ -63,7 +100,7 @@ pub struct Bookmark {
     /// How far the batch has been handed to the disk, in both measures.
     pub until_position: u64,
     pub until: Offset,
-    /// The ring is zeroed up to here, so no claim lies a whole ring or more beyond it.
+    /// The ring is cleared up to here, so no claim lies a whole ring or more beyond it.
     pub released: u64,
     /// The discards that gaps account for: before the batch, and with its first entry.
     pub discards: [u64; 2],
@@ -105,22 +142,30 @@ pub struct QueuePath {
 impl QueuePath {
     /// Where a new queue goes. Away from the parts its name holds `home` as well as the id, so that
     /// a copy of the log never takes the original's queue away.
-    pub fn choose(log: &Directory, elsewhere: Option<&Path>, id: LogId, home: u64) -> Self {
-        let path = elsewhere.map(|dir| dir.join(Self::name_for(id, home))).unwrap_or_default();
-        Self::from_note(log, path.into_os_string().as_bytes())
+    pub fn choose(log: &Directory, elsewhere: Option<&Path>, id: LogId, home: u64) -> Result<Self> {
+        let Some(dir) = elsewhere else { return Ok(Self::beside_parts(log)) };
+        let name = Self::name_for(id, home);
+        let note = dir.join(&name).into_os_string().into_vec();
+        Ok(Self { dir: log.create_dir(dir)?, name, note })
     }
 
     pub fn name_for(id: LogId, home: u64) -> String {
         format!("race_{id}_{home:x}.queue")
     }
 
-    pub fn from_note(log: &Directory, note: &[u8]) -> Self {
-        let path = PathBuf::from(OsStr::from_bytes(note));
-        match (path.parent(), path.file_name().and_then(OsStr::to_str)) {
+    pub fn beside_parts(log: &Directory) -> Self {
+        Self { dir: log.clone(), name: "race.queue".into(), note: Vec::new() }
+    }
+
+    /// Where the status says that the queue is, unless that directory has gone.
+    pub fn of_log(log: &Directory, status: &StatusFile) -> Result<Option<Self>> {
+        let note = status.note(Note::QueuePath)?;
+        let path = PathBuf::from(OsStr::from_bytes(&note));
+        Ok(match (path.parent(), path.file_name().and_then(OsStr::to_str)) {
             (Some(dir), Some(name)) => {
-                Self { dir: log.join(dir), name: name.into(), note: note.into() }
+                log.find_dir(dir)?.map(|dir| Self { dir, name: name.into(), note })
             }
-            _ => Self { dir: log.clone(), name: "race.queue".into(), note: Vec::new() },
-        }
+            _ => Some(Self::beside_parts(log)),
+        })
     }
 }

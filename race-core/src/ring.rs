@@ -2,14 +2,14 @@
 //!
 //! A position counts bytes since the queue began. A producer claims a record by moving the tail
 //! with one CAS, which gives all entries their one order. It fills the record, and publishes it
-//! with a release store of its first word. The consumer takes records in order, zeroes them, and
-//! only then moves the limit, so a producer always finds its record zeroed.
+//! with a release store of its first word. The consumer takes records in order, clears them, and
+//! only then moves the limit, so a producer always finds its record vacant.
 //!
 //! A record's first word is one of:
 //!
 //! | Low half | High half | Meaning |
 //! |---|---|---|
-//! | 0 | 0 | unclaimed, or claimed a moment ago |
+//! | vacant | vacant | unclaimed, or claimed a moment ago |
 //! | `CLAIMED` + size | a tag of the position | being filled |
 //! | `CLAIMED` + size + 1 | the same | abandoned |
 //! | an entry's length | its type | committed |
@@ -44,12 +44,14 @@ const ABANDONED: u32 = 1;
 #[derive(Default)]
 pub struct Cursors {
     tail: AtomicU64,
-    /// The position up to which the ring is zeroed.
+    /// The position up to which the ring is cleared.
     limit: AtomicU64,
 }
 
 /// Where a ring lives.
 pub trait Memory {
+    /// What each word of its free room holds.
+    const VACANT: u64 = 0;
     /// The ring's size, a power of two.
     fn capacity(&self) -> u64;
     /// The cursors, zero at first.
@@ -75,10 +77,10 @@ impl Record {
     /// Interprets the word at `position`. What is none of the others passes for committed, and
     /// fails as an entry.
     #[inline(always)]
-    pub fn read(word: u64, position: u64) -> Self {
+    pub fn read(word: u64, position: u64, vacant: u64) -> Self {
         let low = word as u32;
         let size = u64::from(low & !CLAIMED & !7);
-        if word == 0 {
+        if word == vacant {
             Self::Blank
         } else if low & CLAIMED == 0 || size == 0 {
             Self::Committed(word)
@@ -110,7 +112,7 @@ pub enum Refusal {
 pub struct Ring<M>(M);
 
 impl<M: Memory> Ring<M> {
-    /// Opens a ring in zeroed memory.
+    /// Opens a ring in vacant memory.
     pub fn new(memory: M) -> Self {
         memory.cursors().limit.store(memory.capacity(), Release);
         Self(memory)
@@ -128,7 +130,7 @@ impl<M: Memory> Ring<M> {
         let cursors = self.0.cursors();
         let tail = cursors.tail.load(Relaxed);
         let position = tail & !despite;
-        // Acquire: the consumer's zeroing comes before our filling.
+        // Acquire: the consumer's clearing comes before our filling.
         if position + size + spare > cursors.limit.load(Acquire) {
             cold_path();
             return Err(Refusal::Blocked(position & FLAGS));
@@ -157,10 +159,10 @@ impl<M: Memory> Ring<M> {
     /// Looks at the record at `position`, which lies below a tail that the caller has read.
     #[inline(always)]
     pub fn peek(&self, position: u64) -> Record {
-        Record::read(self.0.word(position).load(Acquire), position)
+        Record::read(self.0.word(position).load(Acquire), position, M::VACANT)
     }
 
-    /// Hands back to the producers all before `position`, which the consumer has zeroed.
+    /// Hands back to the producers all before `position`, which the consumer has cleared.
     pub fn release(&self, position: u64) {
         self.0.cursors().limit.store(position + self.0.capacity(), Release);
     }

@@ -12,23 +12,27 @@
 //!
 //! From there, each record is checked and none is trusted:
 //!
-//! | Found | Same boot | After a reboot, when pages may be stale |
-//! |---|---|---|
-//! | an entry | take it | take it |
-//! | a Dumpable | a gap | a gap |
-//! | a claim | step over | stop, after those that the logger saw overtake it |
-//! | zeros | step over | stop |
-//! | anything else | a gap | stop |
+//! | Found | Pages are current | Unproven | After a restart |
+//! |---|---|---|---|
+//! | an entry | take it | take it | take it |
+//! | a Dumpable | a gap | a gap | a gap |
+//! | a claim, or vacant room | step over | a possible hole | stop |
+//! | zeros, or room that is known not to have been vacant | a hole | a hole | stop |
+//! | anything else | damage | a hole | stop |
+//!
+//! A hole that an entry follows is damage, and one that none follows is a lost tail. A claim is no
+//! hole for the entries that the logger saw overtake it. Only current pages without a hole vouch
+//! that nothing else was accepted.
 
 use std::ops::Range;
 
 use race_logfile::record::Record as _;
 use race_logfile::{Condition, Entry, Gap, GapCause, HEADER_BYTES, Header, LogFile, Logfile};
-use race_logfile::{Note, Offset, PartHeader, Result, Salt, StatusFile, TimeSpan};
+use race_logfile::{FileInfo, Offset, PageCache, PartHeader, Result, Salt, StatusFile, TimeSpan};
 use zerocopy::IntoBytes;
 
 use crate::parcel::{self, DUMPABLE, PARCEL};
-use crate::queue_file::{BOOKMARK_WORDS, Bookmark, DISCARD_WORD, QueueHeader, QueuePath};
+use crate::queue_file::{BOOKMARK_WORDS, Bookmark, DISCARD_WORD, Pages, QueueHeader, QueuePath};
 use crate::{MAX_QUEUE_BYTES, MIN_QUEUE_BYTES, discards::Discards, ring::Record};
 
 /// The mark of the part that completes a recovery.
@@ -72,11 +76,15 @@ impl Salvage {
         {
             return Ok(salvage);
         }
-        let note = StatusFile::open(log.dir())?.map(|status| status.note(Note::QueuePath));
-        let path = QueuePath::from_note(log.dir(), &note.transpose()?.unwrap_or_default());
-        let is_complete = match path.dir.open(&path.name)? {
-            Some(file) => salvage.read_file(log, &file)?,
-            None => condition.is_none(),
+        let path = match StatusFile::open(log.dir())? {
+            Some(status) => QueuePath::of_log(log.dir(), &status)?,
+            None => Some(QueuePath::beside_parts(log.dir())),
+        };
+        let is_complete = match path {
+            Some(path) if let Some(file) = path.dir.open(&path.name)? => {
+                salvage.read_file(log, &file, &path.dir.page_cache())?
+            }
+            _ => condition.is_none(),
         };
         if !is_complete {
             salvage.add_gap(ALL_RECOVERED - 1, Gap::new(GapCause::Crash));
@@ -93,15 +101,15 @@ impl Salvage {
     }
 
     /// Returns whether the file vouches that nothing else was accepted.
-    fn read_file(&mut self, log: &Logfile, file: &LogFile) -> Result<bool> {
-        let size_bytes = file.info()?.size_bytes;
+    fn read_file(&mut self, log: &Logfile, file: &LogFile, cache: &PageCache) -> Result<bool> {
+        let FileInfo { size_bytes, inode, .. } = file.info()?;
         let is_sound = |header: &QueueHeader| {
             header.id == log.id()
                 && header.capacity.is_power_of_two()
                 && (MIN_QUEUE_BYTES..=MAX_QUEUE_BYTES).contains(&header.capacity)
                 && header.ring_start.checked_add(header.capacity) == Some(size_bytes)
         };
-        let Some(header) = QueueHeader::read_leniently(file, 0)?.filter(is_sound) else {
+        let Some(header) = QueueHeader::read_at(file, 0)?.filter(is_sound) else {
             return Ok(false);
         };
         let mut page = [0u64; 64];
@@ -119,9 +127,9 @@ impl Salvage {
             .map(|part| part.mark)
             .filter(|mark| mark.epoch == self.epoch);
         let resume = mark.map(|mark| mark.position);
-        let is_same_boot = header.boot_id != 0 && header.boot_id == log.dir().boot_id();
+        let pages = header.pages(cache, inode);
         if resume == Some(ALL_RECOVERED) {
-            return Ok(is_same_boot);
+            return Ok(pages == Pages::Current);
         }
         let is_in_bounds = bookmark.released <= bookmark.position
             && bookmark.position <= bookmark.until_position
@@ -145,10 +153,16 @@ impl Salvage {
             bytes.split_at_mut(bytes.len().min((header.capacity - turn) as usize));
         file.read_at(first, header.ring_start + turn)?;
         file.read_at(second, header.ring_start)?;
-        self.walk(
-            &Walk { queue: header.salt(), log: log.id().into(), end, is_same_boot, bookmark },
-            offset,
-        );
+        let walk = Walk {
+            queue: header.salt(),
+            log: log.id().into(),
+            end,
+            pages,
+            vacant: header.vacant,
+            seen: log.status().map_or(0, |status| status.queue_seen),
+            bookmark,
+        };
+        let is_whole = self.walk(&walk, offset);
 
         let is_gap_written = end > bookmark.from;
         let recorded = bookmark.discards[usize::from(is_gap_written)];
@@ -159,7 +173,7 @@ impl Salvage {
             self.add_gap(ALL_RECOVERED - 2, gap);
         }
         self.finds.retain(|&(position, _)| Some(position) >= resume);
-        Ok(is_same_boot)
+        Ok(is_whole && pages == Pages::Current)
     }
 
     fn end_before_recovery(log: &Logfile, epoch: u32) -> Result<Offset> {
@@ -170,58 +184,71 @@ impl Salvage {
         Ok(end)
     }
 
-    /// `offset` is the one that the logger gave, or would have given, the first record.
-    fn walk(&mut self, walk: &Walk, mut offset: Offset) {
+    /// `offset` is the one that the logger gave, or would have given, the first record. Returns
+    /// false if the queue ends in a hole.
+    fn walk(&mut self, walk: &Walk, mut offset: Offset) -> bool {
         let ring = std::mem::take(&mut self.ring);
-        // The stretch since the last record that is not zeros.
-        let mut junk: Option<Range<u64>> = None;
         let (mut position, mut limit) = (self.start, self.start + 8 * ring.len() as u64);
+        let mut flaws = Flaws::default();
         // Past a hole in the batch, `offset` is a guess, which only an entry bound to it confirms.
         let mut is_guessing = false;
         while position < limit {
             let is_in_batch = position < walk.bookmark.until_position;
             let is_written = is_in_batch && offset < walk.end;
             let rest = &ring[(position - self.start) as usize / 8..];
-            let (size, entry) = match Record::read(rest[0], position) {
+            let needs_offset = is_guessing && is_in_batch;
+            let (size, entry) = match Record::read(rest[0], position, walk.vacant) {
                 Record::Abandoned(size) => (size, None),
-                Record::Claimed(size) if walk.is_same_boot && !is_in_batch => (size, None),
-                Record::Claimed(size) if position == walk.bookmark.until_position => {
-                    limit = limit.min(walk.bookmark.overtaking);
+                Record::Claimed(size) if !is_in_batch => {
+                    let is_watched = position == walk.bookmark.until_position;
+                    let overtaking = if is_watched { walk.bookmark.overtaking } else { position };
+                    match walk.pages {
+                        Pages::Current => {}
+                        Pages::Unproven => flaws.suspect(overtaking),
+                        Pages::AfterRestart => limit = limit.min(overtaking),
+                    }
                     (size, None)
                 }
                 Record::Committed(_)
-                    if let Some(entry) = walk.parse(
-                        rest.as_bytes(),
-                        position,
-                        offset,
-                        is_guessing && is_in_batch,
-                    ) =>
+                    if let Some(entry) =
+                        walk.parse(rest.as_bytes(), position, offset, needs_offset) =>
                 {
                     (entry.header.size_bytes().into(), Some(entry))
                 }
-                _ if !walk.is_same_boot => break,
-                other => {
+                _ if walk.pages == Pages::AfterRestart => break,
+                _ => {
                     is_guessing = true;
-                    // Zeros beyond the batch are claims, and junk among written entries loses nothing.
-                    if (other != Record::Blank || is_in_batch) && !is_written {
-                        junk.get_or_insert(position..position).end = position + 8;
+                    // A flaw among written entries loses nothing.
+                    if !is_written {
+                        flaws.note(walk, rest[0], position);
                     }
                     (position, offset) = (position + 8, offset.plus(8));
                     continue;
                 }
             };
-            // A loan's append returns once it is written, which this one's may have been.
-            if !walk.is_same_boot && !is_written && entry.is_some_and(is_loan) {
-                break;
-            }
-            self.add_junk(junk.take());
             if let Some(entry) = entry {
+                // A loan's append returns once it is written, which this one's may have been.
+                let may_be_lost = !is_written && is_loan(entry);
+                if may_be_lost && walk.pages == Pages::AfterRestart {
+                    break;
+                }
+                if let Some(hole) = flaws.take_before(position) {
+                    self.add_damage(hole);
+                }
+                if may_be_lost && walk.pages == Pages::Unproven {
+                    flaws.suspect(position);
+                }
                 offset = offset.plus(self.take(entry, position, is_written));
             }
             position += size;
         }
-        self.add_junk(junk);
         self.ring = ring;
+        match flaws.hole {
+            Some(hole) if flaws.has_junk && walk.pages == Pages::Current => self.add_damage(hole),
+            Some(_) => return false,
+            None => {}
+        }
+        true
     }
 
     /// Notes a record unless it is written, and returns the bytes that it takes in a part.
@@ -255,11 +282,9 @@ impl Salvage {
         header.size_bytes()
     }
 
-    fn add_junk(&mut self, junk: Option<Range<u64>>) {
-        if let Some(junk) = junk {
-            self.unreadable_bytes += junk.end - junk.start;
-            self.add_gap(junk.start, Gap::new(GapCause::Damaged));
-        }
+    fn add_damage(&mut self, hole: Range<u64>) {
+        self.unreadable_bytes += hole.end - hole.start;
+        self.add_gap(hole.start, Gap::new(GapCause::Damaged));
     }
 
     fn add_gap(&mut self, position: u64, gap: Gap) {
@@ -300,12 +325,53 @@ fn is_loan(entry: Entry<'_>) -> bool {
     entry.header.kind == PARCEL && parcel::entry_of(entry.payload).is_some()
 }
 
+/// What a walk has passed since the last entry.
+#[derive(Default)]
+struct Flaws {
+    /// Where records have been, and now are none.
+    hole: Option<Range<u64>>,
+    has_junk: bool,
+    /// Entries from this position on may follow one that is missing.
+    suspect_from: Option<u64>,
+}
+
+impl Flaws {
+    /// Takes in a word that begins no record.
+    fn note(&mut self, walk: &Walk, word: u64, position: u64) {
+        let is_in_batch = position < walk.bookmark.until_position;
+        if word == walk.vacant && !is_in_batch && position >= walk.seen {
+            // Its producer may have died before it could announce its claim.
+            if walk.pages == Pages::Unproven {
+                self.suspect(position);
+            }
+            return;
+        }
+        self.hole.get_or_insert(position..position).end = position + 8;
+        self.has_junk |= is_in_batch || word != walk.vacant && word != 0;
+    }
+
+    fn suspect(&mut self, from: u64) {
+        self.suspect_from = Some(self.suspect_from.map_or(from, |earlier| earlier.min(from)));
+    }
+
+    /// The hole, or the possible one, that the entry at `position` is the first to follow.
+    fn take_before(&mut self, position: u64) -> Option<Range<u64>> {
+        let is_suspect = self.suspect_from.take_if(|from| *from <= position).is_some();
+        self.has_junk = false;
+        self.hole.take().or(is_suspect.then_some(position - 1..position - 1))
+    }
+}
+
 struct Walk {
     queue: Salt,
     log: Salt,
     /// Where the writer's parts end.
     end: Offset,
-    is_same_boot: bool,
+    pages: Pages,
+    /// The word of free room.
+    vacant: u64,
+    /// There has been a record at every position before this.
+    seen: u64,
     bookmark: Bookmark,
 }
 

@@ -1,20 +1,22 @@
-//! The sync thread: it makes parts durable, reserves part numbers ahead of the logger thread, and
-//! at the end marks the log clean.
+//! The sync thread: it makes parts durable, reserves part numbers ahead of the logger thread,
+//! watches over the files, and at the end marks the log clean.
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use race_logfile::{Condition, Error, ErrorKind, LogFile, Result};
+use race_logfile::{Condition, Error, LogFile, Result};
 
 use crate::progress::{Mark, Progress, SMALL_SYNC_BYTES, Stage, spin};
-use crate::{queue_file::QueuePath, shared::Shared, threads};
+use crate::tampering::{Inspector, lost_part};
+use crate::{queue_file::QueuePath, ring::STOPPED, shared::Shared, threads};
 
 /// How many part numbers are reserved beyond the current one. A crash skips them.
 pub const RESERVED_AHEAD: u32 = 16;
 /// The logger thread gets no further ahead of the disk than this many parts, all of them open.
 pub const MOST_UNSYNCED_PARTS: u32 = 64;
 const RETRY: Duration = Duration::from_millis(20);
+const STICKS: &str = "nothing more is reported durable until the log is reopened";
 
 pub struct Syncer {
     shared: Arc<Shared>,
@@ -23,12 +25,13 @@ pub struct Syncer {
     synced: Mark,
     /// A sync has failed. The kernel has dropped the pages, so a second attempt would prove nothing.
     has_failed: bool,
+    inspector: Inspector,
 }
 
 impl Syncer {
     pub fn new(shared: Arc<Shared>, queue_path: QueuePath) -> Self {
         let synced = shared.busy.board.lock().durable;
-        Self { shared, queue_path, synced, has_failed: false }
+        Self { shared, queue_path, synced, has_failed: false, inspector: Inspector::new() }
     }
 
     pub fn run(mut self, lock: impl Send) {
@@ -51,6 +54,9 @@ impl Syncer {
         let mut dirty_since = None;
         let drained = loop {
             self.reserve();
+            if self.inspector.time_left().is_zero() {
+                self.inspect();
+            }
             let progress = board.lock();
             let is_dirty = progress.written != self.synced;
             let is_wanted =
@@ -68,8 +74,6 @@ impl Syncer {
                 }
             } else if let Some(drained) = &progress.drained {
                 break drained.clone();
-            } else if progress.sync_error.is_some() {
-                shared.config.sync_interval.max(RETRY)
             } else {
                 Duration::MAX
             };
@@ -80,13 +84,19 @@ impl Syncer {
             } else {
                 let wait =
                     if self.next_reservation(&progress).is_some() { wait.min(RETRY) } else { wait };
+                let wait = wait.min(self.inspector.time_left());
                 drop(
                     board.work.wait_timeout(progress, wait).unwrap_or_else(PoisonError::into_inner),
                 );
             }
         };
-        let sync_error = board.lock().sync_error.clone();
-        drained.and(sync_error.map_or(Ok(()), Err)).and_then(|()| self.mark_clean())
+        self.inspect();
+        let [removal, synced] = {
+            let progress = board.lock();
+            [&progress.removal, &progress.sync_error].map(|error| error.clone().map_or(Ok(()), Err))
+        };
+        let drained = drained.map_err(|error| error.and(self.fate_of_queue()));
+        removal.and(drained).and(synced).and_then(|()| self.mark_clean())
     }
 
     /// After a panic the logger thread is still writing. It and all waiters are told that no sync
@@ -99,6 +109,37 @@ impl Syncer {
             progress.reserve_error = Some(error.clone());
             board.announce(progress, Stage::Durable);
             drop(board.work.wait_while(board.lock(), |progress| progress.drained.is_none()));
+        }
+    }
+
+    /// Stops the logging if the log has been deleted, and gives up a part that has been harmed.
+    fn inspect(&mut self) {
+        let (dir, busy) = (&self.shared.dir, &self.shared.busy);
+        if let Err(removal) = self.inspector.check_log(dir, busy.status_file.file()) {
+            self.shared.queue.ring.raise(STOPPED);
+            busy.board.lock().removal.get_or_insert(removal);
+            return busy.board.announce_to_all();
+        }
+        let progress = busy.board.lock();
+        let end = progress.written.offset;
+        let part = progress.unsynced.last().filter(|_| progress.current_part == end.part).cloned();
+        drop(progress);
+        if let Some(Err(harm)) = part.map(|part| self.inspector.check_part(dir, &part, end)) {
+            self.give_up_part(end.part);
+            busy.board.lock().sync_error.get_or_insert(harm.and(STICKS));
+            busy.board.announce_to_all();
+        }
+    }
+
+    fn give_up_part(&self, number: u32) {
+        self.shared.busy.deleted_part.store(number, SeqCst);
+        self.shared.busy.bell.ring();
+    }
+
+    fn fate_of_queue(&self) -> &'static str {
+        match self.queue_path.dir.examine(&self.queue_path.name) {
+            Ok(None) => "the queue's file has been deleted, so what it held is lost",
+            _ => "what was accepted is in the queue's file, and the next open recovers it",
         }
     }
 
@@ -155,12 +196,9 @@ impl Syncer {
             }
             outcome = outcome.and(part.sync());
             if part.info().is_ok_and(|info| !info.linked) {
-                let message =
-                    format!("{} was deleted while it was being written", part.path().display());
-                deleted = Err(Error::new(ErrorKind::Damaged, message).and("its entries are lost"));
+                deleted = Err(lost_part(part));
                 if index + 1 == parts.len() {
-                    self.shared.busy.deleted_part.store(goal.offset.part, SeqCst);
-                    self.shared.busy.bell.ring();
+                    self.give_up_part(goal.offset.part);
                 }
             }
             self.shared.busy.board.lock().files_synced += 1;
@@ -174,8 +212,7 @@ impl Syncer {
             status.durable = if self.has_failed { status.durable } else { goal.offset };
             status.written = status.written.max(status.durable);
         });
-        let sticks = "nothing more is reported durable until the log is reopened";
-        outcome.and(deleted).and(published).map_err(|error| error.and(sticks))
+        outcome.and(deleted).and(published).map_err(|error| error.and(STICKS))
     }
 
     /// A host that is out of descriptors for a moment has not had a sync fail.

@@ -12,7 +12,7 @@
 //!
 //! # let scratch = tempfile::tempdir()?;
 //! let (dir, id) = (Directory::on_disk(scratch.path())?, LogId::random()?);
-//! let mut index = IndexWriter::open(&dir, id, Offset::ZERO)?;
+//! let mut index = IndexWriter::open(&dir, id, Default::default(), Offset::ZERO)?;
 //! for part in 1..=100 {
 //!     index.observe(Offset::new(part, 64), Entry::new(Type(7), Time(part.into()), b""));
 //! }
@@ -26,6 +26,7 @@
 #![forbid(unsafe_code)]
 
 mod block;
+mod descent;
 mod positioner;
 mod tree;
 mod writer;

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use race_logfile::{Directory, LogId, Offset};
+use race_logfile::{Directory, LogId, Logfile, Offset};
 
-use crate::{Block, INDEX_NAME, tree::Tree};
+use crate::{Block, INDEX_NAME, descent::shared_end, tree::Tree};
 
 /// Reads an index. It cannot fail: what it cannot read, it does not vouch for.
 pub struct Positioner {
@@ -14,7 +14,17 @@ pub struct Positioner {
 }
 
 impl Positioner {
-    /// Opens the index of the log `id`, as it is now.
+    /// Opens as much of the index as is true of `log`.
+    pub fn of(log: &Logfile) -> Self {
+        let mut this = Self::open(log.dir(), log.id());
+        if let Some(tree) = &mut this.tree {
+            let end = shared_end(tree, log).unwrap_or_default();
+            tree.count = tree.find(0, |block| block.end <= end).0;
+        }
+        this
+    }
+
+    /// Opens the index of the log `id` as it is now, and takes its word.
     pub fn open(dir: &Directory, id: LogId) -> Self {
         let tree =
             dir.open(INDEX_NAME).ok().flatten().and_then(|file| Tree::open(file, id).ok()?);

@@ -5,7 +5,7 @@
 //! from its level and number, and there are no pointers to damage.
 
 use race_logfile::record::Record;
-use race_logfile::{Directory, LogFile, LogId, Result, Salt};
+use race_logfile::{Directory, ErrorKind, LogFile, LogId, Result, Salt, TimelineId};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::Block;
@@ -23,10 +23,13 @@ const MOST_RECORDS_PER_READ: usize = 1 << 10;
 #[repr(C)]
 struct IndexHeader {
     id: LogId,
+    /// That of the last writer to open it. Every block was true of that writer's log.
+    timeline: TimelineId,
 }
 
 impl Record for IndexHeader {
     const MAGIC: [u8; 8] = *b"RACEindx";
+    const FIRST_BODY_BYTES: usize = size_of::<LogId>();
 }
 
 /// How many blocks a record of `level` covers.
@@ -50,7 +53,9 @@ fn position(slot: u64) -> u64 {
 
 pub struct Tree {
     file: LogFile,
+    id: LogId,
     salt: Salt,
+    pub timeline: TimelineId,
     /// The blocks that the file is long enough for.
     pub count: u64,
     cache: Vec<Block>,
@@ -62,25 +67,33 @@ pub struct Tree {
 impl Tree {
     /// The tree in `file`, if that is the index of the log `id`.
     pub fn open(file: LogFile, id: LogId) -> Result<Option<Self>> {
-        if IndexHeader::read_leniently(&file, 0)?.is_none_or(|header| header.id != id) {
-            return Ok(None);
-        }
+        // A log can do without its index, so one of a later release is as good as none.
+        let header = match IndexHeader::read(&file) {
+            Ok(Some(header)) if header.id == id => header,
+            Err(error) if error.kind() != ErrorKind::NewerFormat => return Err(error),
+            _ => return Ok(None),
+        };
         let slots = (file.info()?.size_bytes / RECORD_BYTES).saturating_sub(1);
         let mut count = slots - slots / FANOUT as u64 + 16;
         while records(count) > slots {
             count -= 1;
         }
-        Ok(Some(Self { count, ..Self::empty(file, id) }))
+        Ok(Some(Self { count, timeline: header.timeline, ..Self::empty(file, id) }))
     }
 
-    pub fn create(dir: &Directory, name: &str, id: LogId) -> Result<Self> {
-        let file = dir.recreate(name)?;
-        file.write_at(&IndexHeader { id }.encode(), 0)?;
-        Ok(Self::empty(file, id))
+    pub fn create(dir: &Directory, name: &str, id: LogId, timeline: TimelineId) -> Result<Self> {
+        let mut tree = Self::empty(dir.recreate(name)?, id);
+        tree.set_timeline(timeline).map(|()| tree)
     }
 
     fn empty(file: LogFile, id: LogId) -> Self {
-        Self { file, salt: id.into(), count: 0, cache: vec![], cached_from: 0, orphans: vec![] }
+        let (timeline, cache, orphans) = Default::default();
+        Self { file, id, salt: id.into(), timeline, count: 0, cache, cached_from: 0, orphans }
+    }
+
+    pub fn set_timeline(&mut self, timeline: TimelineId) -> Result<()> {
+        self.timeline = timeline;
+        self.file.write_at(&IndexHeader { id: self.id, timeline }.encode(), 0)
     }
 
     /// The record of `level` that starts at block `first`, unless it is damaged or unreadable.

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use race_logfile::{Directory, Entry, LogId, Offset, Result, Stretch, Type};
+use race_logfile::{Directory, Entry, LogId, Logfile, Offset, Result, Stretch, TimelineId, Type};
 
-use crate::{Block, INDEX_NAME, tree::Tree};
+use crate::{Block, INDEX_NAME, descent::shared_end, tree::Tree};
 
 const BLOCK_BYTES: u32 = 256 << 10;
 /// Opening checks this many of the newest blocks, 16 GiB of log, so that its cost has a bound.
@@ -34,17 +34,23 @@ pub struct IndexWriter {
 }
 
 impl IndexWriter {
-    /// Opens the index of a log that ends at `log_end`, and keeps as much of it as is sound. The
+    /// Up to where the index in the directory of `log` is true of it.
+    pub fn believable_end(log: &Logfile) -> Result<Offset> {
+        let tree =
+            log.dir().open(INDEX_NAME)?.map_or(Ok(None), |file| Tree::open(file, log.id()))?;
+        tree.map_or(Ok(Offset::ZERO), |mut tree| shared_end(&mut tree, log))
+    }
+
+    /// Opens the index for the writer of `timeline`, and keeps what is sound of it up to `end`. The
     /// caller then shows it the entries from [`end`](Self::end) on.
-    pub fn open(dir: &Directory, id: LogId, log_end: Offset) -> Result<Self> {
+    pub fn open(dir: &Directory, id: LogId, timeline: TimelineId, end: Offset) -> Result<Self> {
         let found = dir.open_to_write(INDEX_NAME)?.map_or(Ok(None), |file| Tree::open(file, id))?;
-        let mut tree = found.map_or_else(|| Tree::create(dir, INDEX_NAME, id), Ok)?;
+        let mut tree = found.map_or_else(|| Tree::create(dir, INDEX_NAME, id, timeline), Ok)?;
         let mut sound = tree.count;
         // If even the oldest block in sight is bad, there is no telling how far back that goes.
         for first in [tree.count.saturating_sub(CHECKED_BLOCKS), 0] {
-            let is_bad = |&number: &u64| {
-                tree.get_with_parents(number).is_none_or(|block| block.end > log_end)
-            };
+            let is_bad =
+                |&number: &u64| tree.get_with_parents(number).is_none_or(|block| block.end > end);
             sound = (first..sound).find(is_bad).unwrap_or(sound);
             if sound > first {
                 break;
@@ -56,6 +62,7 @@ impl IndexWriter {
         if last.is_none() {
             tree.keep(0)?;
         }
+        tree.set_timeline(timeline)?;
         let open = last.unwrap_or(Block::FIRST).next();
         let (dir, full_at) = (dir.clone(), Offset::ZERO);
         Ok(Self { dir, id, tree, open, full_at, waiting: vec![], is_due: false, compaction: None })
@@ -147,7 +154,7 @@ impl IndexWriter {
     pub fn expire(&mut self, start: Offset) {
         let (expired, _) = self.tree.find(0, |block| block.end <= start);
         if self.compaction.is_none() && expired >= (self.tree.count / 2).max(64) {
-            let tree = Tree::create(&self.dir, SCRATCH_NAME, self.id);
+            let tree = Tree::create(&self.dir, SCRATCH_NAME, self.id, self.tree.timeline);
             self.compaction = tree.ok().map(|tree| (tree, expired));
         }
     }

@@ -34,7 +34,7 @@ impl Rig {
     fn new() -> Self {
         let scratch = TempDir::new().unwrap();
         let dir = Directory::on_disk(scratch.path()).unwrap();
-        let index = IndexWriter::open(&dir, ID, Offset::ZERO).unwrap();
+        let index = IndexWriter::open(&dir, ID, Default::default(), Offset::ZERO).unwrap();
         let (start, next) = (Offset::ZERO, Offset::new(1, 64));
         Self { dir, index, entries: vec![], start, next, _scratch: scratch }
     }
@@ -69,7 +69,7 @@ impl Rig {
     fn reopen(&mut self, lost: usize) {
         self.entries.truncate(self.entries.len().saturating_sub(lost));
         self.switch();
-        self.index = IndexWriter::open(&self.dir, ID, self.end()).unwrap();
+        self.index = IndexWriter::open(&self.dir, ID, Default::default(), self.end()).unwrap();
         let seen = self.index.end();
         assert!(seen <= self.end());
         for &(offset, header) in self.entries.iter().filter(|(offset, _)| *offset >= seen) {

@@ -82,7 +82,7 @@ impl Base {
         let Some(file) = dir.open(BASE_NAME)? else { return Ok(None) };
         for position in HEADER_STARTS {
             if let Some(header) =
-                BaseHeader::read_leniently(&file, position)?.filter(|header| header.id == id)
+                BaseHeader::read_at(&file, position)?.filter(|header| header.id == id)
             {
                 let limit = ENTRIES_START.saturating_add(header.body_bytes);
                 return Ok(Some(Self { header, window: Window::new(file, limit)? }));

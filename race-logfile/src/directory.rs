@@ -3,9 +3,12 @@
 
 use std::io::{self, IoSlice};
 use std::path::{Path, PathBuf};
-use std::{sync::Arc, time::Duration};
+use std::{os::fd::BorrowedFd, sync::Arc, time::Duration};
 
-use crate::{Disk, Error, ErrorKind, File, FileInfo, FileMode, Lock, Open, Result, Storage};
+use rustix::fs::IFlags;
+
+use crate::{Disk, Error, ErrorKind, File, FileInfo, Lock, Open, PageCache, Permissions};
+use crate::{Result, Storage, lock};
 
 /// Linux takes no more I/O vectors in one call.
 const IOV_MAX: usize = 1024;
@@ -37,65 +40,96 @@ fn unless<T>(errno: i32, outcome: Result<T>) -> Result<Option<T>> {
     }
 }
 
-/// A directory on some storage. Its path is absolute, so a later `chdir` does no harm.
+/// An open directory on some storage. Its path only names it in messages: the directory stays the
+/// same when it is moved, and when the process changes its own directory, root or user.
 #[derive(Clone)]
 pub struct Directory {
     storage: Arc<dyn Storage>,
     path: Arc<Path>,
-    mode: FileMode,
+    permissions: Permissions,
 }
 
 impl Directory {
-    /// Names a directory, which need not exist yet, and the mode of files created in it.
-    pub fn new(storage: Arc<dyn Storage>, path: &Path, mode: FileMode) -> Result<Self> {
+    /// The directory that `storage` starts from, in which to find or create others.
+    pub fn root(storage: Arc<dyn Storage>) -> Self {
+        Self { storage, path: Path::new("").into(), permissions: Permissions::default() }
+    }
+
+    /// Opens a directory of the real file system.
+    pub fn on_disk(path: &Path) -> Result<Self> {
+        Self::root(Arc::new(Disk::default())).open_dir(path)
+    }
+
+    /// Opens a directory at a path that is relative to this one or absolute.
+    pub fn open_dir(&self, path: impl AsRef<Path>) -> Result<Self> {
+        let (given, path) = (path.as_ref(), self.locate(path.as_ref())?);
+        let storage = attempt("open", &path, || self.storage.open_dir(given))?;
+        Ok(Self { storage, path: path.into(), ..*self })
+    }
+
+    /// Like [`open_dir`](Self::open_dir), for one that need not be there.
+    pub fn find_dir(&self, path: impl AsRef<Path>) -> Result<Option<Self>> {
+        unless(libc::ENOENT, self.open_dir(path))
+    }
+
+    /// Like [`open_dir`](Self::open_dir), and durably creates it and its parents if need be.
+    pub fn create_dir(&self, path: impl AsRef<Path>) -> Result<Self> {
+        let given = path.as_ref();
+        if let Some(found) = self.find_dir(given)? {
+            // Whoever created it may have died before this. A parent that cannot be read was not
+            // ours to change.
+            unless(libc::EACCES, found.open_dir("..").and_then(|parent| parent.sync()))?;
+            return Ok(found);
+        }
+        let (Some(parent), Some(name)) = (given.parent(), given.file_name()) else {
+            return self.open_dir(given);
+        };
+        let parent =
+            self.create_dir(if parent == Path::new("") { ".".as_ref() } else { parent })?;
+        let owner = self.permissions.owner.or(Permissions::of_new(&parent)?.owner);
+        let permissions = Permissions { owner, ..self.permissions };
+        let create = || parent.storage.create_dir(name.as_ref(), permissions);
+        unless(libc::EEXIST, attempt("create", &parent.path.join(name), create))?;
+        unless(libc::EACCES, parent.sync())?;
+        parent.open_dir(name)
+    }
+
+    fn locate(&self, path: &Path) -> Result<PathBuf> {
         if path.as_os_str().is_empty() {
             return Err(Error::new(ErrorKind::InvalidArgument, "the directory's name is empty"));
         }
-        let path = attempt("locate", path, || std::path::absolute(path))?.into();
-        Ok(Self { storage, path, mode })
+        attempt("locate", path, || std::path::absolute(self.path.join(path)))
     }
 
-    /// Names a directory of the real file system.
-    pub fn on_disk(path: &Path) -> Result<Self> {
-        Self::new(Arc::new(Disk), path, FileMode::default())
-    }
-
-    /// Another directory on the same storage, at a path that is relative to this one or absolute.
+    /// The same directory, whose new files and directories get `permissions`.
     #[must_use]
-    pub fn join(&self, path: impl AsRef<Path>) -> Self {
-        Self { path: self.path.join(path).into(), ..self.clone() }
+    pub fn with_permissions(&self, permissions: Permissions) -> Self {
+        Self { permissions, ..self.clone() }
     }
 
-    /// The directory's absolute path.
+    /// What new files get.
+    pub fn permissions(&self) -> Permissions {
+        self.permissions
+    }
+
+    /// The absolute path that the directory was opened under.
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// See [`Storage::boot_id`].
-    pub fn boot_id(&self) -> u64 {
-        self.storage.boot_id()
+    /// See [`Storage::page_cache`].
+    pub fn page_cache(&self) -> PageCache {
+        self.storage.page_cache()
     }
 
-    /// Durably creates the directory and any missing parents.
-    pub fn create_all(&self) -> Result<()> {
-        let Some(parent) = self.path.parent() else { return Ok(()) };
-        let parent = self.join(parent);
-        let create = || {
-            let call = || self.storage.create_dir(&self.path, self.mode);
-            unless(libc::EEXIST, attempt("create", &self.path, call))
-        };
-        if unless(libc::ENOENT, create())?.is_none() {
-            parent.create_all()?;
-            create()?;
-        }
-        // Whoever created the directory may have died before this. A parent that cannot be read
-        // was not ours to change.
-        unless(libc::EACCES, parent.sync()).map(drop)
+    /// See [`Storage::descriptor`].
+    pub fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        self.storage.descriptor()
     }
 
-    /// The names of the files, sorted. A directory that does not exist has none.
+    /// The names of the files, sorted. A directory that has been removed has none.
     pub fn names(&self) -> Result<Vec<String>> {
-        let listing = attempt("list", &self.path, || self.storage.list(&self.path));
+        let listing = attempt("list", &self.path, || self.storage.list());
         let names = unless(libc::ENOENT, listing)?.unwrap_or_default();
         let mut names: Vec<_> = names.into_iter().flat_map(|name| name.into_string()).collect();
         names.sort_unstable();
@@ -112,7 +146,7 @@ impl Directory {
     fn open_as(&self, name: &str, how: Open) -> Result<LogFile> {
         let path = self.path.join(name);
         let action = if matches!(how, Open::Create(_)) { "create" } else { "open" };
-        let file = attempt(action, &path, || self.storage.open(&path, how))?;
+        let file = attempt(action, &path, || self.storage.open(name, how))?;
         Ok(LogFile(Arc::new((file, path))))
     }
 
@@ -128,7 +162,7 @@ impl Directory {
 
     /// Creates a file that must not exist yet.
     pub fn create(&self, name: &str) -> Result<LogFile> {
-        self.open_as(name, Open::Create(self.mode))
+        self.open_as(name, Open::Create(self.permissions))
     }
 
     /// Creates an empty file in place of any that has the name.
@@ -163,31 +197,36 @@ impl Directory {
 
     /// Renames a file.
     pub fn rename(&self, from: &str, to: &str) -> Result<()> {
-        let (from, to) = (self.path.join(from), self.path.join(to));
-        attempt("rename", &from, || self.storage.rename(&from, &to))
+        attempt("rename", &self.path.join(from), || self.storage.rename(from, to))
     }
 
     /// Removes a file, if there is one.
     pub fn remove(&self, name: &str) -> Result<()> {
         let path = self.path.join(name);
-        unless(libc::ENOENT, attempt("remove", &path, || self.storage.remove(&path))).map(drop)
+        unless(libc::ENOENT, attempt("remove", &path, || self.storage.remove(name))).map(drop)
+    }
+
+    /// What `stat` says of the file that has the name, if any has.
+    pub fn examine(&self, name: &str) -> Result<Option<FileInfo>> {
+        let path = self.path.join(name);
+        unless(libc::ENOENT, attempt("examine", &path, || self.storage.examine(name)))
     }
 
     /// A file's length, or zero if there is none.
     pub fn size_of(&self, name: &str) -> Result<u64> {
-        self.open(name)?.map_or(Ok(0), |file| Ok(file.info()?.size_bytes))
+        Ok(self.examine(name)?.map_or(0, |info| info.size_bytes))
     }
 
     /// Makes the creations, renames and removals so far durable.
     pub fn sync(&self) -> Result<()> {
-        attempt("sync", &self.path, || self.storage.sync_dir(&self.path))
+        attempt("sync", &self.path, || self.storage.sync())
     }
 
-    /// Tries to take the lock of an existing file.
+    /// Tries to take the lock of an existing file, or with `.` of the directory.
     pub fn lock(&self, name: &str) -> Result<Lock> {
         let path = self.path.join(name);
-        let try_once = || attempt("lock", &path, || self.storage.lock(&path));
-        // A child that is between fork and exec can hold a dropped lock for a moment longer.
+        let try_once = || attempt("lock", &path, || self.storage.lock(name));
+        // A process that has just been killed holds its lock for a moment longer.
         for _ in 0..20 {
             match try_once()? {
                 Lock::HeldBy(_) => std::thread::sleep(Duration::from_millis(5)),
@@ -267,13 +306,26 @@ impl LogFile {
         attempt("examine", self.path(), || self.0.0.info())
     }
 
-    /// The pid of the process that holds the file's lock.
-    pub fn lock_holder(&self) -> Result<Option<u32>> {
-        attempt("test the lock of", self.path(), || crate::disk::lock_holder(self.descriptor()))
+    /// The pid of the process that holds the file's lock. Where there are no locks, none does.
+    pub fn lock_holder(&self) -> Option<u32> {
+        lock::holder(self.descriptor()?).ok()?
+    }
+
+    /// Changes the permission bits, if the process may.
+    pub fn try_set_mode(&self, mode: u32) {
+        let _ = self.descriptor().map(|file| rustix::fs::fchmod(file, mode.into()));
+    }
+
+    /// Asks that an empty file be overwritten in place. Under copy-on-write, as on btrfs, a store
+    /// to a mapping needs a new block, and raises `SIGBUS` if the disk has none.
+    pub fn avoid_copy_on_write(&self) {
+        let _ = self.descriptor().map(|file| {
+            rustix::fs::ioctl_setflags(file, rustix::fs::ioctl_getflags(file)? | IFlags::NOCOW)
+        });
     }
 
     /// See [`File::descriptor`].
-    pub fn descriptor(&self) -> std::os::fd::BorrowedFd<'_> {
+    pub fn descriptor(&self) -> Option<BorrowedFd<'_>> {
         self.0.0.descriptor()
     }
 }

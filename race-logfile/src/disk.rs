@@ -1,122 +1,169 @@
-//! [`Storage`] on the real file system.
-#![allow(unsafe_code)]
+//! [`Storage`] on the real file system. Where a sandbox or a file system lacks a call that only
+//! makes things faster or tidier, the work goes on without it.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, IoSlice};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt};
-use std::{fs, mem::ManuallyDrop, path::Path};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::{ffi::OsStrExt, fs::FileExt};
+use std::{fs, path::Path, sync::Arc};
 
-use memmap2::{Advice, MmapOptions, MmapRaw};
-use rustix::fs::{AtFlags, FallocateFlags, StatxFlags};
+use rustix::fs::{AtFlags, CWD, FallocateFlags, Gid, Mode, OFlags, Stat, StatxFlags, Uid};
+use rustix::io::Errno;
 
-use crate::{File, FileInfo, FileMode, Lock, Open, Storage};
+use crate::{File, FileInfo, Lock, Open, Owner, PageCache, Permissions, Storage, host, lock};
 
-/// The real file system.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Disk;
+const DEFAULT_MODE: u32 = 0o640;
+const GROUP_BITS: u32 = 0o070;
+const SET_GROUP_BIT: u32 = 0o2000;
+
+/// A directory of the real file system. The default is the working directory.
+#[derive(Debug, Default)]
+pub struct Disk(Option<OwnedFd>);
+
+impl Disk {
+    fn fd(&self) -> BorrowedFd<'_> {
+        self.0.as_ref().map_or(CWD, AsFd::as_fd)
+    }
+
+    fn open_fd(&self, path: impl AsRef<Path>, flags: OFlags, mode: u32) -> io::Result<OwnedFd> {
+        let (path, flags, mode) = (path.as_ref(), flags | OFlags::CLOEXEC, Mode::from(mode));
+        let open = |flags| rustix::fs::openat(self.fd(), path, flags, mode);
+        // A FIFO under one of our names must not hang the open, but a lease is worth waiting for.
+        host::open_aside(|| match open(flags | OFlags::NONBLOCK) {
+            Err(Errno::WOULDBLOCK) => open(flags),
+            opened => opened,
+        })
+    }
+
+    /// Root must not be led to write elsewhere by a link in a directory that is another user's.
+    fn open_to_write(&self, name: &str) -> io::Result<OwnedFd> {
+        self.open_fd(name, OFlags::RDWR | OFlags::NOFOLLOW, 0)
+    }
+
+    fn open_self(&self) -> io::Result<OwnedFd> {
+        self.open_fd(".", OFlags::DIRECTORY, 0)
+    }
+}
+
+/// The mode to create a file with. Nobody else may open it before it has its own group.
+fn first_mode(permissions: Permissions) -> u32 {
+    if permissions.mode.is_some() { 0o600 } else { DEFAULT_MODE }
+}
+
+fn directory_mode(file_mode: u32) -> u32 {
+    0o700 | file_mode | (file_mode & 0o044) >> 2
+}
+
+/// Gives a new file its owner and mode. What is refused leaves it with fewer readers, never more.
+fn grant(file: BorrowedFd<'_>, owner: Option<Owner>, mode: Option<u32>) -> io::Result<()> {
+    let made = rustix::fs::fstat(file)?;
+    let has_group = owner.is_none_or(|Owner { user, group }| {
+        let give = |user| rustix::fs::fchown(file, user, Some(Gid::from_raw(group))).is_ok();
+        made.st_uid != user && give(Some(Uid::from_raw(user))) || made.st_gid == group || give(None)
+    });
+    let mode = mode.unwrap_or(made.st_mode & 0o777) & if has_group { !0 } else { !GROUP_BITS };
+    if mode != made.st_mode & 0o777 {
+        let _ = rustix::fs::fchmod(file, Mode::from(mode | made.st_mode & SET_GROUP_BIT));
+    }
+    Ok(())
+}
+
+fn info_from(stat: &Stat) -> FileInfo {
+    FileInfo {
+        size_bytes: stat.st_size as u64,
+        linked: stat.st_nlink > 0,
+        inode: stat.st_ino,
+        mode: stat.st_mode & 0o777,
+        owner: Owner { user: stat.st_uid, group: stat.st_gid },
+    }
+}
+
+/// Asking for the times too would make the kernel stamp the next write precisely, at a cost.
+fn examine(at: BorrowedFd<'_>, name: &str) -> io::Result<FileInfo> {
+    let wanted =
+        StatxFlags::BASIC_STATS - StatxFlags::ATIME - StatxFlags::MTIME - StatxFlags::CTIME;
+    match rustix::fs::statx(at, name, AtFlags::EMPTY_PATH, wanted) {
+        Ok(stat) => Ok(FileInfo {
+            size_bytes: stat.stx_size,
+            linked: stat.stx_nlink > 0,
+            inode: stat.stx_ino,
+            mode: u32::from(stat.stx_mode) & 0o777,
+            owner: Owner { user: stat.stx_uid, group: stat.stx_gid },
+        }),
+        Err(_) => Ok(info_from(&rustix::fs::statat(at, name, AtFlags::EMPTY_PATH)?)),
+    }
+}
+
+/// Whether a call failed because the kernel, the sandbox or the file system does not have it.
+fn is_unsupported(errno: Errno) -> bool {
+    matches!(errno, Errno::OPNOTSUPP | Errno::NOSYS | Errno::PERM | Errno::INVAL)
+}
 
 impl Storage for Disk {
-    fn open(&self, path: &Path, how: Open) -> io::Result<Box<dyn File>> {
-        let mut options = fs::File::options();
-        // Without O_NONBLOCK, a FIFO under one of our names would hang the open.
-        options.read(true).write(how != Open::Read).custom_flags(libc::O_NONBLOCK);
-        if let Open::Create(mode) = how {
-            options.create_new(true).mode(mode.bits);
-        }
-        let mut file = options.open(path)?;
-        if let Open::Create(FileMode { bits, exact: true }) = how {
-            file.set_permissions(fs::Permissions::from_mode(bits))?;
-        }
-        // A daemon that has closed its standard output must not print into the log.
-        if file.as_raw_fd() <= libc::STDERR_FILENO {
-            file = rustix::io::fcntl_dupfd_cloexec(&file, libc::STDERR_FILENO + 1)?.into();
-        }
-        Ok(Box::new(file))
+    fn open_dir(&self, path: &Path) -> io::Result<Arc<dyn Storage>> {
+        Ok(Arc::new(Self(Some(self.open_fd(path, OFlags::PATH | OFlags::DIRECTORY, 0)?))))
     }
 
-    fn list(&self, dir: &Path) -> io::Result<Vec<OsString>> {
-        fs::read_dir(dir)?.map(|item| Ok(item?.file_name())).collect()
+    fn create_dir(&self, path: &Path, permissions: Permissions) -> io::Result<()> {
+        rustix::fs::mkdirat(self.fd(), path, directory_mode(first_mode(permissions)).into())?;
+        let made = self.open_fd(path, OFlags::DIRECTORY | OFlags::NOFOLLOW, 0)?;
+        grant(made.as_fd(), permissions.owner, permissions.mode.map(directory_mode))
     }
 
-    fn create_dir(&self, dir: &Path, mode: FileMode) -> io::Result<()> {
-        let bits = 0o700 | mode.bits | (mode.bits & 0o044) >> 2;
-        fs::DirBuilder::new().mode(bits).create(dir)?;
-        if mode.exact {
-            fs::set_permissions(dir, fs::Permissions::from_mode(bits))?;
-        }
-        Ok(())
-    }
-
-    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        fs::rename(from, to)
-    }
-
-    fn remove(&self, path: &Path) -> io::Result<()> {
-        fs::remove_file(path)
-    }
-
-    fn sync_dir(&self, dir: &Path) -> io::Result<()> {
-        fs::File::open(dir)?.sync_all()
-    }
-
-    /// An open-file-description lock, kept alive by a mapping that `fork` leaves out, and by no
-    /// descriptor. So no child inherits it, and closing descriptors does not drop it. The locked
-    /// range is as long as the holder's pid is great, which is how others learn that pid.
-    fn lock(&self, path: &Path) -> io::Result<Lock> {
-        let file = fs::File::options().read(true).write(true).open(path)?;
-        let pid = std::process::id();
-        match lock_command(file.as_fd(), libc::F_OFD_SETLK, pid) {
-            Ok(_) => {}
-            Err(error) if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => {
-                return Ok(Lock::HeldBy(lock_holder(file.as_fd())?.unwrap_or(0)));
+    fn open(&self, name: &str, how: Open) -> io::Result<Box<dyn File>> {
+        let file = match how {
+            Open::Read => self.open_fd(name, OFlags::RDONLY, 0)?,
+            Open::Write => self.open_to_write(name)?,
+            Open::Create(permissions) => {
+                let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL;
+                let file = self.open_fd(name, flags, first_mode(permissions))?;
+                grant(file.as_fd(), permissions.owner, permissions.mode)?;
+                file
             }
-            Err(error) => return Err(error),
+        };
+        Ok(Box::new(fs::File::from(file)))
+    }
+
+    fn examine(&self, name: &str) -> io::Result<FileInfo> {
+        examine(self.fd(), name)
+    }
+
+    fn list(&self) -> io::Result<Vec<OsString>> {
+        let names = rustix::fs::Dir::new(self.open_self()?)?
+            .map(|item| Ok(OsStr::from_bytes(item?.file_name().to_bytes()).to_owned()));
+        names.filter(|name| !matches!(name, Ok(name) if name == "." || name == "..")).collect()
+    }
+
+    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        Ok(rustix::fs::renameat(self.fd(), from, self.fd(), to)?)
+    }
+
+    fn remove(&self, name: &str) -> io::Result<()> {
+        Ok(rustix::fs::unlinkat(self.fd(), name, AtFlags::empty())?)
+    }
+
+    /// A file system that cannot sync directories, such as squashfs, has nothing to sync.
+    fn sync(&self) -> io::Result<()> {
+        match rustix::fs::fsync(self.open_self()?) {
+            Err(Errno::INVAL | Errno::OPNOTSUPP) => Ok(()),
+            synced => Ok(synced?),
         }
-        let mapping = MmapOptions::new().len(1).map_raw_read_only(&file)?;
-        mapping.advise(Advice::DontFork)?;
-        Ok(Lock::Taken(Box::new(HeldLock { mapping: ManuallyDrop::new(mapping), pid })))
     }
 
-    fn boot_id(&self) -> u64 {
-        let text = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-        u128::from_str_radix(&text.trim().replace('-', ""), 16).map_or(0, |id| id as u64)
-    }
-}
-
-struct HeldLock {
-    mapping: ManuallyDrop<MmapRaw>,
-    pid: u32,
-}
-
-impl Drop for HeldLock {
-    fn drop(&mut self) {
-        // In a forked child the mapping is not there, and its address may be something else's.
-        if self.pid == std::process::id() {
-            // SAFETY: the field is not used again.
-            unsafe { ManuallyDrop::drop(&mut self.mapping) };
+    fn lock(&self, name: &str) -> io::Result<Lock> {
+        match name {
+            "." => lock::take(true, || self.open_self()),
+            _ => lock::take(false, || self.open_to_write(name)),
         }
     }
-}
 
-/// The pid of the process that holds the file's lock. Asking takes no lock.
-pub(crate) fn lock_holder(file: BorrowedFd<'_>) -> io::Result<Option<u32>> {
-    let found = lock_command(file, libc::F_OFD_GETLK, 1)?;
-    Ok((found.l_type != libc::F_UNLCK as libc::c_short).then_some(found.l_len as u32))
-}
+    fn page_cache(&self) -> PageCache {
+        let stat = rustix::fs::statat(self.fd(), ".", AtFlags::empty());
+        PageCache::of_device(stat.map_or(0, |stat| stat.st_dev))
+    }
 
-fn lock_command(file: BorrowedFd<'_>, command: i32, length: u32) -> io::Result<libc::flock> {
-    let mut lock = libc::flock {
-        l_type: libc::F_WRLCK as _,
-        l_whence: libc::SEEK_SET as _,
-        l_start: 0,
-        l_len: length.into(),
-        l_pid: 0,
-    };
-    // SAFETY: both commands take a pointer to one `flock`, which outlives the call.
-    match unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut lock) } {
-        -1 => Err(io::Error::last_os_error()),
-        _ => Ok(lock),
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        self.0.as_ref().map(AsFd::as_fd)
     }
 }
 
@@ -130,14 +177,27 @@ impl File for fs::File {
     }
 
     fn resize(&self, size_bytes: u64) -> io::Result<()> {
-        if size_bytes <= self.info()?.size_bytes {
+        static ZEROS: [u8; 64 << 10] = [0; _];
+        let old_bytes = self.info()?.size_bytes;
+        if size_bytes <= old_bytes {
             return self.set_len(size_bytes);
         }
-        // SAFETY: the call takes no pointers. Unlike the system call, it works on any file system.
-        match unsafe { libc::posix_fallocate(self.as_raw_fd(), 0, size_bytes as libc::off_t) } {
-            0 => Ok(()),
-            errno => Err(io::Error::from_raw_os_error(errno)),
+        match rustix::fs::fallocate(self, FallocateFlags::empty(), 0, size_bytes) {
+            Err(errno) if is_unsupported(errno) => {
+                (old_bytes..size_bytes).step_by(ZEROS.len()).try_for_each(|at| {
+                    self.write_all_at(&ZEROS[..ZEROS.len().min((size_bytes - at) as usize)], at)
+                })
+            }
+            allocated => Ok(allocated?),
         }
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.sync_data()
+    }
+
+    fn info(&self) -> io::Result<FileInfo> {
+        examine(self.as_fd(), "")
     }
 
     /// Writing into blocks that are allocated already spares ext4 a third of its work. If there is
@@ -146,18 +206,7 @@ impl File for fs::File {
         let _ = rustix::fs::fallocate(self, FallocateFlags::KEEP_SIZE, position, size_bytes);
     }
 
-    fn sync(&self) -> io::Result<()> {
-        self.sync_data()
-    }
-
-    fn info(&self) -> io::Result<FileInfo> {
-        // Asking for the times too would make the kernel stamp the next write precisely, at a cost.
-        let wanted = StatxFlags::SIZE | StatxFlags::NLINK | StatxFlags::INO;
-        let stat = rustix::fs::statx(self, "", AtFlags::EMPTY_PATH, wanted)?;
-        Ok(FileInfo { size_bytes: stat.stx_size, linked: stat.stx_nlink > 0, inode: stat.stx_ino })
-    }
-
-    fn descriptor(&self) -> BorrowedFd<'_> {
-        self.as_fd()
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        Some(self.as_fd())
     }
 }

@@ -30,15 +30,20 @@ mod disk;
 mod entry;
 mod error;
 mod gap;
+pub mod host;
+mod lock;
 mod logfile;
 mod names;
+mod page_cache;
 mod part;
+mod permissions;
 mod prefetch;
 mod reader;
 pub mod record;
 mod status;
 mod storage;
 mod stretch;
+mod timeline;
 mod window;
 
 pub use directory::{Directory, LogFile, part_name};
@@ -48,14 +53,14 @@ pub use error::{Error, ErrorKind, Result};
 pub use gap::{Gap, GapCause};
 pub use logfile::Logfile;
 pub use names::{LogId, Offset, Time, TimeSpan, Type};
+pub use page_cache::PageCache;
 pub use part::{
     MAX_PART_BYTES, MAX_PART_NUMBER, PART_HEADER_BYTES, PartHeader, PartWriter, QueueMark,
 };
+pub use permissions::{Owner, Permissions};
 pub use prefetch::prefetch;
 pub use reader::{Item, Reader, Step};
 pub use status::{Condition, Note, STATUS_NAME, Status, StatusFile};
-pub use storage::{File, FileInfo, FileMode, Lock, Open, Storage};
+pub use storage::{File, FileInfo, Lock, Open, Storage};
 pub use stretch::{Change, Stretch};
-
-/// The version of the format that this release writes, and the newest that it reads.
-pub const FORMAT_VERSION: u32 = 1;
+pub use timeline::{Ancestry, TimelineId};

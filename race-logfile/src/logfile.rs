@@ -4,8 +4,10 @@ use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 use crate::base::{Base, BaseHeader};
 use crate::record::Record;
+use crate::{
+    Ancestry, PART_HEADER_BYTES, Reader, Result, Status, StatusFile, Step, TimelineId, part_name,
+};
 use crate::{Condition, Directory, Error, ErrorKind, LogFile, LogId, Offset, PartHeader};
-use crate::{PART_HEADER_BYTES, Reader, Result, Status, StatusFile, Step, part_name};
 
 /// A log as it was at one moment. Surveying takes no lock and changes nothing.
 #[derive(Clone)]
@@ -14,6 +16,7 @@ pub struct Logfile {
     id: LogId,
     status: Option<Status>,
     writer: Option<u32>,
+    ancestry: Arc<Ancestry>,
     parts: Arc<[u32]>,
     base: BaseHeader,
     durable: Offset,
@@ -33,18 +36,18 @@ impl Logfile {
     /// Surveys the log in `dir`.
     pub fn open(dir: Directory) -> Result<Self> {
         let file = StatusFile::open(&dir)?;
-        let writer = file.as_ref().map_or(Ok(None), |file| file.file().lock_holder())?;
-        let status = file.map_or(Ok(None), |file| file.read())?;
+        let writer = file.as_ref().map_or(Ok(None), StatusFile::writer)?;
         let message = format!("{} holds no RACE log", dir.path().display());
-        Self::survey(dir, status, writer)?.ok_or(Error::new(ErrorKind::NotALog, message))
+        Self::survey(dir, file.as_ref(), writer)?.ok_or(Error::new(ErrorKind::NotALog, message))
     }
 
-    /// Surveys a log whose status has been read. `None` if the directory holds no log.
+    /// Surveys a log whose writer is known. `None` if the directory holds no log.
     pub fn survey(
         dir: Directory,
-        status: Option<Status>,
+        file: Option<&StatusFile>,
         writer: Option<u32>,
     ) -> Result<Option<Self>> {
+        let status = file.map_or(Ok(None), StatusFile::read)?;
         // The order matters beside a live writer: the status names no part that a later listing
         // lacks, and the listing lacks no part that a base read after it does not cover.
         let parts: Arc<[u32]> = dir.parts()?.into();
@@ -59,8 +62,10 @@ impl Logfile {
             };
         };
         let status = status.filter(|status| status.id == id);
+        let ancestry = status.and(file).map(StatusFile::ancestry).transpose()?.unwrap_or_default();
+        let ancestry = Arc::new(ancestry);
         let (base, durable, end) = (BaseHeader::empty(id), Offset::MAX, Offset::MAX);
-        let mut log = Self { dir, id, status, writer, parts, base, durable, end };
+        let mut log = Self { dir, id, status, writer, ancestry, parts, base, durable, end };
         log.open_base()?;
         log.find_end()?;
         Ok(Some(log))
@@ -69,9 +74,9 @@ impl Logfile {
     /// Catches up with the writer.
     pub fn refresh(&mut self) -> Result<()> {
         if let Some(file) = StatusFile::open(&self.dir)?
-            && let Some(writer) = file.file().lock_holder()?
+            && let Some(writer) = file.writer()?
             && let Some(status) = file.read()?
-            && status.id == self.id
+            && self.status.is_some_and(|old| (old.id, old.timeline) == (status.id, status.timeline))
             && self.parts.last() == Some(&status.written.part)
         {
             (self.status, self.writer) = (Some(status), Some(writer));
@@ -175,6 +180,27 @@ impl Logfile {
     /// What the status file said, unless it is lost.
     pub fn status(&self) -> Option<&Status> {
         self.status.as_ref()
+    }
+
+    /// The log's latest timelines.
+    pub fn ancestry(&self) -> &Ancestry {
+        &self.ancestry
+    }
+
+    /// Fails if `position`, which was reached in the timeline `seen`, would be among other entries
+    /// here. One in a tail that a crash took back is not: its offsets were never given out again.
+    pub fn check_descent(&self, seen: TimelineId, position: Offset) -> Result<()> {
+        let fork = self.ancestry.shared_with(seen);
+        if position <= fork.max(self.start()) {
+            return Ok(());
+        }
+        let next = self.part_after(fork.part).map_or(Ok(None), |next| self.part_header(next))?;
+        if next.is_some_and(|next| next.previous_end == fork && next.number > position.part) {
+            return Ok(());
+        }
+        let path = self.dir.path().display();
+        let message = format!("{path} is a copy that has gone its own way before {position}");
+        Err(Error::new(ErrorKind::Damaged, message))
     }
 
     /// The pid of the live writer.

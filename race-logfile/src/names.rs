@@ -198,9 +198,8 @@ impl LogId {
     /// Draws a new id from the kernel.
     pub fn random() -> Result<Self> {
         let mut id = [0; 16];
-        let flags = rustix::rand::GetRandomFlags::empty();
-        rustix::io::retry_on_intr(|| rustix::rand::getrandom(&mut id, flags))
-            .map_err(|cause| Error::io("draw an id from", Path::new("getrandom"), cause.into()))?;
+        getrandom::fill(&mut id)
+            .map_err(|cause| Error::io("draw an id from", Path::new("the kernel"), cause.into()))?;
         Ok(Self(id))
     }
 

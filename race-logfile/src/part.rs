@@ -52,6 +52,13 @@ impl PartHeader {
         Self { id, created: Time::now(), previous_end, number, mark: QueueMark::default() }
     }
 
+    /// What a damaged header has where the end of the log before it belongs.
+    pub(crate) fn unchecked_previous_end(file: &LogFile) -> Result<Offset> {
+        let mut end = Offset::MAX;
+        let position = FRAME_BYTES + std::mem::offset_of!(Self, previous_end);
+        file.read_at(end.as_mut_bytes(), position as u64).map(|_| end)
+    }
+
     /// The offset of the part's first entry.
     pub fn start(&self) -> Offset {
         Offset::new(self.number, PART_HEADER_BYTES)

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Entry, Gap, GapCause, Header, Logfile, Offset, Result, Salt, Type};
+use crate::{Entry, Gap, GapCause, Header, Logfile, Offset, PartHeader, Result, Salt, Type};
 use crate::{
     MAX_PART_BYTES, PART_HEADER_BYTES, ahead::valid_bytes, logfile::Found, window::Window,
 };
@@ -57,13 +57,25 @@ pub struct Reader {
     checked_until: u32,
     current: (Offset, Header),
     casualty: Option<Header>,
+    /// The gap just met is a part's header, and no more than that.
+    is_only_header: bool,
 }
 
 impl Reader {
     pub(crate) fn new(log: Logfile) -> Self {
         let (salt, at, until) = (log.id().into(), Offset::ZERO, log.end());
         let current = Default::default();
-        Self { log, salt, at, until, part: None, checked_until: 0, current, casualty: None }
+        Self {
+            log,
+            salt,
+            at,
+            until,
+            part: None,
+            checked_until: 0,
+            current,
+            casualty: None,
+            is_only_header: false,
+        }
     }
 
     /// The log as the reader sees it.
@@ -82,7 +94,9 @@ impl Reader {
     /// reaches the new entries.
     pub fn refresh(&mut self) -> Result<()> {
         (self.part, self.checked_until) = (None, 0);
-        self.log.refresh()
+        let seen = self.log.ancestry().at(self.at);
+        self.log.refresh()?;
+        self.log.check_descent(seen, self.at)
     }
 
     /// The end of all that has been read.
@@ -165,9 +179,11 @@ impl Reader {
     }
 
     /// Whether the gap that the reader has just met may have changed the keyed state. It has not
-    /// if it is one entry whose header still checks, and says that it is not a put or a delete.
+    /// if it is a part's header, or one entry whose header still checks and is not a put or a delete.
     pub fn may_have_changed_state(&self, gap: &Gap) -> bool {
-        gap.is_damage() && self.casualty.is_none_or(|header| header.changes_state())
+        gap.is_damage()
+            && !self.is_only_header
+            && self.casualty.is_none_or(|header| header.changes_state())
     }
 
     /// The type of the one entry that the gap just met consists of, if its header still checks.
@@ -188,7 +204,7 @@ impl Reader {
 
     #[cold]
     fn advance_past_obstacle(&mut self) -> Result<Step> {
-        self.casualty = None;
+        (self.casualty, self.is_only_header) = (None, false);
         while self.at < self.until {
             if self.at < self.log.start() {
                 let gap = self.skip(GapCause::Expired, self.log.start());
@@ -280,7 +296,10 @@ impl Reader {
                 return Ok(Some(Step::Gap(gap)));
             }
             Found::Own(_, header) => (GapCause::MissingPart, header.previous_end),
-            Found::Headless(_) => (GapCause::Damaged, first_entry),
+            Found::Headless(file) => {
+                self.is_only_header = PartHeader::unchecked_previous_end(&file)? == at;
+                (GapCause::Damaged, first_entry)
+            }
             Found::Foreign => (GapCause::ForeignPart, self.end_of_lost_part(first_entry)?),
             Found::Nothing if next.is_none() => (GapCause::MissingPart, self.log.end()),
             Found::Nothing => (GapCause::MissingPart, self.end_of_lost_part(first_entry)?),

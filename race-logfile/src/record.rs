@@ -1,29 +1,61 @@
 //! The frame that every file's header shares.
 //!
 //! ```text
-//!  0         8             12             16
-//!  | magic   | version u32 | checksum u32 | body …
+//!  0         8            9          10             12             16
+//!  | magic   | version u8 | words u8 | features u16 | checksum u32 | body …
 //! ```
 //!
-//! The checksum is the CRC32C of the body. A record never crosses a sector, so the disk replaces
-//! it whole or not at all.
+//! A header has 64 bytes and `words` times 8 more. The checksum is the CRC32C of all its other
+//! bytes. So a reader can check a header of any version, and tells a newer file from a damaged one.
+//! In version 1 it covers the body alone, whose length depends on the kind of file.
+//!
+//! A header never crosses a sector, so the disk replaces it whole or not at all.
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::{Error, ErrorKind, FORMAT_VERSION, LogFile, Result, crc::Crc};
+use crate::{Error, ErrorKind, LogFile, Result, crc::Crc};
 
 /// The bytes before a record's body.
 pub const FRAME_BYTES: usize = 16;
+const LEAST_BYTES: usize = 64;
+const MOST_BYTES: usize = 512;
+
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct Frame {
+    magic: [u8; 8],
+    version: u8,
+    words: u8,
+    /// Additions that a reader must know. This release has none.
+    features: u16,
+    checksum: u32,
+}
+
+/// The checksum that belongs in a header of version 2 or later.
+pub fn checksum(header: &[u8]) -> u32 {
+    Crc::of(&header[..12]).and(&header[FRAME_BYTES..]).value()
+}
 
 /// A file's header.
 pub trait Record: Sized + FromBytes + IntoBytes + Immutable {
     /// The first bytes of such a file.
     const MAGIC: [u8; 8];
+    /// The version that this release writes, and the newest that it reads.
+    const VERSION: u8 = 2;
+    /// How long the body was in version 1. The fields that were added since then read as zeros.
+    const FIRST_BODY_BYTES: usize = size_of::<Self>();
 
     /// The framed bytes.
     fn encode(&self) -> Vec<u8> {
-        let checksum = Crc::of(self.as_bytes()).value();
-        [&Self::MAGIC[..], FORMAT_VERSION.as_bytes(), checksum.as_bytes(), self.as_bytes()].concat()
+        let size_bytes = (FRAME_BYTES + size_of::<Self>()).max(LEAST_BYTES).next_multiple_of(8);
+        let words = ((size_bytes - LEAST_BYTES) / 8) as u8;
+        let frame =
+            Frame { magic: Self::MAGIC, version: Self::VERSION, words, features: 0, checksum: 0 };
+        let mut bytes = [frame.as_bytes(), self.as_bytes()].concat();
+        bytes.resize(size_bytes, 0);
+        let sum = checksum(&bytes);
+        bytes[12..FRAME_BYTES].copy_from_slice(sum.as_bytes());
+        bytes
     }
 
     /// The record at the start of `file`, or `None` if it is cut short or damaged.
@@ -33,37 +65,42 @@ pub trait Record: Sized + FromBytes + IntoBytes + Immutable {
 
     /// Like [`read`](Self::read), for a record that lies elsewhere.
     fn read_at(file: &LogFile, position: u64) -> Result<Option<Self>> {
-        let mut buffer = [0; 512];
-        let bytes = &mut buffer[..FRAME_BYTES + size_of::<Self>()];
         // A read that races with a rewrite can see half of each, so a bad sum gets a second look.
         for _ in 0..3 {
-            if file.read_at(bytes, position)? < bytes.len() || bytes[..8] != Self::MAGIC {
-                break;
-            }
-            let word = |at: usize| u32::from_le_bytes([0, 1, 2, 3].map(|i| bytes[at + i]));
-            let (version, checksum, body) = (word(8), word(12), &bytes[FRAME_BYTES..]);
-            if version > FORMAT_VERSION {
-                let message = format!(
-                    "{} has format version {version}, and this release of RACE reads up to \
-                     version {FORMAT_VERSION}: use a later release",
-                    file.path().display()
-                );
-                return Err(Error::new(ErrorKind::NewerFormat, message));
-            }
-            if version == FORMAT_VERSION && checksum == Crc::of(body).value() {
-                return Ok(Self::read_from_bytes(body).ok());
+            let mut buffer = [0; MOST_BYTES];
+            let count = file.read_at(&mut buffer, position)?;
+            let framed = Frame::read_from_prefix(&buffer[..count]).map(|(frame, _)| frame).ok();
+            let Some(frame) = framed.filter(|frame| frame.magic == Self::MAGIC) else { break };
+            let is_first = (frame.version, frame.words, frame.features) == (1, 0, 0);
+            let size_bytes = match is_first {
+                true => FRAME_BYTES + Self::FIRST_BODY_BYTES,
+                false => LEAST_BYTES + 8 * usize::from(frame.words),
+            };
+            let Some(header) = buffer[..count].get(..size_bytes) else { break };
+            let sum =
+                if is_first { Crc::of(&header[FRAME_BYTES..]).value() } else { checksum(header) };
+            if sum == frame.checksum {
+                refuse_if_newer(file, frame, Self::VERSION)?;
+                buffer[size_bytes..].fill(0);
+                return Ok(Self::read_from_prefix(&buffer[FRAME_BYTES..]).ok().map(|read| read.0));
             }
             std::thread::yield_now();
         }
         Ok(None)
     }
+}
 
-    /// Like [`read_at`](Self::read_at), for a file that a log can do without. The parts have the last
-    /// word on the format's version, so here a strange one is just damage.
-    fn read_leniently(file: &LogFile, position: u64) -> Result<Option<Self>> {
-        match Self::read_at(file, position) {
-            Err(error) if error.kind() == ErrorKind::NewerFormat => Ok(None),
-            read => read,
-        }
-    }
+fn refuse_if_newer(file: &LogFile, frame: Frame, known: u8) -> Result<()> {
+    let Frame { version, features, .. } = frame;
+    let what = if version > known {
+        format!(
+            "has format version {version}, and this release of RACE reads up to version {known}"
+        )
+    } else if features != 0 {
+        format!("needs the features {features:#x}, which this release of RACE lacks")
+    } else {
+        return Ok(());
+    };
+    let message = format!("{} {what}: use a later release", file.path().display());
+    Err(Error::new(ErrorKind::NewerFormat, message))
 }

@@ -1,15 +1,16 @@
 //! `race.status`: the writer's lock, and what the writer tells readers and its successor.
 //!
 //! ```text
-//!  0                  256          512                1024                    4096
-//!  | Status, framed   | the same   | Note::Retention  | Note::QueuePath       |
+//!  0                  256          512                1024               2048             4096
+//!  | Status, framed   | the same   | Note::Retention  | Note::QueuePath  | Note::Ancestry |
 //! ```
 //!
 //! The file is one block that is only ever overwritten, so a full disk cannot stop an update.
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::{Directory, LogFile, LogId, Offset, Result, crc::Crc, record::Record};
+use crate::{Ancestry, Directory, LogFile, LogId, Offset, Result, TimelineId};
+use crate::{crc::Crc, lock, record::Record};
 
 /// The status file's name.
 pub const STATUS_NAME: &str = "race.status";
@@ -45,10 +46,16 @@ pub struct Status {
     pub reserved_part: u32,
     /// How the last writer left the log.
     pub condition: Condition,
+    /// The timeline of the writer.
+    pub timeline: TimelineId,
+    /// The queue has held a record at every position before this. It is kept up only while a claim
+    /// holds the logger up, and lets recovery tell a stale copy of the queue.
+    pub queue_seen: u64,
 }
 
 impl Record for Status {
     const MAGIC: [u8; 8] = *b"RACEstat";
+    const FIRST_BODY_BYTES: usize = 48;
 }
 
 /// A text in the status file, stored as length u32, CRC32C u32 and bytes.
@@ -58,6 +65,8 @@ pub enum Note {
     Retention,
     /// Where the queue is, if not beside the parts.
     QueuePath,
+    /// The log's latest timelines.
+    Ancestry,
 }
 
 impl Note {
@@ -65,6 +74,7 @@ impl Note {
         match self {
             Self::Retention => 512,
             Self::QueuePath => 1024,
+            Self::Ancestry => 2048,
         }
     }
 
@@ -72,7 +82,8 @@ impl Note {
     pub fn capacity_bytes(self) -> usize {
         match self {
             Self::Retention => 512 - 8,
-            Self::QueuePath => FILE_BYTES - 1024 - 8,
+            Self::QueuePath => 1024 - 8,
+            Self::Ancestry => 2048 - 8,
         }
     }
 }
@@ -99,10 +110,37 @@ impl StatusFile {
 
     /// The status, unless it is damaged or was never written.
     pub fn read(&self) -> Result<Option<Status>> {
-        match Status::read_leniently(&self.0, 0)? {
-            None => Status::read_leniently(&self.0, SECOND_COPY as u64),
+        match Status::read_at(&self.0, 0)? {
+            None => Status::read_at(&self.0, SECOND_COPY as u64),
             first => Ok(first),
         }
+    }
+
+    /// The pid of the live writer, which is zero if it is unknown.
+    pub fn writer(&self) -> Result<Option<u32>> {
+        match self.0.lock_holder() {
+            None => Ok(self.has_writer_without_lock()?.then_some(0)),
+            holder => Ok(holder),
+        }
+    }
+
+    /// Whether a writer of format 1 is alive, and has lost its lock to overlayfs.
+    pub fn has_writer_without_lock(&self) -> Result<bool> {
+        let is_left_open_in_format_1 = |status: Status| {
+            (status.timeline, status.condition) == (TimelineId::default(), Condition::UNCLEAN)
+        };
+        Ok(self.read()?.is_some_and(is_left_open_in_format_1)
+            && self.0.descriptor().is_some_and(lock::is_written_on_overlay))
+    }
+
+    /// The log's latest timelines.
+    pub fn ancestry(&self) -> Result<Ancestry> {
+        Ok(Ancestry::decode(&self.note(Note::Ancestry)?))
+    }
+
+    /// Replaces the timelines. Nothing is synced.
+    pub fn set_ancestry(&self, ancestry: &Ancestry) -> Result<()> {
+        self.set_note(Note::Ancestry, ancestry.encode())
     }
 
     /// Replaces the status. Nothing is synced.
@@ -119,7 +157,7 @@ impl StatusFile {
 
     /// A note's text. One that is damaged is empty.
     pub fn note(&self, note: Note) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; 8 + note.capacity_bytes()];
+        let mut bytes = vec![0; FILE_BYTES - note.position() as usize];
         self.0.read_at(&mut bytes, note.position())?;
         let text = <[u32; 2]>::read_from_prefix(&bytes).ok().and_then(|([length, sum], rest)| {
             rest.get(..length as usize).filter(|text| Crc::of(text).value() == sum)

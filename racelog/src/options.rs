@@ -4,7 +4,7 @@ use std::path::{self, Path};
 use std::{ops::RangeInclusive, sync::Arc, time::Duration};
 
 use race_core::{Config, MAX_QUEUE_BYTES, MIN_QUEUE_BYTES};
-use race_logfile::{Directory, Disk, FileMode, MAX_PART_BYTES};
+use race_logfile::{Directory, Disk, MAX_PART_BYTES, Permissions};
 
 use crate::{Error, ErrorKind, Logger, PartLimits, QueueStrategy, Result, Storage, SwitchStrategy};
 
@@ -46,8 +46,8 @@ options! {
         |o, v| o.core.sync_interval = parse_duration(v)?;
     "reference-budget" = "256MiB", "How many bytes entries that go by reference may hold",
         |o, v| o.core.reference_budget_bytes = size_within(v, 1..=1 << 50)?;
-    "file-mode" = "0640", "The permissions of new files, in octal; the umask narrows only the default",
-        |o, v| o.file_mode = parse_mode(v)?;
+    "file-mode" = "0640", "The permissions of new files, in octal. The log remembers them; the umask narrows only the default",
+        |o, v| o.file_mode = Some(parse_mode(v)?);
     "part-soft-limit" = "256MiB", "From this size on, a part ends with the next whole snapshot",
         |o, v| o.soft_bytes = Some(size_within(v, PART_BYTES)?);
     "part-hard-limit" = "512MiB", "No part grows past this, unless it holds one larger entry; at most 2GiB",
@@ -75,7 +75,7 @@ const PART_BYTES: RangeInclusive<u64> = 1 << 10..=MAX_PART_BYTES;
 pub struct Options {
     core: Config,
     storage: Arc<dyn Storage>,
-    file_mode: FileMode,
+    file_mode: Option<u32>,
     soft_bytes: Option<u64>,
     hard_bytes: Option<u64>,
     switch_strategy: Option<Arc<dyn SwitchStrategy>>,
@@ -89,8 +89,8 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             core: Config::default(),
-            storage: Arc::new(Disk),
-            file_mode: FileMode::default(),
+            storage: Arc::new(Disk::default()),
+            file_mode: None,
             soft_bytes: None,
             hard_bytes: None,
             switch_strategy: None,
@@ -150,8 +150,10 @@ impl Options {
 
     /// Opens the log in `dir` for writing. See [`Logger::open`].
     pub fn open(&self, dir: impl AsRef<Path>) -> Result<Logger> {
-        let dir = Directory::new(Arc::clone(&self.storage), dir.as_ref(), self.file_mode)?;
-        Logger::start(&dir, self, &self.config()?)
+        let config = self.config()?;
+        let permissions = Permissions::default().unless_chosen(self.file_mode);
+        let root = Directory::root(Arc::clone(&self.storage)).with_permissions(permissions);
+        Logger::start(&root.create_dir(dir)?, self, &config)
     }
 
     fn config(&self) -> Result<Config> {
@@ -221,7 +223,7 @@ fn unless_off<T: PartialEq>(
     }
 }
 
-fn parse_mode(text: &str) -> Result<FileMode> {
+fn parse_mode(text: &str) -> Result<u32> {
     let bits = u32::from_str_radix(text.trim_start_matches("0o"), 8)
         .ok()
         .filter(|bits| bits & !0o177 == 0o600);
@@ -230,7 +232,7 @@ fn parse_mode(text: &str) -> Result<FileMode> {
             "{text:?} is not an octal mode that lets the owner read and write, such as 0640"
         ))
     };
-    Ok(FileMode { bits: bits.ok_or_else(wrong)?, exact: true })
+    bits.ok_or_else(wrong)
 }
 
 fn absolute(text: &str) -> Result<path::PathBuf> {

@@ -1,12 +1,15 @@
 //! Parts that are missing, short, out of place, or have a header that cannot be used.
 
-use std::fs;
+use std::{fs, path::Path};
 
-use race_logfile::{FORMAT_VERSION, PART_HEADER_BYTES, STATUS_NAME, part_name};
+use race_logfile::{PART_HEADER_BYTES, PartHeader, part_name, record::Record};
 use race_tests::{eventually, options};
 use racelog::{ErrorKind, Gap, GapCause, Log, Offset, Query, Result};
 
 use crate::specimen::*;
+
+const VERSION_BYTE: usize = 8;
+const FEATURES_BYTE: usize = 10;
 
 fn start_of(part: u32) -> Offset {
     Offset::new(part, PART_HEADER_BYTES)
@@ -97,13 +100,30 @@ fn a_flipped_byte_in_a_parts_header_is_damage_and_loses_no_entry() {
     let specimen = Specimen::closed();
     for part in [1, 3, specimen.log().end().part] {
         let gap = Gap::between(GapCause::Damaged, Offset::new(part, 0), start_of(part));
-        for byte in (0..PART_HEADER_BYTES).filter(|byte| !VERSION_BYTES.contains(byte)) {
+        for byte in 0..PART_HEADER_BYTES {
             specimen.flip(Offset::new(part, byte));
             specimen.assert_loses(Offset::ZERO..Offset::ZERO, &[gap]);
             if byte == 0 {
                 specimen.assert_writable(&gap.to_string());
             }
             specimen.flip(Offset::new(part, byte));
+        }
+    }
+}
+
+#[test]
+fn a_flipped_bit_in_a_parts_version_costs_no_entry_in_either_format() {
+    let kept = Specimen::copy_of(&Path::new(env!("CARGO_MANIFEST_DIR")).join("logs/v1"));
+    for specimen in [Specimen::new(ONE_PART, |logger| record(logger, 0..30)), kept] {
+        let (before, path) = (specimen.read().entries, specimen.part(specimen.log().end().part));
+        let sound = fs::read(&path).unwrap();
+        for bit in 8 * VERSION_BYTE..8 * VERSION_BYTE + 32 {
+            overwrite(&path, bit as u64 / 8, &[sound[bit / 8] ^ 1 << (bit % 8)]);
+            assert_eq!(specimen.read().entries, before, "bit {bit}");
+            assert!(has_damage(&specimen.read()), "bit {bit}");
+            assert!(!has_damage(&specimen.state()), "bit {bit}");
+            specimen.assert_writable(&format!("bit {bit}"));
+            overwrite(&path, 0, &sound);
         }
     }
 }
@@ -128,10 +148,9 @@ fn read_all(specimen: &Specimen) -> Result<()> {
 #[test]
 fn a_newer_format_is_refused_by_name_and_left_as_it_is() {
     let specimen = Specimen::closed();
-    let newer = FORMAT_VERSION + 1;
-    let parts = (1..=specimen.log().end().part).map(|part| specimen.part(part));
-    for path in parts.chain([specimen.path(STATUS_NAME)]) {
-        overwrite(&path, VERSION_BYTES.start.into(), &newer.to_le_bytes());
+    let newer = PartHeader::VERSION + 1;
+    for part in 1..=specimen.log().end().part {
+        edit_header(&specimen.part(part), |header| header[VERSION_BYTE] = newer);
     }
     let before = files(specimen.dir());
     for error in [Log::open(specimen.dir()).err(), options("").open(specimen.dir()).err()] {
@@ -146,9 +165,11 @@ fn a_newer_format_is_refused_by_name_and_left_as_it_is() {
 fn one_part_of_a_newer_format_is_refused_and_not_taken_for_damage_or_the_end() {
     let specimen = Specimen::closed();
     let last = specimen.log().end().part;
-    for part in [1, 3, last] {
+    for (part, byte) in
+        [(1, VERSION_BYTE), (3, VERSION_BYTE), (last, VERSION_BYTE), (3, FEATURES_BYTE)]
+    {
         let copy = specimen.copy();
-        overwrite(&copy.part(part), VERSION_BYTES.start.into(), &[FORMAT_VERSION as u8 + 1]);
+        edit_header(&copy.part(part), |header| header[byte] += 1);
         let error = read_all(&copy).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::NewerFormat);
         assert!(error.to_string().contains(&part_name(part)), "{error}");

@@ -2,7 +2,8 @@
 
 use std::{fs, ops::Range, path::Path};
 
-use race_tests::{Contents, Owned};
+use race_logfile::{Directory, Logfile};
+use race_tests::{Contents, Owned, eventually};
 use racelog::{GapCause, Logger};
 
 use crate::specimen::*;
@@ -101,6 +102,79 @@ fn a_flipped_byte_in_a_queued_entry_loses_that_entry_alone() {
     );
     assert_eq!(without_offsets(&specimen.read().entries), expected);
     assert!(has_damage(&specimen.read()) && has_damage(&specimen.state()));
+}
+
+/// The bytes of the queue's file that these steps take. Both ends are steps without a key.
+fn bytes_of(specimen: &Specimen, steps: Range<u32>) -> Range<usize> {
+    let queue = fs::read(specimen.path(QUEUE)).unwrap();
+    let start = |number: u32| {
+        let payload = step(number).payload;
+        queue.windows(payload.len()).position(|bytes| bytes == payload).unwrap() - 24
+    };
+    start(steps.start)..start(steps.end)
+}
+
+fn causes(contents: &Contents) -> Vec<GapCause> {
+    contents.gaps.iter().map(|gap| gap.cause).collect()
+}
+
+#[test]
+fn zeroed_entries_are_damage_if_others_follow_and_a_lost_tail_if_none_do() {
+    let specimen = Specimen::killed(ONE_PART, |l| record(l, 0..10), |l| record(l, 10..40));
+    let (middle, tail) = (bytes_of(&specimen, 13..23), bytes_of(&specimen, 33..37).start);
+    overwrite(&specimen.path(QUEUE), tail as u64, &[0; 512]);
+    assert_eq!(without_offsets(&specimen.read().entries), steps(0..33));
+    assert!(!specimen.read().gaps.is_empty());
+
+    overwrite(&specimen.path(QUEUE), middle.start as u64, &vec![0; middle.len()]);
+    assert_eq!(without_offsets(&specimen.read().entries), [steps(0..13), steps(23..33)].concat());
+    assert_eq!(causes(&specimen.read())[0], GapCause::Damaged);
+    specimen.assert_writable("zeros");
+}
+
+/// What a writer leaves that is killed with a claim open and 30 steps behind it, once the logger
+/// has seen them. Also its queue as it was before those steps.
+fn killed_behind_claim() -> (Specimen, Vec<u8>) {
+    let live = Specimen::empty();
+    let logger = live.open(&format!("{ONE_PART} full-timeout=1ms"));
+    let _open = logger.entry(EVENT).claim(8).unwrap();
+    let earlier = fs::read(live.path(QUEUE)).unwrap();
+    record(&logger, 10..40);
+    let level = logger.counters().queue_bytes;
+    eventually("the logger has seen them", || {
+        let dir = Directory::on_disk(live.dir()).unwrap();
+        Logfile::open(dir).unwrap().status().unwrap().queue_seen == level
+    });
+    (Specimen::copy_of(live.dir()), earlier)
+}
+
+#[test]
+fn stale_pages_behind_a_claim_show_within_one_boot() {
+    let (specimen, earlier) = killed_behind_claim();
+    assert_eq!((specimen.read().entries.len(), specimen.read().gaps), (30, vec![]));
+    let middle = bytes_of(&specimen, 13..23);
+    overwrite(&specimen.path(QUEUE), middle.start as u64, &earlier[middle]);
+    assert_eq!(without_offsets(&specimen.read().entries), [steps(10..13), steps(23..40)].concat());
+    assert_eq!(causes(&specimen.read()), [GapCause::Damaged]);
+
+    fs::write(specimen.path(QUEUE), earlier).unwrap();
+    assert_eq!(
+        (specimen.read().entries, causes(&specimen.read())),
+        (vec![], vec![GapCause::Crash])
+    );
+}
+
+#[test]
+fn without_proof_of_the_boot_all_that_checks_is_recovered_with_a_gap() {
+    let (specimen, earlier) = killed_behind_claim();
+    specimen.disguise_boot();
+    assert_eq!(without_offsets(&specimen.read().entries), steps(10..40));
+    assert_eq!(causes(&specimen.read()), [GapCause::Crash], "they were seen to overtake the claim");
+
+    overwrite(&specimen.path(QUEUE), 128, &earlier[128..PAGE_BYTES]);
+    assert_eq!(without_offsets(&specimen.read().entries), steps(10..40));
+    assert_eq!(causes(&specimen.read()), [GapCause::Damaged, GapCause::Crash]);
+    specimen.assert_writable("no proof");
 }
 
 #[test]

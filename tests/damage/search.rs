@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use race_logfile::{Directory, FileMode, HEADER_BYTES, Item, Logfile, base::BASE_NAME};
+use race_logfile::{Directory, HEADER_BYTES, Item, Logfile, base::BASE_NAME};
 use race_tests::{Call, HookedDisk, options};
 use racelog::{Gap, GapCause, Offset};
 
@@ -20,7 +20,7 @@ fn metered(path: &std::path::Path) -> (Directory, Arc<AtomicUsize>) {
         }
         Ok(())
     });
-    (Directory::new(disk, path, FileMode::default()).unwrap(), read_bytes)
+    (Directory::root(disk).open_dir(path).unwrap(), read_bytes)
 }
 
 fn integers(size_bytes: usize, word: impl Fn(u64) -> u64) -> Vec<u8> {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use race_logfile::{Directory, Item, Logfile, crc::Crc, part_name, record::FRAME_BYTES};
+use race_logfile::{Directory, Item, Logfile, part_name, record};
 use race_tests::{Contents, Gate, Owned, eventually, options};
 use racelog::{At, Filter, Gap, Log, Logger, Offset, Time, Type, Verdict};
 use tempfile::TempDir;
@@ -14,8 +14,8 @@ use tempfile::TempDir;
 pub const EVENT: Type = Type(1);
 pub const VALVE: Type = Type(2);
 pub const QUEUE: &str = "race.queue";
-/// A part in which these bytes have grown is of a newer format, for all that a reader can tell.
-pub const VERSION_BYTES: Range<u32> = 8..12;
+const BOOT_ID: Range<usize> = 40..48;
+const BOOT_TIMES: Range<usize> = 72..88;
 /// Each part holds about 25 entries, and ends with a snapshot.
 pub const SMALL_PARTS: &str = "queue-size=16KiB part-soft-limit=1KiB part-hard-limit=4KiB";
 /// The only snapshots are those that are asked for, and the one at the close.
@@ -215,13 +215,18 @@ impl Specimen {
 
     /// Makes the queue one of an earlier boot, whose pages may be stale.
     pub fn reboot(&self) {
-        const BODY: Range<usize> = FRAME_BYTES..64;
-        const BOOT_ID: Range<usize> = 40..48;
-        let mut queue = fs::read(self.path(QUEUE)).unwrap();
-        queue[BOOT_ID].copy_from_slice(&1u64.to_le_bytes());
-        let checksum = Crc::of(&queue[BODY]).value();
-        queue[12..FRAME_BYTES].copy_from_slice(&checksum.to_le_bytes());
-        fs::write(self.path(QUEUE), queue).unwrap();
+        edit_header(&self.path(QUEUE), |header| {
+            header[BOOT_ID].copy_from_slice(&1u64.to_le_bytes());
+            header[BOOT_TIMES].fill(0);
+        });
+    }
+
+    /// Takes away the proof that the queue is of this boot, as a sandbox with its own clocks does.
+    pub fn disguise_boot(&self) {
+        edit_header(&self.path(QUEUE), |header| {
+            header[BOOT_ID].fill(0);
+            header[BOOT_TIMES.start..][..8].fill(0);
+        });
     }
 
     /// Lets another writer append some steps and close the log.
@@ -324,6 +329,16 @@ pub fn flip(path: &Path, position: u64) {
 
 pub fn overwrite(path: &Path, position: u64, bytes: &[u8]) {
     edit(path).write_all_at(bytes, position).unwrap();
+}
+
+/// Changes a file's header, and gives it the checksum that its writer would have.
+pub fn edit_header(path: &Path, change: impl FnOnce(&mut [u8])) {
+    let mut header = fs::read(path).unwrap();
+    header.truncate(64 + 8 * usize::from(header[9]));
+    change(&mut header);
+    let checksum = record::checksum(&header);
+    header[12..16].copy_from_slice(&checksum.to_le_bytes());
+    overwrite(path, 0, &header);
 }
 
 pub fn cut(path: &Path, size_bytes: u64) {

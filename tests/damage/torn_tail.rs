@@ -69,7 +69,7 @@ fn an_unsynced_tail_cut_at_every_byte_leaves_the_valid_prefix() {
 fn a_flipped_byte_in_the_unsynced_tail_ends_the_log_there() {
     let specimen = unsynced();
     let places = specimen.places();
-    let flaws = tail(&specimen).into_iter().filter(|at| !VERSION_BYTES.contains(&at.byte));
+    let flaws = tail(&specimen).into_iter();
     for (index, at) in flaws.enumerate() {
         specimen.flip(at);
         assert_ends_with(&specimen, &prefix(&specimen, &places, at), at);

@@ -1,11 +1,11 @@
 //! The real disk, with a hook that sees, stalls, shortens or fails the calls on its files.
 
 use std::io::{self, IoSlice};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Condvar, Mutex};
 use std::{ffi::OsString, os::fd::BorrowedFd};
 
-use race_logfile::{Disk, File, FileInfo, FileMode, Lock, Open, Storage};
+use race_logfile::{Disk, File, FileInfo, Lock, Open, PageCache, Permissions, Storage};
 
 /// A call that is about to be made on a file.
 #[derive(Debug)]
@@ -31,14 +31,17 @@ pub enum Call<'a> {
 type Hook = dyn Fn(&str, Call<'_>) -> io::Result<()> + Send + Sync;
 
 /// A [`Storage`] that calls a hook with each file's name. The hook's error is the call's.
-pub struct HookedDisk(Arc<Hook>);
+pub struct HookedDisk {
+    real: Arc<dyn Storage>,
+    hook: Arc<Hook>,
+}
 
 impl HookedDisk {
     /// A disk with a hook on all files.
     pub fn on_all(
         hook: impl Fn(&str, Call<'_>) -> io::Result<()> + Send + Sync + 'static,
     ) -> Arc<Self> {
-        Arc::new(Self(Arc::new(hook)))
+        Arc::new(Self { real: Arc::new(Disk::default()), hook: Arc::new(hook) })
     }
 
     /// A disk with a hook on the parts.
@@ -50,52 +53,57 @@ impl HookedDisk {
 }
 
 impl Storage for HookedDisk {
-    fn open(&self, path: &Path, how: Open) -> io::Result<Box<dyn File>> {
-        Ok(Box::new(HookedFile {
-            file: Disk.open(path, how)?,
-            path: path.into(),
-            hook: Arc::clone(&self.0),
-        }))
+    fn open_dir(&self, path: &Path) -> io::Result<Arc<dyn Storage>> {
+        Ok(Arc::new(Self { real: self.real.open_dir(path)?, hook: Arc::clone(&self.hook) }))
     }
 
-    fn list(&self, dir: &Path) -> io::Result<Vec<OsString>> {
-        Disk.list(dir)
+    fn create_dir(&self, path: &Path, permissions: Permissions) -> io::Result<()> {
+        self.real.create_dir(path, permissions)
     }
 
-    fn create_dir(&self, dir: &Path, mode: FileMode) -> io::Result<()> {
-        Disk.create_dir(dir, mode)
+    fn open(&self, name: &str, how: Open) -> io::Result<Box<dyn File>> {
+        let file = self.real.open(name, how)?;
+        Ok(Box::new(HookedFile { file, name: name.into(), hook: Arc::clone(&self.hook) }))
     }
 
-    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        Disk.rename(from, to)
+    fn examine(&self, name: &str) -> io::Result<FileInfo> {
+        self.real.examine(name)
     }
 
-    fn remove(&self, path: &Path) -> io::Result<()> {
-        Disk.remove(path)
+    fn list(&self) -> io::Result<Vec<OsString>> {
+        self.real.list()
     }
 
-    fn sync_dir(&self, dir: &Path) -> io::Result<()> {
-        Disk.sync_dir(dir)
+    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        self.real.rename(from, to)
     }
 
-    fn lock(&self, path: &Path) -> io::Result<Lock> {
-        Disk.lock(path)
+    fn remove(&self, name: &str) -> io::Result<()> {
+        self.real.remove(name)
     }
 
-    fn boot_id(&self) -> u64 {
-        Disk.boot_id()
+    fn sync(&self) -> io::Result<()> {
+        self.real.sync()
+    }
+
+    fn lock(&self, name: &str) -> io::Result<Lock> {
+        self.real.lock(name)
+    }
+
+    fn page_cache(&self) -> PageCache {
+        self.real.page_cache()
     }
 }
 
 struct HookedFile {
     file: Box<dyn File>,
-    path: PathBuf,
+    name: String,
     hook: Arc<Hook>,
 }
 
 impl HookedFile {
     fn ask(&self, call: Call<'_>) -> io::Result<()> {
-        (self.hook)(&self.path.file_name().unwrap().to_string_lossy(), call)
+        (self.hook)(&self.name, call)
     }
 }
 
@@ -129,7 +137,7 @@ impl File for HookedFile {
         self.file.info()
     }
 
-    fn descriptor(&self) -> BorrowedFd<'_> {
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
         self.file.descriptor()
     }
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use race_core::{Config, Lease};
-use race_logfile::{Directory, FileMode};
+use race_logfile::Directory;
 use race_tests::{Call, Contents, Gate, HookedDisk, eventually, options};
 use racelog::{AppendError, ErrorKind, Log, Logger, Ticket};
 
@@ -111,7 +111,7 @@ fn a_wait_behind_an_uncommitted_claim_fails_and_the_entries_behind_it_are_not_lo
 #[test]
 fn no_wait_for_a_stalled_disk_is_without_end() {
     let (scratch, gate) = (tempfile::tempdir().unwrap(), Gate::default());
-    let dir = Directory::new(gate.on_writes(), scratch.path(), FileMode::default()).unwrap();
+    let dir = Directory::root(gate.on_writes()).open_dir(scratch.path()).unwrap();
     let config = Config { stall_timeout: Duration::from_millis(30), ..Config::default() };
     let logger = race_core::Logger::start(Lease::acquire(dir).unwrap(), config, ()).unwrap();
     gate.set_shut(true);

@@ -5,7 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
-use racelog::{ErrorKind, Logger};
+use racelog::Logger;
 
 use crate::interrupt::Interrupt;
 use crate::report::{Outcome, warn};
@@ -15,11 +15,12 @@ const INTERVAL: Duration = Duration::from_millis(200);
 #[derive(Default)]
 pub struct Failures {
     reported: Option<racelog::Error>,
+    has_stopped: bool,
 }
 
 impl Failures {
-    /// Watches from another thread, since `work` may wait for hours on its input. If the log is gone, `work` is told
-    /// to stop.
+    /// Watches from another thread, since `work` may wait for hours on its input. If the logger stops, as it does
+    /// when its log is removed, `work` is told to stop too.
     pub fn watch<T>(
         &mut self,
         logger: &Logger,
@@ -30,11 +31,11 @@ impl Failures {
             let (_working, done) = mpsc::channel::<()>();
             scope.spawn(move || {
                 let mut is_working = true;
-                while is_working && !self.is_log_gone() {
+                while is_working && !self.has_stopped {
                     is_working = done.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout);
                     self.look(logger);
                 }
-                if self.is_log_gone() {
+                if self.has_stopped {
                     interrupt.abandon();
                 }
             });
@@ -48,7 +49,7 @@ impl Failures {
         recorded: Result<Outcome>,
         closed: racelog::Result<()>,
     ) -> Result<Outcome> {
-        if self.is_log_gone() {
+        if self.has_stopped {
             // All other errors follow from that.
             return Ok(Outcome::Failed);
         }
@@ -67,6 +68,7 @@ impl Failures {
     }
 
     fn look(&mut self, logger: &Logger) {
+        self.has_stopped = logger.has_stopped();
         if let Some(failure) = logger.failure().filter(|failure| self.is_news(failure)) {
             warn(&failure);
             self.reported = Some(failure);
@@ -75,9 +77,5 @@ impl Failures {
 
     fn is_news(&self, error: &racelog::Error) -> bool {
         self.reported.as_ref().is_none_or(|old| !error.to_string().starts_with(&old.to_string()))
-    }
-
-    fn is_log_gone(&self) -> bool {
-        self.reported.as_ref().is_some_and(|failure| failure.kind() == ErrorKind::NotALog)
     }
 }

@@ -74,6 +74,8 @@ pub struct Drain<O> {
     callback: Option<Callback>,
     inbox: Inbox,
     is_behind_claim: bool,
+    /// How far the status says that the queue has held records.
+    seen_until: u64,
     load: Load,
     /// The messages that were taken since the observer last had no backlog.
     unsettled_messages: u32,
@@ -95,6 +97,7 @@ impl<O: Observer> Drain<O> {
             gap_position: None,
             callback: None,
             is_behind_claim: false,
+            seen_until: 0,
             load: Load::Light,
             unsettled_messages: 0,
             winder: Winder::default(),
@@ -113,8 +116,7 @@ impl<O: Observer> Drain<O> {
         drop(self);
         // The system may give this thread's id to one of the application's.
         shared.logger_thread.store(0, Relaxed);
-        let kept = "what was accepted is in the queue's file, and the next open recovers it";
-        shared.busy.board.lock().drained = Some(outcome.map_err(|error| error.and(kept)));
+        shared.busy.board.lock().drained = Some(outcome);
         shared.busy.board.announce_to_all();
         shared.wake_waiters();
     }

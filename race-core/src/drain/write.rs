@@ -6,7 +6,7 @@
 //! | creates a part | that the log may end in the old part or the new |
 //! | rebinds an entry | which offset the batch's first record gets |
 //! | writes | how far the write goes |
-//! | zeroes records | that the batch begins after them |
+//! | clears records | that the batch begins after them |
 //! | hands their room back | that claims may reach that far |
 #![allow(unsafe_code)]
 
@@ -21,11 +21,12 @@ use super::{Drain, Stop};
 use crate::accumulator::{self, Place};
 use crate::progress::{Mark, SMALL_SYNC_BYTES, Stage};
 use crate::{AppendError, Observer, ring::SHUT, shared::Tally, threads::lock};
-use crate::{parcel::Parcel, parcel_ring::Delivery};
+use crate::{parcel::Parcel, parcel_ring::Delivery, queue::Found};
 
 impl<O: Observer> Drain<O> {
     pub(super) fn write(&mut self, stop: Stop) -> Result<()> {
         let (last, end) = (self.accumulator.last, self.accumulator.end);
+        let is_held_up = self.is_behind_claim && self.accumulator.is_empty();
         // Under load the write ends on the boundary, and the last entry's rest leads the next batch.
         let boundary =
             Offset::new(end.offset.part, end.offset.byte & !(self.shared.config.batch_bytes - 1));
@@ -57,8 +58,30 @@ impl<O: Observer> Drain<O> {
         if let Stop::Claim { tail } = stop {
             self.bookmark.overtaking = tail;
             self.store_bookmark();
+            if is_held_up {
+                self.note_records_behind_claim(tail)?;
+            }
         }
         self.publish(done, stop);
+        Ok(())
+    }
+
+    /// Entries that wait behind a claim are in the queue's file alone. The status says how far they
+    /// reach, so that recovery notices a file that has lost them.
+    fn note_records_behind_claim(&mut self, tail: u64) -> Result<()> {
+        let from = self.seen_until.max(self.accumulator.end.position);
+        let mut position = from;
+        while position < tail {
+            position += match self.shared.queue.inspect(position, tail) {
+                Found::Entry(header) => header.size_bytes().into(),
+                Found::Pending(Some(size)) | Found::Abandoned(size) => size,
+                Found::Pending(None) | Found::Scribble => break,
+            };
+        }
+        if position > from {
+            self.shared.update_status(|status| status.queue_seen = position)?;
+            self.seen_until = position;
+        }
         Ok(())
     }
 
@@ -152,7 +175,7 @@ impl<O: Observer> Drain<O> {
             }
             // SAFETY: the records were committed, the accumulator has let go of them, and whoever
             // counts entries starts at the tally.
-            unsafe { self.shared.queue.zero(released, done.position - released) };
+            unsafe { self.shared.queue.clear(released, done.position - released) };
         }
         self.bookmark.released = done.position;
         self.store_bookmark();

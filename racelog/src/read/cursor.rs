@@ -1,7 +1,8 @@
 //! A consumer's own position in a log, under a name.
 
 use race_logfile::record::Record;
-use race_logfile::{Directory, Lock, LogFile, MAX_PART_NUMBER};
+use race_logfile::{Directory, Lock, LogFile, Logfile, MAX_PART_NUMBER, Permissions};
+use race_logfile::{StatusFile, TimelineId};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::{Error, ErrorKind, Log, LogId, Offset, Result};
@@ -14,15 +15,19 @@ const MAX_NAME_BYTES: usize = 100;
 struct CursorRecord {
     id: LogId,
     position: Offset,
+    /// The timeline in which that position was reached.
+    timeline: TimelineId,
 }
 
 impl Record for CursorRecord {
     const MAGIC: [u8; 8] = *b"RACEcurs";
+    const FIRST_BODY_BYTES: usize = 24;
 }
 
 /// A named position, which one consumer holds at a time. Commit it after the entries before it
 /// have had their effect: after a crash they then come at least once.
 pub struct Cursor {
+    log_dir: Directory,
     file: LogFile,
     record: CursorRecord,
     is_committed: bool,
@@ -38,8 +43,9 @@ impl Log {
             );
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
-        let dir = self.cursors_dir();
-        dir.create_all()?;
+        let log_dir = self.file.dir().clone();
+        let dir =
+            log_dir.with_permissions(Permissions::of_log(&log_dir)?).create_dir(CURSORS_DIR)?;
         let file = dir.open_or_create(name)?;
         let lock = match dir.lock(name)? {
             Lock::Taken(lock) => lock,
@@ -50,21 +56,21 @@ impl Log {
             }
         };
         dir.sync()?;
-        let position = read_position(&file, self.id())?;
-        let record = CursorRecord { id: self.id(), position: position.unwrap_or_default() };
-        Ok(Cursor { file, record, is_committed: position.is_some(), _lock: lock })
+        // The last consumer may have gone on since this log was opened.
+        let mut log = self.file.clone();
+        log.refresh()?;
+        let position = read_position(&file, &log)?;
+        let (id, timeline) = (self.id(), TimelineId::default());
+        let record = CursorRecord { id, position: position.unwrap_or_default(), timeline };
+        Ok(Cursor { log_dir, file, record, is_committed: position.is_some(), _lock: lock })
     }
 
     /// Each cursor's name, and its position if it has a sound one.
     pub(super) fn cursors(&self) -> Result<Vec<(String, Option<Offset>)>> {
-        let dir = self.cursors_dir();
+        let Some(dir) = self.file.dir().find_dir(CURSORS_DIR)? else { return Ok(Vec::new()) };
         let names = dir.names()?.into_iter().filter(|name| is_valid_name(name));
-        let position = |name: &str| read_position(&dir.open(name).ok()??, self.id()).ok()?;
+        let position = |name: &str| read_position(&dir.open(name).ok()??, &self.file).ok()?;
         Ok(names.map(|name| (name.clone(), position(&name))).collect())
-    }
-
-    fn cursors_dir(&self) -> Directory {
-        self.file.dir().join(CURSORS_DIR)
     }
 }
 
@@ -74,12 +80,17 @@ fn is_valid_name(name: &str) -> bool {
         && name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c))
 }
 
-fn read_position(file: &LogFile, id: LogId) -> Result<Option<Offset>> {
+fn read_position(file: &LogFile, log: &Logfile) -> Result<Option<Offset>> {
     let mut start = [0; 8];
     file.read_at(&mut start, 0)?;
     let problem = match CursorRecord::read(file)? {
-        Some(record) if record.id == id => return Ok(Some(record.position)),
-        Some(_) => "belongs to another log",
+        Some(record) if record.id != log.id() => "belongs to another log",
+        Some(record) => match log.check_descent(record.timeline, record.position) {
+            Err(fork) if fork.kind() == ErrorKind::Damaged => {
+                &format!("is not of this log, since {fork}")
+            }
+            checked => return checked.map(|()| Some(record.position)),
+        },
         None if start == [0; 8] => return Ok(None),
         None => "is damaged",
     };
@@ -105,7 +116,9 @@ impl Cursor {
             ));
         }
         if self.position() != Some(position) {
-            let record = CursorRecord { position, ..self.record };
+            let ancestry = StatusFile::open(&self.log_dir)?.map(|status| status.ancestry());
+            let timeline = ancestry.transpose()?.unwrap_or_default().at(position);
+            let record = CursorRecord { position, timeline, ..self.record };
             self.file.write_at(&record.encode(), 0)?;
             self.file.sync()?;
             (self.record, self.is_committed) = (record, true);

@@ -3,10 +3,10 @@
 use std::{path::Path, sync::Arc};
 
 use race_core::{Salvage, Salvaged};
-use race_logfile::{Directory, Item, Logfile, StatusFile, part_name};
+use race_logfile::{Directory, Disk, Item, Logfile, StatusFile, part_name};
 
 use super::{Scan, Wanted, declared_type};
-use crate::{Declaration, LogId, Offset, Result, Time, Type};
+use crate::{Declaration, Error, ErrorKind, LogId, Offset, Result, Time, Type};
 
 /// A log as it was when it was opened for reading. Clones are cheap.
 #[derive(Clone)]
@@ -19,7 +19,10 @@ pub struct Log {
 impl Log {
     /// Opens the log in `dir`. This takes no lock and changes no file.
     pub fn open(dir: impl AsRef<Path>) -> Result<Self> {
-        let dir = Directory::on_disk(dir.as_ref())?;
+        let found = Directory::root(Arc::new(Disk::default())).find_dir(&dir)?;
+        let dir = found.ok_or_else(|| {
+            Error::new(ErrorKind::NotALog, format!("{} holds no RACE log", dir.as_ref().display()))
+        })?;
         let mut attempts = 0..8;
         loop {
             let file = Logfile::open(dir.clone())?;
@@ -27,8 +30,7 @@ impl Log {
             // A writer that started meanwhile has taken the queue, and the two do not match.
             let is_settled = salvage.get(0).is_none()
                 || StatusFile::open(&dir)?.map_or(Ok(true), |status| -> Result<_> {
-                    Ok(status.file().lock_holder()?.is_none()
-                        && status.read()?.as_ref() == file.status())
+                    Ok(status.writer()?.is_none() && status.read()?.as_ref() == file.status())
                 })?;
             if is_settled || attempts.next().is_none() {
                 return Ok(Self { file, salvage: Arc::new(salvage) });

@@ -53,7 +53,7 @@ impl Log {
         if from <= self.start() || from >= self.end() || reader.follow_link(from)? {
             return Ok(from);
         }
-        let block = Positioner::open(self.file.dir(), self.id()).block_at(from);
+        let block = Positioner::of(&self.file).block_at(from);
         reader.seek(
             Scan::start_of(from.part).max(block.map_or(Offset::ZERO, |block| block.start))..from,
         );
@@ -70,7 +70,7 @@ impl Log {
 
     /// Counts back from the end in ever longer strides, so that the work suits the tail's length.
     fn start_of_tail(&self, query: &Query, from: Offset, count: u64) -> Result<Offset> {
-        let mut positioner = Positioner::open(self.file.dir(), self.id());
+        let mut positioner = Positioner::of(&self.file);
         let blocks = positioner.blocks().unwrap_or(0);
         let strides = (0..u64::BITS).map_while(|power| blocks.checked_sub(1 << power));
         let starts = strides.filter_map(|number| positioner.block(number)).map(|block| block.start);
@@ -264,13 +264,13 @@ impl Reader {
         let deadline = Instant::now().checked_add(timeout);
         let watch = match &mut self.watch {
             Some(watch) => watch,
-            None => self.watch.insert(Watch::new(self.log.file.dir().path())?),
+            None => self.watch.insert(Watch::new(self.log.file.dir())),
         };
         self.catalog.let_go();
         self.scan.leave_index();
         loop {
             // Armed before looking, so that no change falls between the look and the sleep.
-            watch.arm()?;
+            watch.arm();
             let position = self.scan.reader.position();
             self.scan.reader.refresh()?;
             let end = end_of(self.scan.reader.log(), self.query.reach);

@@ -72,7 +72,7 @@ fn best_snapshot(
     before: Offset,
     selection: &Selection<'_>,
 ) -> Result<(Keys, Option<Offset>, Offset)> {
-    let mut positioner = Positioner::open(log.dir(), log.id());
+    let mut positioner = Positioner::of(log);
     let mut limit = before;
     if selection.until < log.base().latest_kept {
         limit = Offset::ZERO;

@@ -42,8 +42,7 @@ pub struct Scan {
 
 impl Scan {
     pub fn new(log: &Logfile, wanted: Wanted) -> Self {
-        let positioner =
-            (wanted != Wanted::Everything).then(|| Positioner::open(log.dir(), log.id()));
+        let positioner = (wanted != Wanted::Everything).then(|| Positioner::of(log));
         let (reader, stretch_end, until) = (log.reader(), Offset::ZERO, Offset::ZERO);
         let mut scan = Self { reader, positioner, wanted, stretch_end, until, has_jumped: false };
         scan.seek(Offset::ZERO..log.end());

@@ -1,55 +1,79 @@
 //! Lets a follower sleep until the writer publishes something. The writer pays nothing for it.
+//!
+//! inotify only ends a sleep early. The status is looked at now and then as well, since inotify
+//! may be used up or forbidden, and some file systems never tell it anything.
 
-use std::path::{Path, PathBuf};
-use std::{os::fd::OwnedFd, time::Instant};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
-use race_logfile::STATUS_NAME;
+use race_logfile::{Directory, STATUS_NAME, Status, StatusFile, host};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 use rustix::io::Errno;
 
 use crate::{Error, Result};
 
+const FIRST_PAUSE: Duration = Duration::from_millis(1);
+const LONGEST_PAUSE: Duration = Duration::from_millis(50);
+const PAUSE_WITH_INOTIFY: Duration = Duration::from_secs(1);
+
 pub struct Watch {
-    inotify: OwnedFd,
-    dir: PathBuf,
+    dir: Directory,
+    /// With a path that leads to the directory wherever it is moved.
+    inotify: Option<(OwnedFd, PathBuf)>,
+    /// The status and its writer, when the watch was last armed.
+    seen: Option<(Option<Status>, Option<u32>)>,
 }
 
 impl Watch {
-    pub fn new(dir: &Path) -> Result<Self> {
-        let failed = |cause: Errno| {
-            Error::io("watch", dir, cause.into()).and("see the limits in fs.inotify")
+    pub fn new(dir: &Directory) -> Self {
+        let start = || {
+            let path = PathBuf::from(format!("/proc/self/fd/{}", dir.descriptor()?.as_raw_fd()));
+            let flags = CreateFlags::CLOEXEC | CreateFlags::NONBLOCK;
+            let inotify = host::open_aside(|| inotify::init(flags)).ok()?;
+            inotify::add_watch(&inotify, &path, WatchFlags::CREATE | WatchFlags::DELETE).ok()?;
+            Some((inotify, path))
         };
-        let inotify =
-            inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).map_err(failed)?;
-        let changes = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::DELETE_SELF;
-        inotify::add_watch(&inotify, dir, changes).map_err(failed)?;
-        Ok(Self { inotify, dir: dir.into() })
+        Self { dir: dir.clone(), inotify: start(), seen: None }
     }
 
     /// Forgets the changes so far, and sees to it that any further one ends the next sleep.
-    pub fn arm(&self) -> Result<()> {
-        let mut events = [0; 4096];
-        while rustix::io::read(&self.inotify, &mut events).is_ok() {}
-        // The file may be new. The writer's death closes it.
-        let changes = WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE;
-        match inotify::add_watch(&self.inotify, self.dir.join(STATUS_NAME), changes) {
-            Ok(_) | Err(Errno::NOENT) => Ok(()),
-            Err(cause) => Err(Error::io("watch", &self.dir, cause.into())),
-        }
+    pub fn arm(&mut self) {
+        self.inotify.take_if(|(inotify, dir)| {
+            while rustix::io::read(&*inotify, &mut [0; 4096]).is_ok() {}
+            // The file may be new. The writer's death closes it.
+            let changes = WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE;
+            let added = inotify::add_watch(&*inotify, dir.join(STATUS_NAME), changes);
+            added.is_err_and(|cause| cause != Errno::NOENT)
+        });
+        self.seen = self.look();
+    }
+
+    fn look(&self) -> Option<(Option<Status>, Option<u32>)> {
+        let file = StatusFile::open(&self.dir).ok()??;
+        Some((file.read().ok()?, file.writer().ok()?))
     }
 
     /// Returns whether something changed before the deadline or a signal.
     pub fn sleep(&self, deadline: Option<Instant>) -> Result<bool> {
-        let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        if left.is_some_and(|left| left.is_zero()) {
-            return Ok(false);
-        }
-        let timeout = left.and_then(|left| Timespec::try_from(left).ok());
-        match poll(&mut [PollFd::new(&self.inotify, PollFlags::IN)], timeout.as_ref()) {
-            Ok(ready) => Ok(ready > 0),
-            Err(Errno::INTR) => Ok(false),
-            Err(cause) => Err(Error::io("watch", &self.dir, cause.into())),
+        let watched = self.inotify.iter().map(|(inotify, _)| PollFd::new(inotify, PollFlags::IN));
+        let mut watched: Vec<_> = watched.collect();
+        let (mut pause, longest) = match self.inotify {
+            Some(_) => (PAUSE_WITH_INOTIFY, PAUSE_WITH_INOTIFY),
+            None => (FIRST_PAUSE, LONGEST_PAUSE),
+        };
+        loop {
+            let left = deadline.map_or(pause, |at| at.saturating_duration_since(Instant::now()));
+            if left.is_zero() {
+                return Ok(false);
+            }
+            match poll(&mut watched, Timespec::try_from(left.min(pause)).ok().as_ref()) {
+                Ok(0) if self.look() == self.seen => pause = longest.min(2 * pause),
+                Ok(_) => return Ok(true),
+                Err(Errno::INTR) => return Ok(false),
+                Err(cause) => return Err(Error::io("watch", self.dir.path(), cause.into())),
+            }
         }
     }
 }

@@ -33,13 +33,10 @@ impl Logger {
     }
 
     pub(crate) fn start(dir: &Directory, options: &Options, config: &Config) -> Result<Self> {
-        let retention = Retention::new(dir, options);
-        let attempt =
-            |make_room| Self::try_start(dir, options, config, retention.clone(), make_room);
+        let attempt = |make_room| Self::try_start(dir, options, config, make_room);
+        let has_retention = Retention::new(dir, options).is_some();
         threads::run(c"race-open", || match attempt(false) {
-            Err(error) if error.kind() == ErrorKind::DiskFull && retention.is_some() => {
-                attempt(true)
-            }
+            Err(error) if error.kind() == ErrorKind::DiskFull && has_retention => attempt(true),
             outcome => outcome,
         })
     }
@@ -48,12 +45,12 @@ impl Logger {
         dir: &Directory,
         options: &Options,
         config: &Config,
-        retention: Option<Retention>,
         make_room: bool,
     ) -> Result<Self> {
         let lease = Lease::acquire(dir.clone())?;
-        let mut recorder = reopen::catch_up(dir, &lease, options)?;
-        Retention::prepare(dir, &lease)?;
+        let mut recorder = reopen::catch_up(&lease, options)?;
+        let retention = Retention::new(lease.dir(), options);
+        Retention::prepare(lease.dir(), &lease)?;
         if let Some((retention, log)) = retention.as_ref().zip(lease.log()).filter(|_| make_room) {
             retention.make_room(log, &recorder.needs())?;
         }
@@ -198,6 +195,11 @@ impl Logger {
     /// deleted or cut. It never waits, and [`close`](Self::close) reports the same.
     pub fn failure(&self) -> Option<Error> {
         self.core.failure()
+    }
+
+    /// Whether the logging has stopped, so that every further append fails.
+    pub fn has_stopped(&self) -> bool {
+        self.core.has_stopped()
     }
 
     /// Whether no callback or release can follow. One can, after a close that timed out.

@@ -3,16 +3,17 @@
 
 use race_core::Lease;
 use race_index::IndexWriter;
-use race_logfile::{Directory, Item, Logfile, Step};
+use race_logfile::{Item, Logfile, Step};
 use race_snapshot::{Collector, Selection, Whole};
 
 use super::recorder::Recorder;
 use crate::read::{Scan, Wanted, replay};
 use crate::{Offset, Options, Result, Type};
 
-pub fn catch_up(dir: &Directory, lease: &Lease, options: &Options) -> Result<Recorder> {
+pub fn catch_up(lease: &Lease, options: &Options) -> Result<Recorder> {
+    let indexed = lease.log().map_or(Ok(Offset::ZERO), IndexWriter::believable_end)?;
     let mut recorder = Recorder {
-        index: IndexWriter::open(dir, lease.id(), lease.log().map_or(Offset::ZERO, Logfile::end))?,
+        index: IndexWriter::open(lease.dir(), lease.id(), lease.timeline(), indexed)?,
         collector: Collector::new(lease.id()),
         declarations: Default::default(),
         snapshot_every_bytes: options.snapshot_every_bytes,

@@ -63,7 +63,7 @@ int fork_a_worker() {
     }
     int status = -1;
     ACE_OS::waitpid(child, &status);
-    ACE_DEBUG((LM_INFO, "in the parent\n"));
+    for (int step = 0; step < 50; ++step) ACE_DEBUG((LM_INFO, "%d in the parent\n", step));
     std::printf("%d\n", static_cast<int>(child));
     return status == 0 ? 0 : 1;
 }

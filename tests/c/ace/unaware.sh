@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # librace_ace.so records a program that was built with no knowledge of it.
 #
-#     unaware.sh PROGRAM
+#     unaware.sh PROGRAM [TEST ROUTE]
 
 # shellcheck source=tests/c/check.sh
 source "$(dirname "$0")/../check.sh"
+script=$(realpath "$0")
 program=$1
 ulimit -c 0
 
@@ -57,11 +58,23 @@ the_last_message_before_an_abort_is_recorded() {
 a_forked_worker_records_in_a_log_of_its_own() {
     local child
     child=$("$1" fork)
-    contains "$(race cat log)" 'in the parent$'
+    same "$(race cat log | grep -oE '(started|[0-9]+ in the parent)$')" "$(echo started && seq -f '%g in the parent' 0 49)"
     contains "$(race cat "log.$child")" "$child.*in the child$"
     same "$(race cat log | grep -c 'in the child')" 0
     is_closed log
     is_closed "log.$child"
+}
+
+# Overlayfs, the root of a container, does not keep a lock that only a mapping holds.
+on_overlayfs() {
+    local isolate=(unshare --mount) mounts
+    [[ $EUID == 0 ]] || isolate+=(--map-root-user)
+    mkdir layers
+    # The layers are on a tmpfs, since this directory may be on an overlayfs itself.
+    mounts='mount -t tmpfs layers layers && cd layers && mkdir lower upper work merged &&
+        mount -t overlay overlay -o lowerdir=lower,upperdir=upper,workdir=work merged && cd merged'
+    "${isolate[@]}" sh -c "$mounts" || fail "this test needs to mount an overlayfs in a namespace of its own, and cannot"
+    "${isolate[@]}" sh -c "$mounts"' && exec "$@"' - "$script" "$program" "$@"
 }
 
 a_daemon_takes_over_the_log_of_its_parent() {
@@ -97,12 +110,18 @@ a_preloaded_program_whose_log_cannot_be_opened_logs_as_before() {
     same "$(grep -vc 'RACE is not recording' stderr)" 4004
 }
 
+if (($# > 1)); then
+    "${@:2}"
+    exit
+fi
+
 same "$(readelf -d "$program" | grep -c librace)" 0
 for route in svc_conf preload; do
     run every_message_is_recorded_up_to_the_exit $route
     run every_message_is_recorded_up_to_the_exit $route reopen
     run the_last_message_before_an_abort_is_recorded $route
     run a_forked_worker_records_in_a_log_of_its_own $route
+    run on_overlayfs a_forked_worker_records_in_a_log_of_its_own $route
     run a_daemon_takes_over_the_log_of_its_parent $route
     run standard_error_is_kept_and_the_type_is_changed_on_request $route
     run a_mistake_is_reported_through_ace $route

@@ -4,11 +4,12 @@
 
 use std::io::{self, IoSlice};
 use std::os::{fd::BorrowedFd, unix::fs::FileExt};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::{ffi::OsString, fs, path::Path};
+use std::{ffi::OsString, fs};
 
-use race_logfile::{Directory, Disk, File, FileInfo, FileMode, Lock, Open};
-use race_logfile::{STATUS_NAME, StatusFile, Storage};
+use race_logfile::{Directory, Disk, File, FileInfo, Lock, Open, PageCache, Permissions};
+use race_logfile::{STATUS_NAME, StatusFile, Storage, Time};
 
 use super::machine::{Inode, Machine};
 use super::model::Model;
@@ -68,6 +69,15 @@ impl SimulatedDisk {
     /// `machine` has been materialized.
     pub fn new(machine: Machine, model: Model, faults: Faults) -> Self {
         Self(Arc::new(Mutex::new(Shared { machine, model, moments: vec![], faults, mapped: None })))
+    }
+
+    /// What to open a logger on.
+    pub fn storage(&self) -> Arc<dyn Storage> {
+        Arc::new(SimulatedDir {
+            disk: self.clone(),
+            real: Arc::new(Disk::default()),
+            path: "".into(),
+        })
     }
 
     /// Changes the model, and keeps the moment. Meanwhile no call changes a file.
@@ -139,56 +149,84 @@ impl Shared {
     }
 }
 
-impl Storage for SimulatedDisk {
-    fn open(&self, path: &Path, how: Open) -> io::Result<Box<dyn File>> {
+/// A directory of the simulated disk. None is ever moved, so the machine knows it by its path.
+struct SimulatedDir {
+    disk: SimulatedDisk,
+    real: Arc<dyn Storage>,
+    path: PathBuf,
+}
+
+impl Storage for SimulatedDir {
+    fn open_dir(&self, path: &Path) -> io::Result<Arc<dyn Storage>> {
+        let whole = self.path.join(path);
+        let whole = whole.canonicalize().unwrap_or(whole);
+        let real = self.disk.call(Call::Open, &whole, |_, _| self.real.open_dir(path))?;
+        Ok(Arc::new(Self { disk: self.disk.clone(), real, path: whole }))
+    }
+
+    fn create_dir(&self, path: &Path, permissions: Permissions) -> io::Result<()> {
+        let whole = self.path.join(path);
+        self.disk.call(Call::Create, &whole, |shared, _| {
+            self.real.create_dir(path, permissions).map(|()| shared.machine.create_dir(&whole))
+        })
+    }
+
+    fn open(&self, name: &str, how: Open) -> io::Result<Box<dyn File>> {
         let call = if matches!(how, Open::Create(_)) { Call::Create } else { Call::Open };
-        self.call(call, path, |shared, _| {
-            let real = Disk.open(path, how)?;
+        let path = &*self.path.join(name);
+        self.disk.call(call, path, |shared, _| {
+            let real = self.real.open(name, how)?;
             if call == Call::Create {
                 shared.machine.create(path);
             }
-            let (disk, inode) = (self.clone(), shared.machine.inode(path));
+            let (disk, inode) = (self.disk.clone(), shared.machine.inode(path));
             Ok(Box::new(SimulatedFile { disk, real, inode, path: path.into(), how }) as _)
         })
     }
 
-    fn list(&self, dir: &Path) -> io::Result<Vec<OsString>> {
-        self.call(Call::List, dir, |_, _| Disk.list(dir))
-    }
-
-    fn create_dir(&self, dir: &Path, mode: FileMode) -> io::Result<()> {
-        self.call(Call::Create, dir, |shared, _| {
-            Disk.create_dir(dir, mode).map(|()| shared.machine.create_dir(dir))
+    fn examine(&self, name: &str) -> io::Result<FileInfo> {
+        let path = self.path.join(name);
+        self.disk.call(Call::Examine, &path, |shared, _| {
+            let info = self.real.examine(name)?;
+            Ok(FileInfo { inode: shared.machine.inode(&path), ..info })
         })
     }
 
-    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        self.call(Call::Rename, from, |shared, _| {
-            Disk.rename(from, to).map(|()| shared.machine.rename(from, Some(to)))
+    fn list(&self) -> io::Result<Vec<OsString>> {
+        self.disk.call(Call::List, &self.path, |_, _| self.real.list())
+    }
+
+    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        let (old, new) = (self.path.join(from), self.path.join(to));
+        self.disk.call(Call::Rename, &old, |shared, _| {
+            self.real.rename(from, to).map(|()| shared.machine.rename(&old, Some(&new)))
         })
     }
 
-    fn remove(&self, path: &Path) -> io::Result<()> {
-        self.call(Call::Remove, path, |shared, _| {
-            Disk.remove(path).map(|()| shared.machine.rename(path, None))
+    fn remove(&self, name: &str) -> io::Result<()> {
+        let path = self.path.join(name);
+        self.disk.call(Call::Remove, &path, |shared, _| {
+            self.real.remove(name).map(|()| shared.machine.rename(&path, None))
         })
     }
 
-    fn sync_dir(&self, dir: &Path) -> io::Result<()> {
-        self.call(Call::SyncDir, dir, |shared, fault| {
+    fn sync(&self) -> io::Result<()> {
+        self.disk.call(Call::SyncDir, &self.path, |shared, fault| {
             if fault != Some(Fault::Ignored) {
-                shared.machine.sync_dir(dir);
+                shared.machine.sync_dir(&self.path);
             }
             Ok(())
         })
     }
 
-    fn lock(&self, path: &Path) -> io::Result<Lock> {
-        self.call(Call::Lock, path, |_, _| Disk.lock(path))
+    fn lock(&self, name: &str) -> io::Result<Lock> {
+        self.disk.call(Call::Lock, &self.path.join(name), |_, _| self.real.lock(name))
     }
 
-    fn boot_id(&self) -> u64 {
-        self.shared().machine.boot_id
+    fn page_cache(&self) -> PageCache {
+        let boot_id = self.disk.shared().machine.boot_id;
+        let booted = Time(boot_id as i64);
+        PageCache { boot_id, booted, noted: booted, ..PageCache::default() }
     }
 }
 
@@ -258,13 +296,13 @@ impl File for SimulatedFile {
         Ok(FileInfo { inode: self.inode, ..info })
     }
 
-    fn descriptor(&self) -> BorrowedFd<'_> {
-        let descriptor = self.real.descriptor();
-        if self.how != Open::Read {
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        let descriptor = self.real.descriptor()?;
+        if self.how != Open::Read && self.path.extension().is_some_and(|it| it == "queue") {
             let mut shared = self.disk.shared();
             shared.look_at_mapping();
             shared.mapped = Some((self.inode, descriptor.try_clone_to_owned().unwrap().into()));
         }
-        descriptor
+        Some(descriptor)
     }
 }

@@ -73,7 +73,7 @@ impl Machine {
     }
 
     pub fn inode(&self, path: &Path) -> Inode {
-        self.names[path]
+        if path == &*self.root { DIRECTORY } else { self.names[path] }
     }
 
     pub fn file(&mut self, inode: Inode) -> &mut Contents {

@@ -26,7 +26,7 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(disk: &SimulatedDisk, mut options: Options, dir: PathBuf) -> Self {
-        options.storage(Arc::new(disk.clone()));
+        options.storage(disk.storage());
         Self { disk: disk.clone(), options, dir, logger: None, promise: None, errors: Vec::new() }
     }
 
