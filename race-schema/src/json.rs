@@ -6,7 +6,7 @@ use serde::ser::{Error as _, SerializeMap};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::{Declaration, Decoded, Encoding, Value};
+use crate::{Declaration, Decoded, Encoding, Value};
 
 /// A payload as JSON: an object for a struct, a message or a packet, a string for text, and base64 for bytes.
 /// `None` if the payload does not fit the declaration.
@@ -57,7 +57,7 @@ fn fits_a_value(number: &str) -> bool {
 
 /// A declaration as it comes from JSON, which must pass the same checks as any other.
 #[derive(Deserialize)]
-pub(super) struct Unchecked {
+pub(crate) struct Unchecked {
     name: String,
     #[serde(flatten)]
     encoding: Encoding,

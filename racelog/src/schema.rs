@@ -1,6 +1,7 @@
-//! Rust structs as declared types.
+//! Declared types, which let any reader decode a payload. A struct is declared with [`record!`](crate::record).
 
-use super::{Declaration, Encoding, Field, FieldKind, Layout};
+pub use race_schema::*;
+
 use crate::{AppendError, Draft, Result, Ticket};
 
 /// Implements [`Record`] for a struct, from the names of the fields to record.
@@ -75,90 +76,57 @@ pub trait Record: Sized {
     }
 }
 
-/// What a field of a [`Record`] can be: a [`Scalar`], an array of them, or [`Chars`].
-pub trait FieldType: Copy {
-    /// Its kind, or that of its elements.
-    const KIND: FieldKind;
-    /// The number of elements, if it is an array.
-    const COUNT: Option<u32>;
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    /// Writes the value at the start of `bytes`, in this machine's byte order.
-    fn store(self, bytes: &mut [u8]);
-}
-
-/// A number or a `bool`.
-pub trait Scalar: FieldType {}
-
-/// A string of fixed size, like C's `char[N]`. Zero bytes fill what the text leaves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(transparent)]
-pub struct Chars<const N: usize>(pub [u8; N]);
-
-impl<const N: usize> Chars<N> {
-    /// `None` if the text is longer than `N` bytes.
-    pub fn new(text: &str) -> Option<Self> {
-        let mut bytes = [0; N];
-        bytes.get_mut(..text.len())?.copy_from_slice(text.as_bytes());
-        Some(Self(bytes))
+    struct Sample {
+        on: bool,
+        small: i8,
+        price: f64,
+        symbol: Chars<4>,
+        lots: [i16; 2],
+        r#type: u64,
     }
-}
+    crate::record!(Sample { on, small, price, symbol, lots, r#type });
 
-impl Field {
-    /// The field that `get` reads. `get` is not called: it lets a macro name the field's type.
-    #[doc(hidden)]
-    pub fn of<R, T: FieldType>(name: &str, offset: u32, _get: fn(&R) -> T) -> Self {
-        Self { name: name.into(), kind: T::KIND, offset, count: T::COUNT }
+    #[test]
+    fn a_record_reads_back_field_by_field() {
+        let sample = Sample {
+            on: true,
+            small: -3,
+            price: 0.5,
+            symbol: Chars(*b"FULL"),
+            lots: [-2, 9],
+            r#type: u64::MAX,
+        };
+        let (declaration, payload) = (Sample::declaration("sample").unwrap(), sample.to_payload());
+        let Some(Decoded::Struct(fields)) = declaration.read(&payload) else { panic!("it fits") };
+        assert_eq!(fields.get("on"), Some(Value::Bool(true)));
+        assert_eq!(fields.get("small"), Some(Value::Signed(-3)));
+        assert_eq!(fields.get("price"), Some(Value::F64(0.5)));
+        assert_eq!(fields.get("symbol"), Some(Value::Text(b"FULL")));
+        assert_eq!(fields.get("type"), Some(Value::Unsigned(u64::MAX)));
+        let Some(Value::Array(lots)) = fields.get("lots") else { panic!("lots is an array") };
+        assert_eq!(lots.iter().collect::<Vec<_>>(), [Value::Signed(-2), Value::Signed(9)]);
+        assert!(declaration.read(&payload[1..]).is_none());
     }
-}
 
-macro_rules! numbers {
-    ($($number:ty => $kind:expr),+) => {$(
-        impl Scalar for $number {}
-
-        impl FieldType for $number {
-            const KIND: FieldKind = { use FieldKind::*; $kind };
-            const COUNT: Option<u32> = None;
-
-            #[inline]
-            fn store(self, bytes: &mut [u8]) {
-                bytes[..size_of::<Self>()].copy_from_slice(&self.to_ne_bytes());
-            }
+    #[test]
+    fn padding_is_recorded_as_zeros_and_packed_structs_have_none() {
+        #[repr(C)]
+        struct Padded {
+            a: u8,
+            b: u32,
         }
-    )+};
-}
-
-numbers!(i8 => I8, i16 => I16, i32 => I32, i64 => I64, isize => if isize::BITS == 64 { I64 } else { I32 });
-numbers!(u8 => U8, u16 => U16, u32 => U32, u64 => U64, usize => if usize::BITS == 64 { U64 } else { U32 });
-numbers!(f32 => F32, f64 => F64);
-
-impl Scalar for bool {}
-
-impl FieldType for bool {
-    const KIND: FieldKind = FieldKind::Bool;
-    const COUNT: Option<u32> = None;
-
-    #[inline]
-    fn store(self, bytes: &mut [u8]) {
-        bytes[0] = self.into();
-    }
-}
-
-impl<T: Scalar, const N: usize> FieldType for [T; N] {
-    const KIND: FieldKind = T::KIND;
-    const COUNT: Option<u32> = Some(N as u32);
-
-    fn store(self, bytes: &mut [u8]) {
-        for (element, place) in self.into_iter().zip(bytes.chunks_exact_mut(size_of::<T>())) {
-            element.store(place);
+        #[repr(C, packed)]
+        struct Packed {
+            a: u8,
+            b: u32,
         }
-    }
-}
-
-impl<const N: usize> FieldType for Chars<N> {
-    const KIND: FieldKind = FieldKind::Char;
-    const COUNT: Option<u32> = Some(N as u32);
-
-    fn store(self, bytes: &mut [u8]) {
-        bytes[..N].copy_from_slice(&self.0);
+        crate::record!(Padded { a, b });
+        crate::record!(Packed { a, b });
+        assert_eq!(Padded { a: 1, b: u32::MAX }.to_payload(), [1, 0, 0, 0, 255, 255, 255, 255]);
+        assert_eq!(Packed { a: 1, b: u32::MAX }.to_payload(), [1, 255, 255, 255, 255]);
     }
 }

@@ -1,6 +1,6 @@
 //! The values of a struct's fields.
 
-use super::{ByteOrder, Field, FieldKind, Layout};
+use crate::{ByteOrder, Field, FieldKind, Layout};
 
 /// A payload and the layout that it fits.
 #[derive(Clone, Copy, Debug)]
@@ -38,7 +38,7 @@ pub struct Array<'a> {
 
 impl<'a> Fields<'a> {
     /// The layout must be a declaration's, so that every field lies within its size.
-    pub(super) fn new(layout: &'a Layout, payload: &'a [u8]) -> Option<Self> {
+    pub(crate) fn new(layout: &'a Layout, payload: &'a [u8]) -> Option<Self> {
         (payload.len() == layout.size_bytes as usize).then_some(Self { layout, payload })
     }
 

@@ -7,7 +7,7 @@
 //! field        length of the rest u16 | kind u8 | offset u32 | count u32 | name length u8 | name | (later additions)
 //! ```
 
-use super::{ByteOrder, Declaration, Encoding, Field, FieldKind, Layout};
+use crate::{ByteOrder, Declaration, Encoding, Field, FieldKind, Layout};
 use crate::{Error, ErrorKind, Result};
 
 const BYTES: u8 = 0;
@@ -78,7 +78,7 @@ fn put_layout(out: &mut Vec<u8>, layout: &Layout) {
 }
 
 /// Bytes not yet parsed. Each method gives `None` if they are too few, or a name is not UTF-8.
-pub(super) struct Input<'a>(pub &'a [u8]);
+pub(crate) struct Input<'a>(pub &'a [u8]);
 
 impl<'a> Input<'a> {
     pub fn bytes(&mut self, count: impl Into<usize>) -> Option<&'a [u8]> {

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::wire::Input;
-use super::{Declaration, Encoding, Fields};
+use crate::wire::Input;
+use crate::{Declaration, Encoding, Fields};
 
 /// A payload that fits its [`Encoding`].
 #[derive(Clone, Copy, Debug)]

@@ -1,15 +1,5 @@
 use super::*;
 
-struct Sample {
-    on: bool,
-    small: i8,
-    price: f64,
-    symbol: Chars<4>,
-    lots: [i16; 2],
-    r#type: u64,
-}
-crate::record!(Sample { on, small, price, symbol, lots, r#type });
-
 fn field(name: &str, kind: FieldKind, offset: u32, count: Option<u32>) -> Field {
     Field { name: name.into(), kind, offset, count }
 }
@@ -117,46 +107,6 @@ fn bad_layouts_are_refused_with_the_cause() {
         let message = declare(8, ByteOrder::Little, fields).unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");
     }
-}
-
-#[test]
-fn a_record_reads_back_field_by_field() {
-    let sample = Sample {
-        on: true,
-        small: -3,
-        price: 0.5,
-        symbol: Chars(*b"FULL"),
-        lots: [-2, 9],
-        r#type: u64::MAX,
-    };
-    let (declaration, payload) = (Sample::declaration("sample").unwrap(), sample.to_payload());
-    let fields = values(&declaration, &payload);
-    assert_eq!(fields.get("on"), Some(Value::Bool(true)));
-    assert_eq!(fields.get("small"), Some(Value::Signed(-3)));
-    assert_eq!(fields.get("price"), Some(Value::F64(0.5)));
-    assert_eq!(fields.get("symbol"), Some(Value::Text(b"FULL")));
-    assert_eq!(fields.get("type"), Some(Value::Unsigned(u64::MAX)));
-    let Some(Value::Array(lots)) = fields.get("lots") else { panic!("lots is an array") };
-    assert_eq!(lots.iter().collect::<Vec<_>>(), [Value::Signed(-2), Value::Signed(9)]);
-    assert!(declaration.read(&payload[1..]).is_none());
-}
-
-#[test]
-fn padding_is_recorded_as_zeros_and_packed_structs_have_none() {
-    #[repr(C)]
-    struct Padded {
-        a: u8,
-        b: u32,
-    }
-    #[repr(C, packed)]
-    struct Packed {
-        a: u8,
-        b: u32,
-    }
-    crate::record!(Padded { a, b });
-    crate::record!(Packed { a, b });
-    assert_eq!(Padded { a: 1, b: u32::MAX }.to_payload(), [1, 0, 0, 0, 255, 255, 255, 255]);
-    assert_eq!(Packed { a: 1, b: u32::MAX }.to_payload(), [1, 255, 255, 255, 255]);
 }
 
 #[test]

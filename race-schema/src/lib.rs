@@ -1,33 +1,32 @@
 //! Declared types: a name and an encoding that travel in the log, so that any reader can decode a payload.
 //!
 //! ```
-//! use racelog::schema::{Declaration, Decoded, Encoding};
+//! use race_schema::{Declaration, Decoded, Encoding};
 //!
 //! let declaration = Declaration::new("note", Encoding::Text)?;
 //! assert!(matches!(declaration.read(b"hello"), Some(Decoded::Text(b"hello"))));
-//! # Ok::<(), racelog::Error>(())
+//! # Ok::<(), race_logfile::Error>(())
 //! ```
-//!
-//! A struct is declared with [`record!`](crate::record).
+#![forbid(unsafe_code)]
 
+mod field_type;
 #[cfg(feature = "json")]
 mod json;
 mod layout;
 mod payload;
-mod record;
 #[cfg(test)]
 mod tests;
 mod value;
 mod wire;
 
+pub use field_type::{Chars, FieldType, Scalar};
 #[cfg(feature = "json")]
 pub use json::to_json;
 pub use layout::{ByteOrder, Field, FieldKind, Layout, MAX_FIELDS};
 pub use payload::{Decoded, Level, Message, Packet};
-pub use record::{Chars, FieldType, Record, Scalar};
 pub use value::{Array, Fields, Value};
 
-use crate::{Error, ErrorKind, Result};
+use race_logfile::{Error, ErrorKind, Result};
 
 /// The longest name of a type or a field.
 pub const MAX_NAME_BYTES: usize = 255;

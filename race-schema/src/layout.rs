@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::check_name;
-use crate::MAX_PAYLOAD_BYTES;
+use race_logfile::MAX_PAYLOAD_BYTES;
+
+use crate::check_name;
 
 /// The most fields in a layout. An array is one field.
 pub const MAX_FIELDS: usize = 1024;
@@ -120,7 +121,7 @@ impl Field {
 }
 
 impl Layout {
-    pub(super) fn check(&self) -> Result<(), String> {
+    pub(crate) fn check(&self) -> Result<(), String> {
         if self.size_bytes as usize > MAX_PAYLOAD_BYTES {
             return Err(format!(
                 "a struct has at most {MAX_PAYLOAD_BYTES} bytes, not {}",
