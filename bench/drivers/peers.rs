@@ -13,7 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 /// Far above the default of 8 KiB, which would handicap the peers with system calls.
 const BUFFER_BYTES: usize = 256 << 10;
 
-trait Recorder: Sync {
+trait Peer: Sync {
     fn append(&self, payload: &[u8]) -> Result<()>;
     /// Returns once the kernel has every entry.
     fn finish(&self) -> Result<()>;
@@ -22,7 +22,7 @@ trait Recorder: Sync {
 /// What one would write by hand: length, type and time, then the payload.
 struct Buffered(Mutex<BufWriter<File>>);
 
-impl Recorder for Buffered {
+impl Peer for Buffered {
     fn append(&self, payload: &[u8]) -> Result<()> {
         let mut header = [0; 16];
         header[..4].copy_from_slice(&u32::try_from(payload.len())?.to_le_bytes());
@@ -52,7 +52,7 @@ impl Mcap {
     }
 }
 
-impl Recorder for Mcap {
+impl Peer for Mcap {
     fn append(&self, payload: &[u8]) -> Result<()> {
         let (channel_id, time) = (self.channel_id, now_ns()?);
         let header = mcap::records::MessageHeader {
@@ -71,7 +71,7 @@ impl Recorder for Mcap {
 }
 
 /// Each append is a durable commit.
-impl Recorder for okaywal::WriteAheadLog {
+impl Peer for okaywal::WriteAheadLog {
     fn append(&self, payload: &[u8]) -> Result<()> {
         let mut entry = self.begin_entry()?;
         entry.write_chunk(payload)?;
@@ -102,7 +102,7 @@ fn argument(name: &str) -> Result<String> {
         .with_context(|| format!("the argument {name}= is missing"))
 }
 
-fn rate(recorder: impl Recorder) -> Result<()> {
+fn rate(recorder: impl Peer) -> Result<()> {
     let thread_count: usize = argument("threads")?.parse()?;
     let share = argument("entries")?.parse::<usize>()? / thread_count;
     let payload: Vec<u8> = (b'a'..=b'z').cycle().take(argument("bytes")?.parse()?).collect();

@@ -22,11 +22,11 @@ pub struct Series {
     pub values: Vec<f64>,
     pub outside: bool,
     /// On the subject it bounds the median; on any other, the subject's median divided by this one's.
-    pub target: Option<Target>,
+    pub target: Option<Goal>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub enum Target {
+pub enum Goal {
     AtLeast(f64),
     AtMost(f64),
     Under(f64),
@@ -43,7 +43,7 @@ impl Figure {
         }
     }
 
-    pub fn target(mut self, name: &str, target: Target) -> Self {
+    pub fn target(mut self, name: &str, target: Goal) -> Self {
         self.series
             .iter_mut()
             .filter(|series| series.name == name)
@@ -51,7 +51,7 @@ impl Figure {
         self
     }
 
-    pub fn target_for_outsiders(mut self, target: Target) -> Self {
+    pub fn target_for_outsiders(mut self, target: Goal) -> Self {
         self.series
             .iter_mut()
             .filter(|series| series.outside)
@@ -76,9 +76,9 @@ impl Figure {
     pub fn meets_target(&self, series: &Series) -> Option<bool> {
         let value = if series.name == self.subject { series.median() } else { self.ratio(series) }?;
         Some(match series.target? {
-            Target::AtLeast(bound) => value >= bound,
-            Target::AtMost(bound) => value <= bound,
-            Target::Under(bound) => value < bound,
+            Goal::AtLeast(bound) => value >= bound,
+            Goal::AtMost(bound) => value <= bound,
+            Goal::Under(bound) => value < bound,
         })
     }
 }
@@ -99,7 +99,7 @@ impl Series {
     }
 }
 
-impl fmt::Display for Target {
+impl fmt::Display for Goal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::AtLeast(bound) => write!(f, "≥ {bound}"),
@@ -120,7 +120,7 @@ pub fn rounded(value: f64) -> String {
 mod tests {
     use super::*;
 
-    fn verdicts(race: &[f64], peer: &[f64], name: &str, target: Target) -> Vec<Option<bool>> {
+    fn verdicts(race: &[f64], peer: &[f64], name: &str, target: Goal) -> Vec<Option<bool>> {
         let series = vec![
             Series::new("race", race.to_vec(), false),
             Series::new("peer", peer.to_vec(), false),
@@ -132,19 +132,19 @@ mod tests {
     #[test]
     fn a_peers_target_bounds_the_ratio_of_the_medians() {
         let (race, peer) = ([90.0, 1.0, 30.0], [12.0, 8.0]);
-        assert_eq!(verdicts(&race, &peer, "peer", Target::AtLeast(3.0)), [None, Some(true)]);
-        assert_eq!(verdicts(&race, &peer, "peer", Target::AtLeast(3.1)), [None, Some(false)]);
-        assert_eq!(verdicts(&race, &peer, "peer", Target::Under(3.0)), [None, Some(false)]);
+        assert_eq!(verdicts(&race, &peer, "peer", Goal::AtLeast(3.0)), [None, Some(true)]);
+        assert_eq!(verdicts(&race, &peer, "peer", Goal::AtLeast(3.1)), [None, Some(false)]);
+        assert_eq!(verdicts(&race, &peer, "peer", Goal::Under(3.0)), [None, Some(false)]);
     }
 
     #[test]
     fn the_subjects_target_bounds_its_own_median() {
-        assert_eq!(verdicts(&[30.0], &[10.0], "race", Target::AtMost(29.0)), [Some(false), None]);
+        assert_eq!(verdicts(&[30.0], &[10.0], "race", Goal::AtMost(29.0)), [Some(false), None]);
     }
 
     #[test]
     fn a_target_against_a_missing_peer_is_never_met() {
-        assert_eq!(verdicts(&[30.0], &[], "peer", Target::AtLeast(1.0)), [None, None]);
+        assert_eq!(verdicts(&[30.0], &[], "peer", Goal::AtLeast(1.0)), [None, None]);
     }
 
     #[test]

@@ -19,7 +19,7 @@ use clap::Parser;
 use clap::builder::{PossibleValue, PossibleValuesParser};
 
 use crate::measures::MEASURES;
-use crate::suite::{Settings, Suite};
+use crate::suite::{Suite, SuiteSettings};
 
 /// Measures RACE side by side with other recorders.
 #[derive(Parser)]
@@ -29,7 +29,7 @@ struct Arguments {
     measures: Vec<String>,
 
     #[command(flatten)]
-    settings: Settings,
+    settings: SuiteSettings,
 
     /// Measure nothing, and put the saved figures into this page and a chart beside it
     #[arg(long, value_name = "PAGE", exclusive = true)]

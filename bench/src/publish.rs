@@ -49,7 +49,7 @@ fn fill(page: &str, section: &str, content: &str) -> Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::figure::{Series, Target};
+    use crate::figure::{Goal, Series};
 
     #[test]
     fn the_page_gets_the_new_figures_names_missing_peers_and_omits_outsiders() {
@@ -65,7 +65,7 @@ mod tests {
             let series =
                 series.map(|(name, values, outside)| Series::new(name, values, outside)).into();
             let figures = [Figure::new("Rate", "u", "race", series)
-                .target("absentee", Target::AtLeast(2.0))
+                .target("absentee", Goal::AtLeast(2.0))
                 .charted(true)];
             MEASURES.iter().for_each(|measure| save(dir.path(), measure.name, &figures).unwrap());
             publish(dir.path(), &page).unwrap();

@@ -52,12 +52,12 @@ impl Check {
 
 /// What a scan found.
 #[derive(Debug, Default, PartialEq)]
-pub struct Tally {
+pub struct Scanned {
     entries: u64,
     payload_bytes: u64,
 }
 
-impl Tally {
+impl Scanned {
     pub fn add(&mut self, payload: &[u8]) {
         self.entries += 1;
         self.payload_bytes += payload.len() as u64;
@@ -71,9 +71,9 @@ impl Tally {
 }
 
 /// Entries that a driver left in the queue do not count: they were not written in the time that it reported.
-pub fn scan_race(dir: &Path) -> Result<Tally> {
+pub fn scan_race(dir: &Path) -> Result<Scanned> {
     let mut reader = Log::open(dir)?.read(&Query { reach: Reach::Written, ..Query::default() })?;
-    let mut tally = Tally::default();
+    let mut tally = Scanned::default();
     while let Some(item) = reader.next()? {
         match item {
             Item::Entry(entry) => tally.add(entry.payload()),

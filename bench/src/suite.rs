@@ -13,7 +13,7 @@ use crate::measures::LongLogs;
 use crate::scratch::Scratch;
 
 #[derive(clap::Args)]
-pub struct Settings {
+pub struct SuiteSettings {
     /// Run only these contenders, where a measure has several
     #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
     only: Vec<String>,
@@ -40,7 +40,7 @@ pub struct Settings {
 }
 
 pub struct Suite {
-    settings: Settings,
+    settings: SuiteSettings,
     contenders: Vec<Contender>,
     pub scratch: Scratch,
     pub race_command: PathBuf,
@@ -50,7 +50,7 @@ pub struct Suite {
 
 impl Suite {
     /// `release` holds what Cargo built, and `home` what make did.
-    pub fn new(settings: Settings, release: &Path, home: &Path) -> Result<Self> {
+    pub fn new(settings: SuiteSettings, release: &Path, home: &Path) -> Result<Self> {
         ensure!(
             settings.scale > 0.0 && settings.scale <= 100.0,
             "--scale must be above 0 and at most 100"

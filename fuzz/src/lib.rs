@@ -12,12 +12,12 @@ pub mod seal;
 use std::path::Path;
 use std::{collections::BTreeMap, fs, sync::LazyLock};
 
-use race_logfile::{Directory, Logfile, part_name};
+use race_logfile::{Directory, Survey, part_name};
 
 /// The log that every run starts from.
 pub struct Kept {
     /// Its survey.
-    pub log: Logfile,
+    pub log: Survey,
     /// The name of its last part.
     pub last_part: String,
     /// The contents of its files.
@@ -30,7 +30,7 @@ pub const CURSOR_FILE: &str = "cursors/billing";
 /// See [`Kept`].
 pub static KEPT: LazyLock<Kept> = LazyLock::new(|| {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/logs/v1");
-    let log = Logfile::open(Directory::on_disk(&path).unwrap()).unwrap();
+    let log = Survey::open(Directory::on_disk(&path).unwrap()).unwrap();
     let names = log.dir().names().unwrap().into_iter().filter(|name| name.starts_with("race"));
     let read = |name: String| (name.clone(), fs::read(path.join(name)).unwrap());
     let files = names.chain([CURSOR_FILE.into()]).map(read).collect();

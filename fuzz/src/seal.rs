@@ -1,6 +1,6 @@
 //! Gives bytes the checksums that `docs/format.md` asks for.
 
-use race_logfile::record::FRAME_BYTES;
+use race_logfile::file_header::FRAME_BYTES;
 use race_logfile::{Binding, HEADER_BYTES, Header, Offset, PART_HEADER_BYTES, PartHeader};
 use race_logfile::{Salt, crc::Crc};
 

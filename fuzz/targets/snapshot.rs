@@ -4,14 +4,14 @@
 use std::{ops::Range, sync::LazyLock};
 
 use race_fuzz::{KEPT, exercise, mutate, seal};
-use race_logfile::{HEADER_BYTES, Item, Offset};
+use race_logfile::{HEADER_BYTES, Offset, RawItem};
 use race_snapshot::{Keyed, Whole};
 
 /// Where those payloads are in the kept log's last part.
 static PAYLOADS: LazyLock<Vec<Range<usize>>> = LazyLock::new(|| {
     let (mut reader, mut payloads) = (KEPT.log.reader(), Vec::new());
     while let Some(item) = reader.next().unwrap() {
-        if let Item::Entry(offset, entry) = item
+        if let RawItem::Entry(offset, entry) = item
             && entry.header.kind.is_of_snapshot()
             && offset.part == KEPT.log.end().part
         {

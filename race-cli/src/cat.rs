@@ -12,7 +12,7 @@ use crate::print::{Format, Printer};
 use crate::receipts::Receipts;
 use crate::relay::Relay;
 use crate::report::Outcome;
-use crate::select::Window;
+use crate::select::WindowArgs;
 use crate::time;
 use crate::withheld::Withheld;
 
@@ -53,7 +53,7 @@ pub struct Cat {
     cursor: Option<String>,
 
     #[command(flatten)]
-    window: Window,
+    window: WindowArgs,
 }
 
 impl Cat {
@@ -81,7 +81,8 @@ impl Cat {
             None => {}
         }
 
-        let mut run = Run { reader: log.read(&query)?, relay, receipts: cursor.map(Receipts::new) };
+        let mut run =
+            CatRun { reader: log.read(&query)?, relay, receipts: cursor.map(Receipts::new) };
         let printed = match &interrupt {
             Some(interrupt) => run.follow(interrupt, query.until, withheld),
             None => run.print_all(query == Query::default()),
@@ -92,13 +93,13 @@ impl Cat {
     }
 }
 
-struct Run<'a> {
+struct CatRun<'a> {
     reader: Reader,
     relay: Relay<'a, Printer>,
     receipts: Option<Receipts>,
 }
 
-impl Run<'_> {
+impl CatRun<'_> {
     fn print_all(&mut self, is_whole_log: bool) -> Result<()> {
         while self.print_batch()? {}
         if is_whole_log { self.relay.sink.print_mark() } else { Ok(()) }

@@ -40,12 +40,12 @@ impl Interrupt {
     }
 
     /// Like [`catch`](Self::catch), for a command that may be stuck on an output that nobody reads:
-    /// if it is still running `patience` after the signal, it fails.
-    pub fn catch_for(patience: Duration) -> Result<Self> {
+    /// if it is still running `grace` after the signal, it fails.
+    pub fn catch_for(grace: Duration) -> Result<Self> {
         let mut wake = Self::catch()?.wake;
         thread::spawn(move || {
             if wake.read_exact(&mut [0]).is_ok() {
-                thread::sleep(patience);
+                thread::sleep(grace);
                 process::exit(1);
             }
         });

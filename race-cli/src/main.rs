@@ -48,7 +48,7 @@ struct Cli {
 enum Command {
     Write(write::Write),
     Cat(cat::Cat),
-    State(state::State),
+    State(state::StateCommand),
     Info(info::Info),
     Verify(verify::Verify),
     Export(export::Export),

@@ -4,7 +4,7 @@ use anyhow::Result;
 use racelog::{Entry, Gap, Item, State};
 
 use crate::report::{Outcome, warn};
-use crate::select::Which;
+use crate::select::FilterArgs;
 
 /// Where entries go.
 pub trait Sink {
@@ -14,12 +14,12 @@ pub trait Sink {
 
 pub struct Relay<'a, S> {
     pub sink: S,
-    which: &'a Which,
+    which: &'a FilterArgs,
     damaged: bool,
 }
 
 impl<'a, S: Sink> Relay<'a, S> {
-    pub fn new(which: &'a Which, sink: S) -> Self {
+    pub fn new(which: &'a FilterArgs, sink: S) -> Self {
         Self { sink, which, damaged: false }
     }
 

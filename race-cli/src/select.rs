@@ -73,7 +73,7 @@ pub fn resolve_types(log: &Log, types: &[TypeArg]) -> Result<Vec<Type>> {
 /// Which entries, by type and key.
 #[derive(Args)]
 #[command(next_help_heading = "Filters")]
-pub struct Which {
+pub struct FilterArgs {
     /// Only this type, by number or name; may be repeated
     #[arg(long = "type", value_name = "TYPE")]
     types: Vec<TypeArg>,
@@ -83,7 +83,7 @@ pub struct Which {
     key: Option<OsString>,
 }
 
-impl Which {
+impl FilterArgs {
     pub fn filter(&self, log: &Log) -> Result<Filter> {
         Ok(Filter {
             types: resolve_types(log, &self.types)?,
@@ -113,9 +113,9 @@ impl Which {
 /// Which entries, by type, key, time and place.
 #[derive(Args)]
 #[command(next_help_heading = "Filters")]
-pub struct Window {
+pub struct WindowArgs {
     #[command(flatten)]
-    pub which: Which,
+    pub which: FilterArgs,
 
     /// Only entries stamped at this time or later
     #[arg(long, value_name = "TIME", value_parser = time::parse_argument, allow_hyphen_values = true)]
@@ -138,7 +138,7 @@ pub struct Window {
     pub with_state: bool,
 }
 
-impl Window {
+impl WindowArgs {
     pub fn query(&self, log: &Log) -> Result<Query> {
         let Self { since, until, from, tail, .. } = *self;
         let since = since.map(|since| since.first);

@@ -43,7 +43,7 @@ pub struct Ship {
 
     /// What a record's value holds
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: ShipFormat,
 
     /// Give up if Kafka acknowledges nothing for this long [default: 60s, or never with --follow]
     #[arg(long, value_name = "DURATION", value_parser = racelog::parse_duration)]
@@ -63,7 +63,7 @@ pub struct Ship {
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
-enum Format {
+enum ShipFormat {
     /// The payload as it is, with the type's declaration in a header
     #[default]
     Raw,
@@ -87,7 +87,7 @@ mod with_kafka {
     use indicatif::{ProgressBar, ProgressFinish};
     use race_kafka::{Event, Shipment};
 
-    use super::{Format, Ship};
+    use super::{Ship, ShipFormat};
     use crate::interrupt::Interrupt;
     use crate::report::{Outcome, Usage, count, warn};
 
@@ -129,8 +129,8 @@ mod with_kafka {
             shipment.timeout = self.timeout.or((!self.follow).then_some(Shipment::TIMEOUT));
             shipment.skip.clone_from(&self.skip);
             shipment.format = match self.format {
-                Format::Raw => race_kafka::Format::Raw,
-                Format::Json => race_kafka::Format::Json,
+                ShipFormat::Raw => race_kafka::ShipFormat::Raw,
+                ShipFormat::Json => race_kafka::ShipFormat::Json,
             };
             if let Some(file) = &self.config {
                 shipment.settings.read_file(file)?;

@@ -9,13 +9,13 @@ use racelog::{At, Log, Offset};
 use crate::print::{Format, Printer};
 use crate::relay::Relay;
 use crate::report::{Outcome, count, describe, warn};
-use crate::select::Which;
+use crate::select::FilterArgs;
 use crate::time;
 
 /// Print the latest entry of every live key, now or at an earlier moment
 #[derive(Args)]
 #[command(after_help = time::HELP)]
-pub struct State {
+pub struct StateCommand {
     /// The log's directory
     #[arg(value_hint = ValueHint::DirPath)]
     dir: PathBuf,
@@ -29,10 +29,10 @@ pub struct State {
     format: Format,
 
     #[command(flatten)]
-    which: Which,
+    which: FilterArgs,
 }
 
-impl State {
+impl StateCommand {
     pub fn run(self) -> Result<Outcome> {
         let log = Log::open(&self.dir)?;
         let filter = self.which.filter(&log)?;

@@ -251,7 +251,7 @@ fn a_newer_format_gives_1_and_its_version() {
     let specimen = Specimen::closed("sync-interval=1s");
     specimen.edit("race_000001.log", |bytes| {
         bytes[8] = 3;
-        let checksum = race_logfile::record::checksum(&bytes[..64]);
+        let checksum = race_logfile::file_header::checksum(&bytes[..64]);
         bytes[12..16].copy_from_slice(&checksum.to_le_bytes());
     });
     specimen.expect([1; 3], [""; 2], "race_000001.log has format version 3");

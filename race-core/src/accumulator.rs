@@ -4,7 +4,7 @@ use std::io::IoSlice;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Release;
 
-use race_logfile::{Entry, HEADER_BYTES, Header, Offset, PartWriter, Result, Salt, crc::Crc};
+use race_logfile::{HEADER_BYTES, Header, Offset, PartWriter, RawEntry, Result, Salt, crc::Crc};
 use zerocopy::IntoBytes;
 
 use crate::parcel::{Callback, fragments};
@@ -85,7 +85,7 @@ impl Accumulator {
         self.start = self.end;
     }
 
-    pub fn add_own(&mut self, entry: Entry<'_>) {
+    pub fn add_own(&mut self, entry: RawEntry<'_>) {
         let mut bytes = Vec::with_capacity(entry.header.size_bytes() as usize);
         entry.encode(self.salt.at(self.end.offset), &mut bytes);
         self.pieces.push(Piece::Own(bytes));

@@ -11,8 +11,10 @@
 
 use std::{ops::Range, sync::Arc};
 
-use race_logfile::record::Record;
-use race_logfile::{Condition, Directory, Entry, Error, ErrorKind, Lock, LogFile, LogId, Logfile};
+use race_logfile::file_header::FileHeader;
+use race_logfile::{
+    Condition, Directory, Error, ErrorKind, Lock, LogFile, LogId, RawEntry, Survey,
+};
 use race_logfile::{FileInfo, Permissions, TimelineId};
 use race_logfile::{
     MAX_PART_BYTES, MAX_PART_NUMBER, Note, Offset, PartHeader, PartWriter, QueueMark, Result,
@@ -42,7 +44,7 @@ pub struct Lease {
     pub(crate) status_file: StatusFile,
     pub(crate) status: Status,
     lock: Arc<dyn Send + Sync>,
-    log: Option<Logfile>,
+    log: Option<Survey>,
     salvage: Salvage,
     /// Where the last writer had its queue.
     old_path: Option<QueuePath>,
@@ -63,11 +65,11 @@ impl Lease {
         // The directory's lock holds even if somebody deletes or replaces the status.
         let lock = Arc::new([take_lock(&dir, STATUS_NAME)?, take_lock(&dir, ".")?]);
         let dir = permitted()?;
-        let log = Logfile::survey(dir.clone(), Some(&status_file), None)?;
+        let log = Survey::with_writer(dir.clone(), Some(&status_file), None)?;
         let found = log.as_ref().and_then(|log| log.status().copied());
         let salvage = log.as_ref().map(Salvage::read).transpose()?.unwrap_or_default();
 
-        let end = log.as_ref().map_or(Offset::ZERO, Logfile::end);
+        let end = log.as_ref().map_or(Offset::ZERO, Survey::end);
         let last_part =
             log.as_ref().and_then(|log| log.listed_parts().last().copied()).unwrap_or(0);
         // A status that is lost may have reserved any number that a writer could have reached.
@@ -113,7 +115,7 @@ impl Lease {
     }
 
     /// The log as it was left, unless it is new.
-    pub fn log(&self) -> Option<&Logfile> {
+    pub fn log(&self) -> Option<&Survey> {
         self.log.as_ref()
     }
 
@@ -129,7 +131,7 @@ impl Lease {
 
     pub(crate) fn opening(&self) -> Opening {
         Opening {
-            clean: self.log.as_ref().is_none_or(Logfile::is_clean),
+            clean: self.log.as_ref().is_none_or(Survey::is_clean),
             recovered_entries: self.salvage.entries(),
             unreadable_bytes: self.salvage.unreadable_bytes,
         }
@@ -229,7 +231,7 @@ impl Lease {
     }
 
     /// Makes all that is valid durable, and sets aside the parts beyond a torn tail.
-    fn secure(&self, log: &Logfile) -> Result<()> {
+    fn secure(&self, log: &Survey) -> Result<()> {
         let (from, end) = (self.status.durable, log.end());
         for name in self
             .dir
@@ -271,7 +273,7 @@ impl Lease {
         let (salt, preamble) = (Salt::from(self.status.id), observer.preamble());
         let mut part = PartWriter::resume(file.clone(), self.status.id, start);
         let mut pending = Vec::new();
-        let mut add = |entry: Entry<'_>, must_fit: bool| -> Result<bool> {
+        let mut add = |entry: RawEntry<'_>, must_fit: bool| -> Result<bool> {
             let offset = part.end().plus(pending.len() as u32);
             if must_fit && u64::from(offset.byte) + u64::from(entry.header.size_bytes()) > limit {
                 return Ok(false);
@@ -293,7 +295,7 @@ impl Lease {
             let is_added = match find {
                 Salvaged::Entry(entry) => add(entry, must_fit)?,
                 Salvaged::Gap(gap) => {
-                    add(Entry::new(Type::GAP, Time::now(), &gap.encode()), must_fit)?
+                    add(RawEntry::new(Type::GAP, Time::now(), &gap.encode()), must_fit)?
                 }
             };
             if !is_added {

@@ -4,7 +4,7 @@
 //!
 //! ```
 //! use race_core::{Config, Lease, Logger};
-//! use race_logfile::{Directory, Item, Logfile, Type};
+//! use race_logfile::{Directory, RawItem, Survey, Type};
 //!
 //! # let scratch = tempfile::tempdir()?;
 //! let dir = Directory::on_disk(scratch.path())?;
@@ -12,8 +12,8 @@
 //! let ticket = logger.entry(Type(7)).copy(b"hello")?;
 //! logger.wait_durable(ticket)?;
 //!
-//! let mut reader = Logfile::open(dir)?.reader();
-//! assert!(matches!(reader.next()?, Some(Item::Entry(_, entry)) if entry.payload == b"hello"));
+//! let mut reader = Survey::open(dir)?.reader();
+//! assert!(matches!(reader.next()?, Some(RawItem::Entry(_, entry)) if entry.payload == b"hello"));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 

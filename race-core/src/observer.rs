@@ -2,7 +2,7 @@
 
 use std::{any::Any, time::Instant};
 
-use race_logfile::{Entry, Offset, Stretch, Time, Type};
+use race_logfile::{Offset, RawEntry, Stretch, Time, Type};
 
 /// An entry of RACE's own. It bypasses the queue, so the logger thread never waits for itself.
 #[derive(Clone, Debug)]
@@ -23,10 +23,10 @@ impl OwnEntry {
         Self { kind, key: None, payload, ends_part: None }
     }
 
-    pub(crate) fn stamped(&self, time: Time) -> Entry<'_> {
+    pub(crate) fn stamped(&self, time: Time) -> RawEntry<'_> {
         match &self.key {
-            Some(key) => Entry::keyed(self.kind, time, key, Some(&self.payload)),
-            None => Entry::new(self.kind, time, &self.payload),
+            Some(key) => RawEntry::keyed(self.kind, time, key, Some(&self.payload)),
+            None => RawEntry::new(self.kind, time, &self.payload),
         }
     }
 
@@ -58,7 +58,7 @@ pub trait Observer: Send + 'static {
 
     /// An entry has got its offset, and is about to be written. The payload of an entry that came
     /// by reference is left out.
-    fn observe(&mut self, offset: Offset, entry: Entry<'_>) {}
+    fn observe(&mut self, offset: Offset, entry: RawEntry<'_>) {}
 
     /// A message that was sent through the queue has come up. All before `cut` has been observed.
     fn message(&mut self, message: Box<dyn Any + Send>, cut: Offset) {}

@@ -6,10 +6,10 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicU64, compiler_fence};
 use std::{mem::ManuallyDrop, slice};
 
-use race_logfile::record::Record as _;
+use race_logfile::file_header::FileHeader as _;
 use race_logfile::{
     Binding, Error, HEADER_BYTES, Header, LogId, Offset, PageCache, Result, Salt, crc::Crc,
-    crc::Unit,
+    crc::CrcInstruction,
 };
 
 use crate::mapping::{Mapping, VACANT_BYTE};
@@ -121,7 +121,7 @@ impl Queue {
     #[inline(always)]
     pub fn try_append(
         &self,
-        unit: Unit,
+        unit: CrcInstruction,
         header: impl FnOnce() -> Header,
         payload: &[u8],
         key: &[u8],

@@ -10,7 +10,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use race_logfile::{Directory, LogId, Note, Offset, PageCache, Result, Salt, StatusFile, Time};
-use race_logfile::{crc::Crc, record::FRAME_BYTES, record::Record};
+use race_logfile::{crc::Crc, file_header::FRAME_BYTES, file_header::FileHeader};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// The smallest queue.
@@ -45,7 +45,7 @@ pub struct QueueHeader {
 
 const _: () = assert!(FRAME_BYTES + size_of::<QueueHeader>() <= 8 * BOOKMARK_WORDS[0]);
 
-impl Record for QueueHeader {
+impl FileHeader for QueueHeader {
     const MAGIC: [u8; 8] = *b"RACEring";
     const FIRST_BODY_BYTES: usize = 48;
 }

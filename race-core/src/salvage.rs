@@ -26,8 +26,8 @@
 
 use std::ops::Range;
 
-use race_logfile::record::Record as _;
-use race_logfile::{Condition, Entry, Gap, GapCause, HEADER_BYTES, Header, LogFile, Logfile};
+use race_logfile::file_header::FileHeader as _;
+use race_logfile::{Condition, Gap, GapCause, HEADER_BYTES, Header, LogFile, RawEntry, Survey};
 use race_logfile::{FileInfo, Offset, PageCache, PartHeader, Result, Salt, StatusFile, TimeSpan};
 use zerocopy::IntoBytes;
 
@@ -42,7 +42,7 @@ pub const ALL_RECOVERED: u64 = u64::MAX;
 #[derive(Clone, Copy, Debug)]
 pub enum Salvaged<'a> {
     /// An entry that was accepted and not written. It may be one of RACE's own.
-    Entry(Entry<'a>),
+    Entry(RawEntry<'a>),
     /// Entries that were lost or discarded.
     Gap(Gap),
 }
@@ -69,7 +69,7 @@ pub struct Salvage {
 
 impl Salvage {
     /// Reads the queue of a log that has no live writer.
-    pub fn read(log: &Logfile) -> Result<Self> {
+    pub fn read(log: &Survey) -> Result<Self> {
         let mut salvage = Self::default();
         let condition = log.status().map(|status| status.condition);
         if log.writer().is_some() || condition == Some(Condition::CLEAN) || Self::died_opening(log)?
@@ -94,14 +94,14 @@ impl Salvage {
 
     /// Whether the last writer finished its recovery, and then died before it took any entry. Its
     /// first act after that is to move the durable offset into the part that it recovered.
-    fn died_opening(log: &Logfile) -> Result<bool> {
+    fn died_opening(log: &Survey) -> Result<bool> {
         let is_recovered = |part: PartHeader| { part.mark.position } == ALL_RECOVERED;
         Ok(log.status().is_some_and(|status| status.durable.part < log.end().part)
             && log.part_header(log.end().part)?.is_some_and(is_recovered))
     }
 
     /// Returns whether the file vouches that nothing else was accepted.
-    fn read_file(&mut self, log: &Logfile, file: &LogFile, cache: &PageCache) -> Result<bool> {
+    fn read_file(&mut self, log: &Survey, file: &LogFile, cache: &PageCache) -> Result<bool> {
         let FileInfo { size_bytes, inode, .. } = file.info()?;
         let is_sound = |header: &QueueHeader| {
             header.id == log.id()
@@ -176,7 +176,7 @@ impl Salvage {
         Ok(is_whole && pages == Pages::Current)
     }
 
-    fn end_before_recovery(log: &Logfile, epoch: u32) -> Result<Offset> {
+    fn end_before_recovery(log: &Survey, epoch: u32) -> Result<Offset> {
         let mut end = log.end();
         while let Some(part) = log.part_header(end.part)?.filter(|part| part.mark.epoch == epoch) {
             end = part.previous_end;
@@ -252,7 +252,7 @@ impl Salvage {
     }
 
     /// Notes a record unless it is written, and returns the bytes that it takes in a part.
-    fn take(&mut self, entry: Entry<'_>, position: u64, is_written: bool) -> u32 {
+    fn take(&mut self, entry: RawEntry<'_>, position: u64, is_written: bool) -> u32 {
         if !parcel::is_parcel(&entry.header) {
             self.finds.extend((!is_written).then_some((position, Find::Entry)));
             if let Some(index) = self.lost_change.take_if(|_| !entry.header.kind.is_own()) {
@@ -299,7 +299,7 @@ impl Salvage {
             (position, Find::Entry) => {
                 let bytes = &self.ring.as_bytes()[(position - self.start) as usize..];
                 let header = Header::from_words(Header::words(bytes)?);
-                Salvaged::Entry(Entry::split(header, &bytes[HEADER_BYTES..]))
+                Salvaged::Entry(RawEntry::split(header, &bytes[HEADER_BYTES..]))
             }
         })
     }
@@ -321,7 +321,7 @@ impl Salvage {
     }
 }
 
-fn is_loan(entry: Entry<'_>) -> bool {
+fn is_loan(entry: RawEntry<'_>) -> bool {
     entry.header.kind == PARCEL && parcel::entry_of(entry.payload).is_some()
 }
 
@@ -383,9 +383,9 @@ impl Walk {
         position: u64,
         offset: Offset,
         needs_offset: bool,
-    ) -> Option<Entry<'a>> {
+    ) -> Option<RawEntry<'a>> {
         let parse =
-            |binding| Header::parse(bytes, binding).and_then(|_| Entry::parse(bytes, binding));
+            |binding| Header::parse(bytes, binding).and_then(|_| RawEntry::parse(bytes, binding));
         parse(self.queue.bind(position))
             .filter(|entry| !needs_offset || parcel::is_parcel(&entry.header))
             .or_else(|| parse(self.log.at(offset)))

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64, AtomicUsize};
 
 use crossbeam_utils::CachePadded;
-use race_logfile::crc::{SHORT_BYTES, Unit};
+use race_logfile::crc::{CrcInstruction, SHORT_BYTES};
 use race_logfile::{Directory, Error, ErrorKind, HEADER_BYTES, LogId, Result, Status, StatusFile};
 
 use crate::admission::Terms;
@@ -34,7 +34,7 @@ pub struct Shared {
     pub clock: Clock,
     pub spare: Spare,
     /// There if short entries can take the path that makes no call.
-    pub short_path: Option<Unit>,
+    pub short_path: Option<CrcInstruction>,
     /// The largest record that the queue takes.
     pub max_record_bytes: u64,
     /// The logger thread has ended, or has been told to end, with records left in the queue.
@@ -114,7 +114,7 @@ impl Shared {
         let has_room = max_record_bytes >= (HEADER_BYTES + SHORT_BYTES) as u64;
         Self {
             queue,
-            short_path: Unit::detect().filter(|_| clock.is_reliable() && has_room),
+            short_path: CrcInstruction::detect().filter(|_| clock.is_reliable() && has_room),
             clock,
             spare,
             max_record_bytes,

@@ -7,7 +7,7 @@ use std::{hint::cold_path, slice};
 
 use racelog::{MAX_KEY_BYTES, MAX_PAYLOAD_BYTES};
 
-use crate::guard::{Failure, Outcome};
+use crate::guard::{CallResult, Failure};
 
 /// The longest payload: 1 GiB.
 pub const RACE_MAX_PAYLOAD_BYTES: usize = 1 << 30;
@@ -21,7 +21,7 @@ const _: () =
     assert!(RACE_MAX_PAYLOAD_BYTES == MAX_PAYLOAD_BYTES && RACE_MAX_KEY_BYTES == MAX_KEY_BYTES);
 
 #[inline(always)]
-pub(crate) fn required<T>(name: &'static str, argument: Option<T>) -> Outcome<T> {
+pub(crate) fn required<T>(name: &'static str, argument: Option<T>) -> CallResult<T> {
     match argument {
         Some(argument) => Ok(argument),
         None => {
@@ -39,7 +39,7 @@ unsafe fn elements<'a, T>(
     start: *const T,
     len: usize,
     limit: usize,
-) -> Outcome<&'a [T]> {
+) -> CallResult<&'a [T]> {
     if len <= limit && !start.is_null() {
         // SAFETY: the caller's promise.
         return Ok(unsafe { slice::from_raw_parts(start, len) });
@@ -61,7 +61,7 @@ pub(crate) unsafe fn array<'a, T>(
     name: &'static str,
     start: *const T,
     count: usize,
-) -> Outcome<&'a [T]> {
+) -> CallResult<&'a [T]> {
     // SAFETY: the caller's promise.
     unsafe { elements(name, start, count, RACE_MAX_COUNT) }
 }
@@ -69,7 +69,7 @@ pub(crate) unsafe fn array<'a, T>(
 /// # Safety
 /// As for [`elements`].
 #[inline(always)]
-pub(crate) unsafe fn payload<'a>(data: *const c_void, len: usize) -> Outcome<&'a [u8]> {
+pub(crate) unsafe fn payload<'a>(data: *const c_void, len: usize) -> CallResult<&'a [u8]> {
     // SAFETY: the caller's promise.
     unsafe { elements("data", data.cast(), len, RACE_MAX_PAYLOAD_BYTES) }
 }
@@ -77,7 +77,7 @@ pub(crate) unsafe fn payload<'a>(data: *const c_void, len: usize) -> Outcome<&'a
 /// # Safety
 /// As for [`elements`].
 #[inline(always)]
-pub(crate) unsafe fn key<'a>(key: *const c_void, len: usize) -> Outcome<&'a [u8]> {
+pub(crate) unsafe fn key<'a>(key: *const c_void, len: usize) -> CallResult<&'a [u8]> {
     // SAFETY: the caller's promise.
     unsafe { elements("key", key.cast(), len, RACE_MAX_KEY_BYTES) }
 }
@@ -90,7 +90,7 @@ pub(crate) unsafe fn key<'a>(key: *const c_void, len: usize) -> Outcome<&'a [u8]
 pub(crate) unsafe fn optional_key<'a>(
     start: *const c_void,
     len: usize,
-) -> Outcome<Option<&'a [u8]>> {
+) -> CallResult<Option<&'a [u8]>> {
     // SAFETY: the caller's promise.
     let key = unsafe { key(start, len) }?;
     Ok((!start.is_null()).then_some(key))
@@ -105,7 +105,7 @@ pub(crate) unsafe fn optional_string<'a>(start: *const c_char) -> Option<&'a CSt
 
 /// # Safety
 /// As for [`optional_string`].
-pub(crate) unsafe fn text<'a>(name: &'static str, start: *const c_char) -> Outcome<&'a str> {
+pub(crate) unsafe fn text<'a>(name: &'static str, start: *const c_char) -> CallResult<&'a str> {
     // SAFETY: the caller's promise.
     required(name, unsafe { optional_string(start) })?
         .to_str()
@@ -114,7 +114,7 @@ pub(crate) unsafe fn text<'a>(name: &'static str, start: *const c_char) -> Outco
 
 /// # Safety
 /// As for [`optional_string`].
-pub(crate) unsafe fn dir<'a>(start: *const c_char) -> Outcome<&'a Path> {
+pub(crate) unsafe fn dir<'a>(start: *const c_char) -> CallResult<&'a Path> {
     // SAFETY: the caller's promise.
     match required("dir", unsafe { optional_string(start) })?.to_bytes() {
         [] => Err(Failure::Invalid("dir", "is empty")),

@@ -8,7 +8,7 @@ use racelog::{Claim, Draft};
 
 use crate::args::required;
 use crate::draft::{begin, hand_out, race_draft};
-use crate::guard::{Failure, Outcome, guard_hot, guard_signal_safe};
+use crate::guard::{CallResult, Failure, guard_hot, guard_signal_safe};
 use crate::logger::{race_logger, race_ticket};
 use crate::status::race_status;
 
@@ -31,7 +31,7 @@ impl race_claim {
     /// # Safety
     /// Unless `data` is NULL, `race_claim_begin` filled this, and its logger has not been freed.
     #[inline(always)]
-    unsafe fn take<'a>(&mut self) -> Outcome<Claim<'a>> {
+    unsafe fn take<'a>(&mut self) -> CallResult<Claim<'a>> {
         if std::mem::replace(&mut self.data, ptr::null_mut()).is_null() {
             return Err(Failure::Invalid("claim", "has ended, or was never begun"));
         }
@@ -42,7 +42,7 @@ impl race_claim {
     /// # Safety
     /// As for [`take`](Self::take).
     #[inline(always)]
-    unsafe fn commit(&mut self, ticket: Option<&mut MaybeUninit<race_ticket>>) -> Outcome {
+    unsafe fn commit(&mut self, ticket: Option<&mut MaybeUninit<race_ticket>>) -> CallResult {
         // SAFETY: the caller's promise.
         hand_out(unsafe { self.take() }?.commit()?, ticket);
         Ok(())
@@ -78,7 +78,7 @@ pub unsafe extern "C" fn race_try_claim_begin(
 }
 
 #[inline(always)]
-fn claim_into(out: &mut MaybeUninit<race_claim>, entry: Draft<'_>, len: usize) -> Outcome {
+fn claim_into(out: &mut MaybeUninit<race_claim>, entry: Draft<'_>, len: usize) -> CallResult {
     let mut claim = entry.claim(len)?;
     let out = out.write(race_claim {
         data: claim.as_mut_ptr().cast(),

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use crate::args::{RACE_MAX_PAYLOAD_BYTES, required, text};
 use crate::growable::{self, Growable};
-use crate::guard::{Failure, Outcome, guard, guard_hot};
+use crate::guard::{CallResult, Failure, guard, guard_hot};
 use crate::logger::race_logger;
 use crate::status::{RACE_INVALID_ARGUMENT, race_status};
 
@@ -87,7 +87,7 @@ fn field_kind(kind: race_field_kind, width_bytes: usize) -> Option<FieldKind> {
     })
 }
 
-fn within_a_payload(name: &'static str, number: usize) -> Outcome<u32> {
+fn within_a_payload(name: &'static str, number: usize) -> CallResult<u32> {
     let narrow = u32::try_from(number).ok().filter(|_| number <= RACE_MAX_PAYLOAD_BYTES);
     narrow.ok_or(Failure::TooLarge(name, RACE_MAX_PAYLOAD_BYTES))
 }
@@ -97,7 +97,7 @@ fn within_a_payload(name: &'static str, number: usize) -> Outcome<u32> {
 unsafe fn each_field(
     mut next: *const race_field,
     count: usize,
-) -> Outcome<impl Iterator<Item = Outcome<race_field>>> {
+) -> CallResult<impl Iterator<Item = CallResult<race_field>>> {
     if count > MAX_FIELDS {
         return Err(Failure::TooLarge("fields", MAX_FIELDS));
     }
@@ -112,7 +112,7 @@ unsafe fn each_field(
 
 /// # Safety
 /// As for [`each_field`].
-unsafe fn read_fields(fields: *const race_field, count: usize) -> Outcome<Vec<Field>> {
+unsafe fn read_fields(fields: *const race_field, count: usize) -> CallResult<Vec<Field>> {
     let convert = |field: race_field| {
         // SAFETY: the caller's promise.
         let name = unsafe { text("field.name", field.name) }?;
@@ -141,7 +141,7 @@ unsafe fn declare(
     kind: u32,
     name: *const c_char,
     encoding: Encoding,
-) -> Outcome {
+) -> CallResult {
     // SAFETY: the caller's promise.
     let declaration = Declaration::new(unsafe { text("name", name) }?, encoding)?;
     Ok(required("logger", logger)?.0.declare(Type(kind), &declaration)?)
@@ -232,7 +232,7 @@ pub unsafe extern "C" fn race_keep_fields(
         // SAFETY: the conventions of race.h.
         let mut kept: SmallVec<[Range<usize>; 64]> = unsafe { each_field(fields, count) }?
             .map(|field| range_of(field?))
-            .collect::<Outcome<_>>()?;
+            .collect::<CallResult<_>>()?;
         kept.sort_unstable_by_key(|range| range.start);
         let mut done = 0;
         for range in kept.iter().chain([&(size_bytes..size_bytes)]) {

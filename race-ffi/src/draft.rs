@@ -8,7 +8,7 @@ use racelog::{Draft, Ticket, Time, Type};
 use crate::args::{self, required};
 use crate::dumpable::{Callbacks, Fragments, Referenced, race_callbacks, race_slice};
 use crate::growable::{self, Growable};
-use crate::guard::{Failure, Outcome, guard_hot, guard_signal_safe};
+use crate::guard::{CallResult, Failure, guard_hot, guard_signal_safe};
 use crate::logger::{race_logger, race_ticket};
 use crate::status::race_status;
 
@@ -53,7 +53,7 @@ unsafe impl Growable for race_draft {}
 pub(crate) unsafe fn begin<'a>(
     logger: Option<&'a race_logger>,
     draft: *const race_draft,
-) -> Outcome<Draft<'a>> {
+) -> CallResult<Draft<'a>> {
     // SAFETY: the caller's promise.
     let (race_draft { r#type, flags, .. }, key, time) = unsafe {
         let draft = growable::read("draft", draft)?;

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use crate::args;
 use crate::growable::{self, Growable};
-use crate::guard::Outcome;
+use crate::guard::CallResult;
 
 const INLINE_FRAGMENTS: usize = 8;
 
@@ -83,7 +83,7 @@ impl Callbacks {
     /// # Safety
     /// `callbacks` is NULL, or keeps to the conventions of race.h.
     #[inline(always)]
-    pub(crate) unsafe fn new(callbacks: *const race_callbacks) -> Outcome<Option<Self>> {
+    pub(crate) unsafe fn new(callbacks: *const race_callbacks) -> CallResult<Option<Self>> {
         if callbacks.is_null() {
             return Ok(None);
         }
@@ -111,7 +111,7 @@ impl<'a> Fragments<'a> {
     /// # Safety
     /// The lengths are true, and the memory outlives `'a`.
     #[inline(always)]
-    pub(crate) unsafe fn new(fragments: *const race_slice, count: usize) -> Outcome<Self> {
+    pub(crate) unsafe fn new(fragments: *const race_slice, count: usize) -> CallResult<Self> {
         // SAFETY: the caller's promise.
         unsafe {
             let fragments = args::array("fragments", fragments, count)?;

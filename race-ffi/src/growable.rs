@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::{ptr, slice};
 
 use crate::args::required;
-use crate::guard::{Failure, Outcome};
+use crate::guard::{CallResult, Failure};
 
 /// No struct will grow beyond this, so a larger `size` was never set.
 const MAX_SIZE_BYTES: usize = 1024;
@@ -21,7 +21,7 @@ pub(crate) unsafe trait Growable: Sized {
 /// # Safety
 /// Unless it is NULL, `object` points to a `size` that is true or out of range.
 #[inline(always)]
-unsafe fn size_bytes<T: Growable>(name: &'static str, object: *const T) -> Outcome<usize> {
+unsafe fn size_bytes<T: Growable>(name: &'static str, object: *const T) -> CallResult<usize> {
     // SAFETY: every version starts with its size.
     let size = *required(name, unsafe { object.cast::<usize>().as_ref() })?;
     if (T::FIRST_SIZE_BYTES..=MAX_SIZE_BYTES).contains(&size) && size % align_of::<T>() == 0 {
@@ -36,7 +36,7 @@ unsafe fn size_bytes<T: Growable>(name: &'static str, object: *const T) -> Outco
 /// # Safety
 /// As for [`size_bytes`].
 #[inline(always)]
-pub(crate) unsafe fn read<T: Growable>(name: &'static str, object: *const T) -> Outcome<T> {
+pub(crate) unsafe fn read<T: Growable>(name: &'static str, object: *const T) -> CallResult<T> {
     // SAFETY: the caller's promise.
     let size = unsafe { size_bytes(name, object) }?;
     let known = size.min(size_of::<T>());
@@ -61,22 +61,22 @@ pub(crate) unsafe fn read<T: Growable>(name: &'static str, object: *const T) -> 
 pub(crate) unsafe fn read_or_default<T: Growable>(
     name: &'static str,
     object: *const T,
-) -> Outcome<T> {
+) -> CallResult<T> {
     // SAFETY: zeros are a valid T, and the rest is the caller's promise.
     unsafe { if object.is_null() { Ok(std::mem::zeroed()) } else { read(name, object) } }
 }
 
 /// A caller's struct that has been checked, and waits to be filled.
-pub(crate) struct Output<T> {
+pub(crate) struct OutStruct<T> {
     object: *mut T,
     size_bytes: usize,
 }
 
-impl<T: Growable> Output<T> {
+impl<T: Growable> OutStruct<T> {
     /// # Safety
-    /// As for [`size_bytes`], and the object stays writable until [`Output::fill`].
+    /// As for [`size_bytes`], and the object stays writable until [`OutStruct::fill`].
     #[inline]
-    pub(crate) unsafe fn new(object: *mut T) -> Outcome<Self> {
+    pub(crate) unsafe fn new(object: *mut T) -> CallResult<Self> {
         // SAFETY: the caller's promise.
         Ok(Self { object, size_bytes: unsafe { size_bytes("out", object) }? })
     }
@@ -119,7 +119,9 @@ mod tests {
     fn nothing_is_written_past_an_older_programs_struct() {
         let mut memory = [2 * WORD, 0, 99];
         // SAFETY: the size is true.
-        let Ok(output) = (unsafe { Output::<Second>::new(&mut memory) }) else { panic!("refused") };
+        let Ok(output) = (unsafe { OutStruct::<Second>::new(&mut memory) }) else {
+            panic!("refused")
+        };
         output.fill([3 * WORD, 7, 8]);
         assert_eq!(memory, [2 * WORD, 7, 99]);
     }

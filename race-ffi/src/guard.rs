@@ -14,7 +14,7 @@ use crate::status::{
     self, RACE_INTERNAL, RACE_INVALID_ARGUMENT, RACE_OK, RACE_TOO_LARGE, race_status,
 };
 
-pub(crate) type Outcome<T = ()> = Result<T, Failure>;
+pub(crate) type CallResult<T = ()> = Result<T, Failure>;
 
 /// Why a call failed. Appends meet only the variants that own no memory.
 pub(crate) enum Failure {
@@ -72,7 +72,7 @@ impl From<racelog::Error> for Failure {
 }
 
 /// Runs the body of an ordinary call.
-pub(crate) fn guard(body: impl FnOnce() -> Outcome) -> race_status {
+pub(crate) fn guard(body: impl FnOnce() -> CallResult) -> race_status {
     // Rust's own hook prints. The library has its own copy of the runtime, so this one replaces
     // nobody else's.
     static HOOK: Once = Once::new();
@@ -87,14 +87,14 @@ pub(crate) fn guard(body: impl FnOnce() -> Outcome) -> race_status {
 
 /// Runs the body of an append or a read, and adds no instruction to its success.
 #[inline(always)]
-pub(crate) fn guard_hot(body: impl FnOnce() -> Outcome) -> race_status {
+pub(crate) fn guard_hot(body: impl FnOnce() -> CallResult) -> race_status {
     catch(|| body().map_or_else(Failure::report, |()| RACE_OK)).unwrap_or_else(report_panic)
 }
 
 /// Runs the body of a call that a signal handler may make. It keeps away from the last error,
 /// which the interrupted code may be about to read, and whose first use in a thread can allocate.
 #[inline(always)]
-pub(crate) fn guard_signal_safe(body: impl FnOnce() -> Outcome) -> race_status {
+pub(crate) fn guard_signal_safe(body: impl FnOnce() -> CallResult) -> race_status {
     catch(|| body().map_or_else(|failure| failure.status(), |()| RACE_OK)).unwrap_or(RACE_INTERNAL)
 }
 

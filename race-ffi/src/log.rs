@@ -8,9 +8,9 @@ use racelog::{At, Filter, Log, Offset, Query, Reach, Time, Type};
 use crate::args::{self, required};
 use crate::draft::race_time;
 use crate::dumpable::race_offset;
-use crate::growable::{self, Growable, Output};
-use crate::guard::{Failure, Outcome, free, guard};
-use crate::reader::{Source, race_reader};
+use crate::growable::{self, Growable, OutStruct};
+use crate::guard::{CallResult, Failure, free, guard};
+use crate::reader::{ReaderSource, race_reader};
 use crate::status::{RACE_DAMAGED, race_status};
 
 /// A log as it was when it was opened for reading. Readers and cursors may outlive it.
@@ -79,7 +79,7 @@ unsafe impl Growable for race_log_info {}
 
 /// # Safety
 /// `query` is NULL, or keeps to the conventions of race.h.
-unsafe fn read_query(query: *const race_query) -> Outcome<Query> {
+unsafe fn read_query(query: *const race_query) -> CallResult<Query> {
     // SAFETY: the caller's promise.
     unsafe {
         let query = growable::read_or_default("query", query)?;
@@ -117,7 +117,7 @@ unsafe fn open_reader(
     log: Option<&race_log>,
     query: *const race_query,
     out: Option<&mut MaybeUninit<Box<race_reader>>>,
-    open: impl FnOnce(&Log, &Query) -> Outcome<Source>,
+    open: impl FnOnce(&Log, &Query) -> CallResult<ReaderSource>,
 ) -> race_status {
     guard(|| {
         let (log, out) = (required("log", log)?, required("out", out)?);
@@ -128,10 +128,10 @@ unsafe fn open_reader(
     })
 }
 
-fn state(log: &Log, at: At, query: &Query) -> Outcome<Source> {
+fn state(log: &Log, at: At, query: &Query) -> CallResult<ReaderSource> {
     match query {
         Query { filter, since: None, until: None, from: None, tail: None, reach: Reach::All } => {
-            Ok(Source::State(Box::new(log.state(at, filter)?)))
+            Ok(ReaderSource::State(Box::new(log.state(at, filter)?)))
         }
         _ => Err(Failure::Invalid(
             "query",
@@ -169,7 +169,7 @@ pub unsafe extern "C" fn race_log_get_info(
     guard(|| {
         let log = &required("log", log)?.0;
         // SAFETY: race.h asks for RACE_INIT.
-        unsafe { Output::new(out) }?.fill(race_log_info {
+        unsafe { OutStruct::new(out) }?.fill(race_log_info {
             size: size_of::<race_log_info>(),
             id: log.id().0,
             start: log.start().to_bits(),
@@ -201,7 +201,7 @@ pub unsafe extern "C" fn race_log_read(
     // SAFETY: the conventions of race.h.
     unsafe {
         open_reader(log, query_or_null, out, |log, query| {
-            Ok(Source::Range(Box::new(log.read(query)?)))
+            Ok(ReaderSource::Range(Box::new(log.read(query)?)))
         })
     }
 }
@@ -253,7 +253,8 @@ pub unsafe extern "C" fn race_log_state_before(
     query_or_null: *const race_query,
     out: Option<&mut MaybeUninit<Box<race_reader>>>,
 ) -> race_status {
-    let open = |log: &Log, query: &Query| Ok(Source::State(Box::new(log.state_at_start(query)?)));
+    let open =
+        |log: &Log, query: &Query| Ok(ReaderSource::State(Box::new(log.state_at_start(query)?)));
     // SAFETY: the conventions of race.h.
     unsafe { open_reader(log, query_or_null, out, open) }
 }

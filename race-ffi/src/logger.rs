@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use racelog::{Logger, Ticket};
 
 use crate::args::{self, required};
-use crate::growable::{Growable, Output};
+use crate::growable::{Growable, OutStruct};
 use crate::guard::{Failure, guard};
 use crate::options::race_options;
 use crate::status::{RACE_REFUSED, race_status};
@@ -148,7 +148,7 @@ pub unsafe extern "C" fn race_get_counters(
         let logger = &required("logger", logger)?.0;
         let (counters, snapshots) = (logger.counters(), logger.snapshot_progress());
         // SAFETY: race.h asks for RACE_INIT.
-        unsafe { Output::new(out) }?.fill(race_counters {
+        unsafe { OutStruct::new(out) }?.fill(race_counters {
             size: size_of::<race_counters>(),
             accepted: counters.accepted,
             written: counters.written,
@@ -174,7 +174,7 @@ pub unsafe extern "C" fn race_get_opening(
     guard(|| {
         let opening = required("logger", logger)?.0.opening();
         // SAFETY: race.h asks for RACE_INIT.
-        unsafe { Output::new(out) }?.fill(race_opening {
+        unsafe { OutStruct::new(out) }?.fill(race_opening {
             size: size_of::<race_opening>(),
             clean: opening.clean.into(),
             recovered_entries: opening.recovered_entries,

@@ -7,31 +7,31 @@ use racelog::{Gap, Item, Reader, State};
 
 use crate::args::required;
 use crate::dumpable::race_offset;
-use crate::growable::Output;
-use crate::guard::{Failure, Outcome, free, guard};
+use crate::growable::OutStruct;
+use crate::guard::{CallResult, Failure, free, guard};
 use crate::item::{race_entry, race_gap};
 use crate::status::{RACE_END, RACE_GAP, race_status};
 
 /// The entries of a range or of a state, one after the other.
 pub struct race_reader {
-    source: Source,
+    source: ReaderSource,
     last_gap: Option<Gap>,
 }
 
-pub(crate) enum Source {
+pub(crate) enum ReaderSource {
     Range(Box<Reader>),
     State(Box<State>),
 }
 
 impl race_reader {
-    pub(crate) fn new(source: Source) -> Self {
+    pub(crate) fn new(source: ReaderSource) -> Self {
         Self { source, last_gap: None }
     }
 
-    fn range(&mut self) -> Outcome<&mut Reader> {
+    fn range(&mut self) -> CallResult<&mut Reader> {
         match &mut self.source {
-            Source::Range(reader) => Ok(reader),
-            Source::State(_) => Err(Failure::Invalid(
+            ReaderSource::Range(reader) => Ok(reader),
+            ReaderSource::State(_) => Err(Failure::Invalid(
                 "reader",
                 "reads a state; this call needs one from race_log_read",
             )),
@@ -49,10 +49,10 @@ pub unsafe extern "C" fn race_reader_next(
     guard(|| {
         let reader = required("reader", reader)?;
         // SAFETY: race.h asks for RACE_INIT.
-        let out = unsafe { Output::new(out) }?;
+        let out = unsafe { OutStruct::new(out) }?;
         let item = match &mut reader.source {
-            Source::Range(range) => range.next(),
-            Source::State(state) => state.next(),
+            ReaderSource::Range(range) => range.next(),
+            ReaderSource::State(state) => state.next(),
         };
         match item? {
             Some(Item::Entry(entry)) => {
@@ -76,7 +76,7 @@ pub unsafe extern "C" fn race_reader_gap(
 ) -> race_status {
     guard(|| {
         // SAFETY: race.h asks for RACE_INIT.
-        let (reader, out) = (required("reader", reader)?, unsafe { Output::new(out) }?);
+        let (reader, out) = (required("reader", reader)?, unsafe { OutStruct::new(out) }?);
         out.fill(reader.last_gap.ok_or(Failure::Invalid("reader", "has met no gap"))?.into());
         Ok(())
     })

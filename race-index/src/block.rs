@@ -1,6 +1,6 @@
 //! What the index knows of a stretch of the log.
 
-use race_logfile::{Entry, Offset, Salt, TimeSpan, Type, crc::Crc};
+use race_logfile::{Offset, RawEntry, Salt, TimeSpan, Type, crc::Crc};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 const DECLARES: u32 = 1;
@@ -46,7 +46,7 @@ impl Block {
     }
 
     /// Whether the block says all that it should of an entry within it.
-    pub fn accounts_for(&self, offset: Offset, entry: Entry<'_>) -> bool {
+    pub fn accounts_for(&self, offset: Offset, entry: RawEntry<'_>) -> bool {
         let mut with = *self;
         with.add(offset, entry);
         Self { end: self.end, snapshot: with.snapshot.max(self.snapshot), ..with } == *self
@@ -58,7 +58,7 @@ impl Block {
     }
 
     #[inline(always)]
-    pub(crate) fn add(&mut self, offset: Offset, entry: Entry<'_>) {
+    pub(crate) fn add(&mut self, offset: Offset, entry: RawEntry<'_>) {
         self.end = Offset::new(offset.part, offset.byte.wrapping_add(entry.header.size_bytes()));
         if entry.header.kind.is_own() {
             return self.add_own(offset, entry.header.kind, entry.payload);

@@ -1,6 +1,6 @@
 //! How much of an index is about this log, and not about a copy that has gone its own way.
 
-use race_logfile::{Item, Logfile, Offset, Result};
+use race_logfile::{Offset, RawItem, Result, Survey};
 
 use crate::{Block, tree::Tree};
 
@@ -9,7 +9,7 @@ const MOST_CHECKED_BYTES: u32 = 4 << 20;
 
 /// The end of the blocks that can be believed. The timelines say where the two logs parted. Format 1
 /// has none, and a status can be lost or come from the copy too, so the entries have the last word.
-pub fn shared_end(tree: &mut Tree, log: &Logfile) -> Result<Offset> {
+pub fn shared_end(tree: &mut Tree, log: &Survey) -> Result<Offset> {
     let timeline = tree.timeline;
     let fork = log.ancestry().shared_with(timeline);
     let (count, _) = tree.find(0, |block| block.end <= fork.min(log.end()));
@@ -24,21 +24,21 @@ pub fn shared_end(tree: &mut Tree, log: &Logfile) -> Result<Offset> {
 }
 
 /// Whether the log's entries bear the block out. Where there is damage, those that are left must.
-fn describes(block: &Block, log: &Logfile) -> Result<bool> {
+fn describes(block: &Block, log: &Survey) -> Result<bool> {
     let mut reader = log.reader();
     reader.seek(block.start.max(log.start())..block.end);
     let (mut rebuilt, mut is_whole) = (Block::FIRST, block.start >= log.start());
     loop {
         match reader.next()? {
-            Some(Item::Entry(offset, entry)) if block.accounts_for(offset, entry) => {
+            Some(RawItem::Entry(offset, entry)) if block.accounts_for(offset, entry) => {
                 rebuilt.add(offset, entry);
             }
-            Some(Item::Gap(_)) => is_whole = false,
+            Some(RawItem::Gap(_)) => is_whole = false,
             None => {
                 let extent = |block: &Block| (block.end, block.times, block.keyed_times);
                 return Ok(!is_whole || extent(&rebuilt) == extent(block));
             }
-            Some(Item::Entry(..)) => return Ok(false),
+            Some(RawItem::Entry(..)) => return Ok(false),
         }
     }
 }

@@ -8,13 +8,13 @@
 //!
 //! ```
 //! use race_index::{IndexWriter, Positioner};
-//! use race_logfile::{Directory, Entry, LogId, Offset, Time, TimeSpan, Type};
+//! use race_logfile::{Directory, RawEntry, LogId, Offset, Time, TimeSpan, Type};
 //!
 //! # let scratch = tempfile::tempdir()?;
 //! let (dir, id) = (Directory::on_disk(scratch.path())?, LogId::random()?);
 //! let mut index = IndexWriter::open(&dir, id, Default::default(), Offset::ZERO)?;
 //! for part in 1..=100 {
-//!     index.observe(Offset::new(part, 64), Entry::new(Type(7), Time(part.into()), b""));
+//!     index.observe(Offset::new(part, 64), RawEntry::new(Type(7), Time(part.into()), b""));
 //! }
 //! index.finish();
 //!

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use race_logfile::{Directory, LogId, Logfile, Offset};
+use race_logfile::{Directory, LogId, Offset, Survey};
 
 use crate::{Block, INDEX_NAME, descent::shared_end, tree::Tree};
 
@@ -15,7 +15,7 @@ pub struct Positioner {
 
 impl Positioner {
     /// Opens as much of the index as is true of `log`.
-    pub fn of(log: &Logfile) -> Self {
+    pub fn of(log: &Survey) -> Self {
         let mut this = Self::open(log.dir(), log.id());
         if let Some(tree) = &mut this.tree {
             let end = shared_end(tree, log).unwrap_or_default();

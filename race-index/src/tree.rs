@@ -4,7 +4,7 @@
 //! sixteen, every sixteenth of those by one that joins them, and so on. So a record's slot follows
 //! from its level and number, and there are no pointers to damage.
 
-use race_logfile::record::Record;
+use race_logfile::file_header::FileHeader;
 use race_logfile::{Directory, ErrorKind, LogFile, LogId, Result, Salt, TimelineId};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -27,7 +27,7 @@ struct IndexHeader {
     timeline: TimelineId,
 }
 
-impl Record for IndexHeader {
+impl FileHeader for IndexHeader {
     const MAGIC: [u8; 8] = *b"RACEindx";
     const FIRST_BODY_BYTES: usize = size_of::<LogId>();
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use race_logfile::{Directory, Entry, LogId, Logfile, Offset, Result, Stretch, TimelineId, Type};
+use race_logfile::{Directory, LogId, Offset, RawEntry, Result, Stretch, Survey, TimelineId, Type};
 
 use crate::{Block, INDEX_NAME, descent::shared_end, tree::Tree};
 
@@ -35,7 +35,7 @@ pub struct IndexWriter {
 
 impl IndexWriter {
     /// Up to where the index in the directory of `log` is true of it.
-    pub fn believable_end(log: &Logfile) -> Result<Offset> {
+    pub fn believable_end(log: &Survey) -> Result<Offset> {
         let tree =
             log.dir().open(INDEX_NAME)?.map_or(Ok(None), |file| Tree::open(file, log.id()))?;
         tree.map_or(Ok(Offset::ZERO), |mut tree| shared_end(&mut tree, log))
@@ -80,7 +80,7 @@ impl IndexWriter {
 
     /// Takes in the next entry.
     #[inline(always)]
-    pub fn observe(&mut self, offset: Offset, entry: Entry<'_>) {
+    pub fn observe(&mut self, offset: Offset, entry: RawEntry<'_>) {
         self.reach(offset);
         self.open.add(offset, entry);
         if entry.header.kind == Type::WHOLE_SNAPSHOT {

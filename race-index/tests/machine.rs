@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use proptest::{collection::vec, prelude::*, sample::Index, test_runner::RngSeed};
 use race_index::{Block, INDEX_NAME, IndexWriter, Positioner};
-use race_logfile::{Directory, Entry, Header, LogId, Offset, Time, TimeSpan, Type};
+use race_logfile::{Directory, Header, LogId, Offset, RawEntry, Time, TimeSpan, Type};
 use tempfile::TempDir;
 
 const ID: LogId = LogId([7; 16]);
@@ -22,8 +22,8 @@ struct Rig {
 }
 
 /// The index looks at no payload but a gap's.
-fn bodiless(header: Header) -> Entry<'static> {
-    Entry { header, payload: &[], key: None }
+fn bodiless(header: Header) -> RawEntry<'static> {
+    RawEntry { header, payload: &[], key: None }
 }
 
 fn end_of(&(offset, header): &(Offset, Header)) -> Offset {

@@ -16,12 +16,12 @@
 
 mod freshness;
 mod link;
-mod patience;
 mod record;
 mod refusal;
 mod sender;
 mod settings;
 mod shipper;
+mod stall;
 mod topic;
 mod window;
 mod withheld;

@@ -28,9 +28,9 @@ pub(crate) struct Reports {
     pub log: Vec<String>,
 }
 
-pub(crate) struct Link(BaseProducer<Inbox>);
+pub(crate) struct Connection(BaseProducer<ReportCollector>);
 
-impl Link {
+impl Connection {
     /// Connects in the background. `batch_records` limits the records in a batch further than the settings do.
     pub fn open(shipment: &Shipment, batch_records: Option<usize>) -> Result<Self> {
         let mut config = shipment.settings.client_config(&shipment.brokers);
@@ -39,15 +39,16 @@ impl Link {
         }
         let verbose = config.get("debug").is_some();
         config.set_log_level(if verbose { RDKafkaLogLevel::Debug } else { RDKafkaLogLevel::Info });
-        config.create_with_context(Inbox { verbose, reports: Mutex::default() }).map(Self).map_err(
-            |error| {
+        config
+            .create_with_context(ReportCollector { verbose, reports: Mutex::default() })
+            .map(Self)
+            .map_err(|error| {
                 let why = shipment.settings.redact(&error.to_string());
                 Error::new(
                     ErrorKind::InvalidOption,
                     format!("cannot use these Kafka settings: {why}"),
                 )
-            },
-        )
+            })
     }
 
     /// Asks the brokers, which create the topic if they are set up to.
@@ -90,18 +91,18 @@ fn code(error: &KafkaError) -> Code {
     error.rdkafka_error_code().unwrap_or(Code::Fail)
 }
 
-struct Inbox {
+struct ReportCollector {
     verbose: bool,
     reports: Mutex<Reports>,
 }
 
-impl Inbox {
+impl ReportCollector {
     fn reports(&self) -> MutexGuard<'_, Reports> {
         self.reports.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl ClientContext for Inbox {
+impl ClientContext for ReportCollector {
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
         // A broker that hangs up, as on plain text at a TLS port, is only logged and raises no error.
         if facility == "FAIL" {
@@ -123,7 +124,7 @@ impl ClientContext for Inbox {
     }
 }
 
-impl ProducerContext for Inbox {
+impl ProducerContext for ReportCollector {
     type DeliveryOpaque = Serial;
 
     fn delivery(&self, result: &DeliveryResult<'_>, serial: Serial) {

@@ -21,7 +21,7 @@ pub enum Format {
 }
 
 /// A record, borrowed from its entry and its [`RecordMaker`].
-pub(crate) struct Record<'a> {
+pub(crate) struct KafkaRecord<'a> {
     pub key: Option<&'a [u8]>,
     /// `None` is a tombstone.
     pub value: Option<&'a [u8]>,
@@ -58,7 +58,7 @@ impl RecordMaker {
         }
     }
 
-    pub fn make<'a>(&'a mut self, entry: Entry<'a>, offset: Offset) -> Record<'a> {
+    pub fn make<'a>(&'a mut self, entry: Entry<'a>, offset: Offset) -> KafkaRecord<'a> {
         let kind = entry.kind();
         let mut headers = Headers { list: OwnedHeaders::new_with_capacity(6), size_bytes: 0 }
             .with("race.log", self.log.as_bytes())
@@ -93,7 +93,7 @@ impl RecordMaker {
             }
             key => key,
         };
-        Record {
+        KafkaRecord {
             key,
             value,
             placement: key.unwrap_or(self.log.as_bytes()),

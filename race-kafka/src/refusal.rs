@@ -32,12 +32,12 @@ pub(crate) fn blame(code: Code) -> Blame {
 
 /// An entry that Kafka does not take.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Refusal {
+pub(crate) struct RefusedEntry {
     pub sent: Sent,
     pub code: Code,
 }
 
-impl Refusal {
+impl RefusedEntry {
     pub fn to_error(self, topic: &Topic) -> Error {
         let Sent { offset, kind, size_bytes, .. } = self.sent;
         let (cause, remedy) = match self.code {

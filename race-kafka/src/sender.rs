@@ -8,12 +8,12 @@ use racelog::{Cursor, Error, ErrorKind, Offset, Result, Time, Type};
 use rdkafka::types::RDKafkaErrorCode as Code;
 
 use crate::freshness::timestamp_ms;
-use crate::link::{Link, Outgoing};
-use crate::patience::{Patience, Verdict};
-use crate::record::Record;
-use crate::refusal::{Blame, Refusal, blame, topic_error};
+use crate::link::{Connection, Outgoing};
+use crate::record::KafkaRecord;
+use crate::refusal::{Blame, RefusedEntry, blame, topic_error};
+use crate::stall::{StallAction, StallTimer};
 use crate::topic::partition_of;
-use crate::window::{Sent, Serial, Window};
+use crate::window::{InFlight, Sent, Serial};
 use crate::{Event, Shipment};
 
 /// About this much is sent again after a kill.
@@ -28,7 +28,7 @@ const ROUTE_LIFETIME: Duration = Duration::from_secs(300);
 pub(crate) enum Halt {
     Interrupted,
     /// Kafka refuses a batch of up to this many records, and does not tell which is at fault. The first is named.
-    Refused(Refusal, usize),
+    Refused(RefusedEntry, usize),
     /// The producer cannot go on, but a new one may.
     Broken(Code),
     /// Records have waited so long that a new producer must send them, with new timestamps.
@@ -47,11 +47,11 @@ pub(crate) struct Sender<'a> {
     stop: &'a dyn Fn() -> bool,
     report: &'a mut dyn FnMut(Event<'_>),
     cursor: Cursor,
-    link: Link,
-    window: Window,
+    link: Connection,
+    window: InFlight,
     /// For each topic and partition, the first record that this producer sent there.
     routes: HashMap<String, Vec<Option<Serial>>>,
-    patience: Patience,
+    stall: StallTimer,
     trouble: Option<String>,
     committed_at: Instant,
     routed_at: Instant,
@@ -69,10 +69,10 @@ impl<'a> Sender<'a> {
         report: &'a mut dyn FnMut(Event<'_>),
     ) -> Result<Self> {
         Ok(Self {
-            link: Link::open(shipment, None)?,
-            window: Window::default(),
+            link: Connection::open(shipment, None)?,
+            window: InFlight::default(),
             routes: HashMap::new(),
-            patience: Patience::new(shipment.timeout),
+            stall: StallTimer::new(shipment.timeout),
             trouble: None,
             committed_at: Instant::now(),
             routed_at: Instant::now(),
@@ -87,9 +87,9 @@ impl<'a> Sender<'a> {
 
     /// Starts over at the first entry that is not acknowledged, with a new producer.
     pub fn reconnect(&mut self, batch_records: Option<usize>) -> Result<()> {
-        self.link = Link::open(self.shipment, batch_records)?;
+        self.link = Connection::open(self.shipment, batch_records)?;
         self.unsent = self.position();
-        self.window = Window::default();
+        self.window = InFlight::default();
         self.routes.clear();
         Ok(())
     }
@@ -109,7 +109,7 @@ impl<'a> Sender<'a> {
         topic: &str,
         offset: Offset,
         kind: Type,
-        record: Record<'_>,
+        record: KafkaRecord<'_>,
     ) -> Result<(), Halt> {
         let serial = self.window.next_serial();
         if serial.is_multiple_of(RECORDS_BETWEEN_TICKS) {
@@ -135,7 +135,7 @@ impl<'a> Sender<'a> {
                 Code::QueueFull if !self.is_idle() => self.pause()?,
                 Code::QueueFull | Code::MessageSizeTooLarge => {
                     self.drain()?;
-                    return Err(Halt::Refused(Refusal { sent, code }, 1));
+                    return Err(Halt::Refused(RefusedEntry { sent, code }, 1));
                 }
                 _ => return Err(self.diagnose(Vec::new(), code)),
             }
@@ -186,10 +186,10 @@ impl<'a> Sender<'a> {
 
     /// Waits until all that was sent is acknowledged.
     pub fn drain(&mut self) -> Result<(), Halt> {
-        self.wait_until(Window::is_empty)
+        self.wait_until(InFlight::is_empty)
     }
 
-    fn wait_until(&mut self, done: impl Fn(&Window) -> bool) -> Result<(), Halt> {
+    fn wait_until(&mut self, done: impl Fn(&InFlight) -> bool) -> Result<(), Halt> {
         while !done(&self.window) {
             self.pause()?;
         }
@@ -259,7 +259,7 @@ impl<'a> Sender<'a> {
         if passed > 0 {
             self.acknowledged += passed as u64;
             self.trouble = None;
-            if self.patience.progress() {
+            if self.stall.progress() {
                 self.say("Kafka answers again");
             }
         }
@@ -291,23 +291,23 @@ impl<'a> Sender<'a> {
             return topic_error(&self.shipment.topic.name_for(sent.kind), code).into();
         }
         Halt::Refused(
-            Refusal { sent, code },
+            RefusedEntry { sent, code },
             failed.iter().filter(|(_, other)| *other == code).count(),
         )
     }
 
     /// Returns how long Kafka has kept us waiting.
     fn check_patience(&mut self) -> Result<Duration> {
-        match self.patience.waiting(Instant::now()) {
-            Verdict::Wait(waited) => Ok(waited),
-            Verdict::Complain(waited) => {
+        match self.stall.waiting(Instant::now()) {
+            StallAction::Wait(waited) => Ok(waited),
+            StallAction::Complain(waited) => {
                 self.say(&format!(
                     "{}. Still waiting; the entries stay in the log",
                     self.silence(waited)
                 ));
                 Ok(waited)
             }
-            Verdict::GiveUp(waited) => {
+            StallAction::GiveUp(waited) => {
                 let way_on = "Run again to go on from the cursor, with a longer --timeout or --follow to keep waiting";
                 Err(Error::new(ErrorKind::TimedOut, format!("{}. {way_on}", self.silence(waited))))
             }

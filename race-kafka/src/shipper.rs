@@ -8,7 +8,7 @@ use std::time::Duration;
 use racelog::{Entry, ErrorKind, GapCause, Item, Log, Query, Reach, Result, Type};
 
 use crate::record::RecordMaker;
-use crate::refusal::Refusal;
+use crate::refusal::RefusedEntry;
 use crate::sender::{Halt, Sender};
 use crate::withheld::Withheld;
 use crate::{Event, Shipment, Shipped};
@@ -50,12 +50,12 @@ struct Shipper<'a> {
     records: RecordMaker,
     topics: HashMap<Type, String>,
     /// An entry that Kafka is known to refuse. The entries before it are still shipped.
-    refused: Option<Refusal>,
+    refused: Option<RefusedEntry>,
     withheld: Withheld,
 }
 
 /// Why reading ended.
-enum Stop {
+enum ReadEnd {
     End,
     /// Retention deleted entries before they were read.
     Overtaken,
@@ -73,7 +73,7 @@ impl Shipper<'_> {
                 Err(Halt::Interrupted) => return Ok(true),
                 Err(Halt::Failed(error)) => return Err(error),
                 // Smaller batches either pass, or end in a batch of the one entry that is at fault.
-                Err(Halt::Refused(Refusal { code, .. }, records @ 2..))
+                Err(Halt::Refused(RefusedEntry { code, .. }, records @ 2..))
                     if batch_records != Some(1) =>
                 {
                     let fewer = records.min(batch_records.unwrap_or(records)).div_ceil(4);
@@ -114,8 +114,8 @@ impl Shipper<'_> {
                 }
             }
             match self.send_log(log)? {
-                Stop::End => return self.sender.drain(),
-                Stop::Overtaken => overtaken = true,
+                ReadEnd::End => return self.sender.drain(),
+                ReadEnd::Overtaken => overtaken = true,
             }
         }
     }
@@ -139,7 +139,7 @@ impl Shipper<'_> {
         Ok(())
     }
 
-    fn send_log(&mut self, log: Log) -> Result<Stop, Halt> {
+    fn send_log(&mut self, log: Log) -> Result<ReadEnd, Halt> {
         // What is not durable could be lost here in a power cut, and Kafka would then hold more than the log.
         let mut reader = log.read(&Query {
             from: self.sender.unsent,
@@ -158,13 +158,13 @@ impl Shipper<'_> {
                     // One without an end is only recorded here, from the log that this one is a copy of.
                     if gap.cause == GapCause::Expired && gap.to.is_some() {
                         self.sender.unsent = gap.from;
-                        return Ok(Stop::Overtaken);
+                        return Ok(ReadEnd::Overtaken);
                     }
                 }
                 None => {
                     self.sender.unsent = Some(reader.position());
                     if !self.shipment.follow {
-                        return Ok(Stop::End);
+                        return Ok(ReadEnd::End);
                     }
                     self.sender.tick()?;
                     let is_idle = self.sender.is_idle();

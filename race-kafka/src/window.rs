@@ -24,18 +24,18 @@ pub(crate) struct Sent {
 
 /// The records from the oldest that is not acknowledged to the newest.
 #[derive(Default)]
-pub(crate) struct Window {
-    slots: VecDeque<Slot>,
+pub(crate) struct InFlight {
+    slots: VecDeque<InFlightRecord>,
     first: Serial,
     size_bytes: usize,
 }
 
-struct Slot {
+struct InFlightRecord {
     sent: Sent,
     acknowledged: bool,
 }
 
-impl Window {
+impl InFlight {
     /// A record above the limit is let in alone.
     pub fn has_room_for(&self, size_bytes: usize) -> bool {
         self.is_empty()
@@ -53,14 +53,14 @@ impl Window {
 
     pub fn push(&mut self, sent: Sent) {
         self.size_bytes += sent.size_bytes;
-        self.slots.push_back(Slot { sent, acknowledged: false });
+        self.slots.push_back(InFlightRecord { sent, acknowledged: false });
     }
 
     /// Returns how many records left the window: none while one before them is missing.
     pub fn acknowledge(&mut self, serial: Serial) -> usize {
         let first = self.first;
         self.slots[serial - first].acknowledged = true;
-        while let Some(Slot { sent, acknowledged: true }) = self.slots.front() {
+        while let Some(InFlightRecord { sent, acknowledged: true }) = self.slots.front() {
             self.size_bytes -= sent.size_bytes;
             self.first += 1;
             self.slots.pop_front();
@@ -98,7 +98,7 @@ mod tests {
 
     #[test]
     fn acknowledgements_behind_a_hole_move_nothing_until_it_closes() {
-        let mut window = Window::default();
+        let mut window = InFlight::default();
         for byte in [64, 128, 192, 256] {
             window.push(sent(byte, 10));
         }
@@ -112,7 +112,7 @@ mod tests {
 
     #[test]
     fn it_is_bounded_in_records_even_behind_a_hole() {
-        let mut window = Window::default();
+        let mut window = InFlight::default();
         window.push(sent(64, 0));
         for serial in 1..MAX_RECORDS {
             window.push(sent(64, 0));
@@ -123,7 +123,8 @@ mod tests {
 
     #[test]
     fn it_goes_stale_while_a_record_waits_for_hours() {
-        let (mut window, minutes) = (Window::default(), |count: i64| Time(count * 60_000_000_000));
+        let (mut window, minutes) =
+            (InFlight::default(), |count: i64| Time(count * 60_000_000_000));
         window.push(sent(64, 0));
         window.push(Sent { at: minutes(100), ..sent(128, 0) });
         assert!(!window.is_stale(minutes(50)) && window.is_stale(minutes(120)));
@@ -133,7 +134,7 @@ mod tests {
 
     #[test]
     fn a_record_above_the_limit_in_bytes_goes_alone() {
-        let mut window = Window::default();
+        let mut window = InFlight::default();
         assert!(window.has_room_for(2 * MAX_BYTES));
         window.push(sent(64, 2 * MAX_BYTES));
         assert!(!window.has_room_for(1));

@@ -1,8 +1,8 @@
 //! A scan's inner loop: it checks a few KiB of entries at once, ahead of the reader, which then
 //! finds them in the cache.
 
-use crate::crc::{Crc, Unit};
-use crate::{Entry, Offset, Salt, entry::Frame, prefetch};
+use crate::crc::{Crc, CrcInstruction};
+use crate::{Offset, RawEntry, Salt, entry::UncheckedEntry, prefetch};
 
 const PREFETCH_BYTES: usize = 4 << 10;
 
@@ -17,8 +17,8 @@ pub fn valid_bytes(bytes: &[u8], offset: Offset, salt: Salt, enough_bytes: usize
             fetched += 64;
         }
     };
-    if let Some(unit) = Unit::detect() {
-        let short = |at| Frame::short(bytes.get(at..)?);
+    if let Some(unit) = CrcInstruction::detect() {
+        let short = |at| UncheckedEntry::short(bytes.get(at..)?);
         while let Some(first) = short(valid)
             && let second_at = valid + first.size_bytes()
             && let Some(second) = short(second_at)
@@ -34,7 +34,7 @@ pub fn valid_bytes(bytes: &[u8], offset: Offset, salt: Salt, enough_bytes: usize
         }
     }
     while valid < enough_bytes
-        && let Some(entry) = Entry::parse(&bytes[valid..], binding(valid))
+        && let Some(entry) = RawEntry::parse(&bytes[valid..], binding(valid))
     {
         valid += entry.header.size_bytes() as usize;
         fetch_ahead(valid);
@@ -58,8 +58,8 @@ mod tests {
         for (number, size) in sizes.into_iter().enumerate() {
             let (kind, time, payload) = (Type(7), Time(number as i64), &text[..size]);
             let entry = match number % 4 {
-                3 => Entry::keyed(kind, time, b"key", Some(payload)),
-                _ => Entry::new(kind, time, payload),
+                3 => RawEntry::keyed(kind, time, b"key", Some(payload)),
+                _ => RawEntry::new(kind, time, payload),
             };
             starts.push(bytes.len());
             entry.encode(SALT.at(START.plus(bytes.len() as u32)), &mut bytes);

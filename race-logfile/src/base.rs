@@ -9,8 +9,8 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::{Directory, Entry, Header, LogFile, LogId, Offset, Result, Salt, Time};
-use crate::{TimeSpan, record::Record, window::Window};
+use crate::{Directory, Header, LogFile, LogId, Offset, RawEntry, Result, Salt, Time};
+use crate::{TimeSpan, file_header::FileHeader, window::Window};
 
 /// The base's file name.
 pub const BASE_NAME: &str = "race.base";
@@ -39,7 +39,7 @@ pub struct BaseHeader {
     pub body_bytes: u64,
 }
 
-impl Record for BaseHeader {
+impl FileHeader for BaseHeader {
     const MAGIC: [u8; 8] = *b"RACEbase";
 }
 
@@ -97,7 +97,7 @@ impl Base {
     }
 
     /// Visits each valid entry in order. Returns whether those were all.
-    pub fn scan(&mut self, mut visit: impl FnMut(Offset, BasePlace, Entry<'_>)) -> Result<bool> {
+    pub fn scan(&mut self, mut visit: impl FnMut(Offset, BasePlace, RawEntry<'_>)) -> Result<bool> {
         let salt = Salt::from(self.header.id);
         let is_followed = |_, after: &[u8]| {
             Offset::read_from_prefix(after)
@@ -121,7 +121,7 @@ impl Base {
     }
 
     /// The entry that was last loaded.
-    pub fn entry(&self, place: BasePlace) -> Entry<'_> {
+    pub fn entry(&self, place: BasePlace) -> RawEntry<'_> {
         self.window.entry(place.0, place.1)
     }
 }
@@ -144,7 +144,7 @@ impl<'a> BaseWriter<'a> {
     }
 
     /// Adds the entry that was at `offset`.
-    pub fn add(&mut self, offset: Offset, entry: Entry<'_>) -> Result<()> {
+    pub fn add(&mut self, offset: Offset, entry: RawEntry<'_>) -> Result<()> {
         if entry.header.changes_state() {
             self.header.latest_kept = self.header.latest_kept.max(entry.header.time);
         }

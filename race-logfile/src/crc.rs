@@ -4,7 +4,7 @@
 
 use crc_fast::{CrcAlgorithm, Digest};
 
-pub use unit::Unit;
+pub use unit::CrcInstruction;
 
 /// Up to here one instruction a word beats the library's setting up of its vector loop.
 pub const SHORT_BYTES: usize = 256;
@@ -22,7 +22,7 @@ impl Crc {
     pub fn of(bytes: &[u8]) -> Self {
         if let (words, []) = bytes.as_chunks::<8>()
             && bytes.len() <= SHORT_BYTES
-            && let Some(unit) = Unit::detect()
+            && let Some(unit) = CrcInstruction::detect()
         {
             return Self::NEW.and_words(unit, words);
         }
@@ -32,7 +32,7 @@ impl Crc {
     /// The sums of three short bodies, each of whole words. The instruction takes three cycles but
     /// can start on every one, so they cost what one does.
     #[inline(always)]
-    pub(crate) fn of_three(unit: Unit, bodies: [&[u8]; 3]) -> [Self; 3] {
+    pub(crate) fn of_three(unit: CrcInstruction, bodies: [&[u8]; 3]) -> [Self; 3] {
         let [a, b, c] = bodies.map(|body| body.as_chunks::<8>().0);
         let ([mut x, mut y, mut z], mut done) = ([Self::NEW; 3], 0);
         let fours = |words| <[[u8; 8]]>::as_chunks::<4>(words).0.iter();
@@ -51,12 +51,12 @@ impl Crc {
     }
 
     #[inline(always)]
-    fn and_word(self, unit: Unit, word: &[u8; 8]) -> Self {
+    fn and_word(self, unit: CrcInstruction, word: &[u8; 8]) -> Self {
         unit.add(self, u64::from_le_bytes(*word))
     }
 
     #[inline(always)]
-    fn and_words(self, unit: Unit, words: &[[u8; 8]]) -> Self {
+    fn and_words(self, unit: CrcInstruction, words: &[[u8; 8]]) -> Self {
         let add = |sum: Self, word| sum.and_word(unit, word);
         let (fours, rest) = words.as_chunks::<4>();
         rest.iter().fold(fours.iter().fold(self, |sum, four| four.iter().fold(sum, add)), add)
@@ -78,7 +78,11 @@ impl Crc {
 
     /// Continues the sum with the 20 bytes of an entry's header that it covers.
     #[inline(always)]
-    pub(crate) fn and_header(self, unit: Option<Unit>, [first, second, third]: [u64; 3]) -> Self {
+    pub(crate) fn and_header(
+        self,
+        unit: Option<CrcInstruction>,
+        [first, second, third]: [u64; 3],
+    ) -> Self {
         match unit {
             Some(unit) => unit.add_half(unit.add(unit.add(self, first), second), third as u32),
             None => self.and_header_portably(first, second, third),
@@ -106,9 +110,9 @@ mod unit {
     /// Proof that the processor has the `crc32` instruction. The intrinsics would not inline into
     /// code that is built for every x86-64.
     #[derive(Clone, Copy, Debug)]
-    pub struct Unit(());
+    pub struct CrcInstruction(());
 
-    impl Unit {
+    impl CrcInstruction {
         /// Asks the processor, once.
         #[inline(always)]
         pub fn detect() -> Option<Self> {
@@ -118,7 +122,7 @@ mod unit {
         /// Continues a sum with one word.
         #[inline(always)]
         pub fn add(self, Crc(mut sum): Crc, word: u64) -> Crc {
-            // SAFETY: a Unit exists only where the instruction does. It touches registers alone.
+            // SAFETY: self exists only where the instruction does. That touches registers alone.
             unsafe {
                 asm!("crc32 {}, {}", inout(reg) sum, in(reg) word, options(nomem, nostack, preserves_flags))
             };
@@ -142,9 +146,9 @@ mod unit {
 
     /// Other processors leave all sums to the library.
     #[derive(Clone, Copy, Debug)]
-    pub enum Unit {}
+    pub enum CrcInstruction {}
 
-    impl Unit {
+    impl CrcInstruction {
         /// There is none.
         pub fn detect() -> Option<Self> {
             None
@@ -180,7 +184,8 @@ mod tests {
             assert_eq!(Crc::of(front).and(back).value(), expected);
         }
         let start = Crc::of(&bytes);
-        let sums = [Unit::detect(), None].map(|unit| start.and_header(unit, [1, 2, 3]).value());
+        let sums =
+            [CrcInstruction::detect(), None].map(|unit| start.and_header(unit, [1, 2, 3]).value());
         assert_eq!(sums[0], sums[1]);
     }
 }

@@ -15,7 +15,7 @@
 
 use zerocopy::{FromBytes, IntoBytes};
 
-use crate::crc::{Crc, SHORT_BYTES, Unit};
+use crate::crc::{Crc, CrcInstruction, SHORT_BYTES};
 use crate::{Gap, LogId, Offset, Time, Type};
 
 /// The size of an entry's header.
@@ -143,12 +143,12 @@ impl Header {
     /// The header's three words, given the sum of payload, key and padding.
     #[inline(always)]
     pub fn seal(&self, body: Crc, binding: Binding) -> [u64; 3] {
-        self.seal_with(Unit::detect(), body, binding)
+        self.seal_with(CrcInstruction::detect(), body, binding)
     }
 
     /// Like [`seal`](Self::seal), for a caller that has asked for the processor's unit already.
     #[inline(always)]
-    pub fn seal_with(&self, unit: Option<Unit>, body: Crc, binding: Binding) -> [u64; 3] {
+    pub fn seal_with(&self, unit: Option<CrcInstruction>, body: Crc, binding: Binding) -> [u64; 3] {
         let words @ [first, second, plain] = self.unsealed();
         let check = Crc::NEW.and_header(unit, words).value() << 20;
         let checksum = body.and_header(unit, words).value();
@@ -203,12 +203,12 @@ impl Header {
 }
 
 /// A plausible header and the bytes that it claims, none of them checked yet.
-pub(crate) struct Frame<'a> {
+pub(crate) struct UncheckedEntry<'a> {
     words: [u64; 3],
     pub body: &'a [u8],
 }
 
-impl<'a> Frame<'a> {
+impl<'a> UncheckedEntry<'a> {
     #[inline(always)]
     pub fn at(bytes: &'a [u8]) -> Option<Self> {
         let words = Header::words(bytes)?;
@@ -236,7 +236,7 @@ impl<'a> Frame<'a> {
     /// Whether it is an entry, given the sum of its body. It undoes [`Header::seal`]: to seal again
     /// and compare would leave more to do after the sum, which a scan waits for.
     #[inline(always)]
-    pub fn is_valid(&self, unit: Option<Unit>, body: Crc, binding: Binding) -> bool {
+    pub fn is_valid(&self, unit: Option<CrcInstruction>, body: Crc, binding: Binding) -> bool {
         let [first, second, third] = self.words;
         let (unsealed, unbound) = ([first, second, third & PLAIN_BITS], third ^ binding.0);
         Crc::NEW.and_header(unit, unsealed).value() << 20 == (unbound & !PLAIN_BITS) as u32
@@ -246,7 +246,7 @@ impl<'a> Frame<'a> {
 
 /// An entry whose bytes are held elsewhere.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Entry<'a> {
+pub struct RawEntry<'a> {
     /// Length, type, time and flags.
     pub header: Header,
     /// The application's bytes.
@@ -255,7 +255,7 @@ pub struct Entry<'a> {
     pub key: Option<&'a [u8]>,
 }
 
-impl<'a> Entry<'a> {
+impl<'a> RawEntry<'a> {
     /// An entry without a key.
     pub fn new(kind: Type, time: Time, payload: &'a [u8]) -> Self {
         Self { header: Header::new(kind, time, payload.len(), None), payload, key: None }
@@ -280,8 +280,8 @@ impl<'a> Entry<'a> {
     /// [`Header::parse`] first, which sums no body.
     #[inline(always)]
     pub fn parse(bytes: &'a [u8], binding: Binding) -> Option<Self> {
-        let frame = Frame::at(bytes)?;
-        let is_valid = frame.is_valid(Unit::detect(), Crc::of(frame.body), binding);
+        let frame = UncheckedEntry::at(bytes)?;
+        let is_valid = frame.is_valid(CrcInstruction::detect(), Crc::of(frame.body), binding);
         is_valid.then(|| Self::split(Header::from_words(frame.words), frame.body))
     }
 
@@ -309,8 +309,8 @@ mod tests {
     const HERE: Offset = Offset::new(1, 64);
     const SALT: Salt = Salt(0x0123_4567_89AB_CDEF);
 
-    fn encoded() -> (Entry<'static>, Vec<u8>) {
-        let entry = Entry::keyed(Type(7), Time(1_000_000_000), b"k", Some(b"hello"));
+    fn encoded() -> (RawEntry<'static>, Vec<u8>) {
+        let entry = RawEntry::keyed(Type(7), Time(1_000_000_000), b"k", Some(b"hello"));
         let mut bytes = Vec::new();
         entry.encode(SALT.at(HERE), &mut bytes);
         (entry, bytes)
@@ -319,9 +319,9 @@ mod tests {
     #[test]
     fn an_entry_is_valid_only_in_its_own_place_and_log() {
         let (entry, bytes) = encoded();
-        assert_eq!(Entry::parse(&bytes, SALT.at(HERE)), Some(entry));
-        assert_eq!(Entry::parse(&bytes, SALT.at(HERE.plus(8))), None);
-        assert_eq!(Entry::parse(&bytes, Salt(1).at(HERE)), None);
+        assert_eq!(RawEntry::parse(&bytes, SALT.at(HERE)), Some(entry));
+        assert_eq!(RawEntry::parse(&bytes, SALT.at(HERE.plus(8))), None);
+        assert_eq!(RawEntry::parse(&bytes, Salt(1).at(HERE)), None);
     }
 
     #[test]
@@ -329,7 +329,7 @@ mod tests {
         let (_, mut bytes) = encoded();
         for bit in 0..bytes.len() * 8 {
             bytes[bit / 8] ^= 1 << (bit % 8);
-            assert_eq!(Entry::parse(&bytes, SALT.at(HERE)), None, "bit {bit}");
+            assert_eq!(RawEntry::parse(&bytes, SALT.at(HERE)), None, "bit {bit}");
             bytes[bit / 8] ^= 1 << (bit % 8);
         }
     }

@@ -11,38 +11,38 @@ use rustix::fs::{Mode, OFlags};
 const FIRST_FREE_DESCRIPTOR: RawFd = libc::STDERR_FILENO + 1;
 
 /// What a forked child does before it returns from `fork`.
-enum Chore {
+enum AfterFork {
     Close(OwnedFd),
     Wipe { address: usize, size_bytes: usize },
 }
 
-struct Process {
-    /// Rises with each fork and each chore.
+struct ForkState {
+    /// Rises with each fork and each action.
     serial: u64,
     last_fork: u64,
-    chores: Vec<(u64, Chore)>,
+    actions: Vec<(u64, AfterFork)>,
     /// How many threads are opening something, and what fills the closed standard descriptors.
     openers: u32,
     plugs: Vec<OwnedFd>,
 }
 
-static PROCESS: Mutex<Process> = Mutex::new(Process {
+static PROCESS: Mutex<ForkState> = Mutex::new(ForkState {
     serial: 0,
     last_fork: 0,
-    chores: Vec::new(),
+    actions: Vec::new(),
     openers: 0,
     plugs: Vec::new(),
 });
 
 /// The guard that the forking thread holds across `fork`.
-struct Forking(UnsafeCell<Option<MutexGuard<'static, Process>>>);
+struct Forking(UnsafeCell<Option<MutexGuard<'static, ForkState>>>);
 
 // SAFETY: only the thread that holds the lock of `PROCESS` touches it.
 unsafe impl Sync for Forking {}
 
 static FORKING: Forking = Forking(UnsafeCell::new(None));
 
-fn process() -> MutexGuard<'static, Process> {
+fn process() -> MutexGuard<'static, ForkState> {
     static HANDLERS: Once = Once::new();
     // SAFETY: the handlers are sound in any thread, and `fork` calls them in matching pairs.
     HANDLERS.call_once(|| unsafe {
@@ -67,8 +67,8 @@ unsafe extern "C" fn in_parent() {
 unsafe extern "C" fn in_child() {
     // SAFETY: as above.
     let Some(mut process) = (unsafe { (*FORKING.0.get()).take() }) else { return };
-    for (_, chore) in process.chores.drain(..) {
-        if let Chore::Wipe { address, size_bytes } = chore {
+    for (_, action) in process.actions.drain(..) {
+        if let AfterFork::Wipe { address, size_bytes } = action {
             let address = std::ptr::with_exposed_provenance_mut::<u8>(address);
             // SAFETY: as the caller of `wipe_in_children` has promised.
             unsafe { address.write_bytes(0, size_bytes) };
@@ -78,10 +78,10 @@ unsafe extern "C" fn in_child() {
     process.unplug();
 }
 
-impl Process {
-    fn add(&mut self, chore: Chore) -> ParentOnly {
+impl ForkState {
+    fn add(&mut self, action: AfterFork) -> ParentOnly {
         self.serial += 1;
-        self.chores.push((self.serial, chore));
+        self.actions.push((self.serial, action));
         ParentOnly(self.serial)
     }
 
@@ -135,7 +135,7 @@ impl ParentOnly {
             let opened = open()?;
             let mut process = process();
             if process.last_fork <= before {
-                return Ok(process.add(Chore::Close(opened)));
+                return Ok(process.add(AfterFork::Close(opened)));
             }
         }
     }
@@ -145,13 +145,13 @@ impl ParentOnly {
     /// # Safety
     /// The bytes are private to the process, may be zeroed, and outlive the result.
     pub unsafe fn wipe_in_children(address: *mut u8, size_bytes: usize) -> Self {
-        process().add(Chore::Wipe { address: address.expose_provenance(), size_bytes })
+        process().add(AfterFork::Wipe { address: address.expose_provenance(), size_bytes })
     }
 
     /// Calls `call` with the descriptor, unless this is a forked child.
     pub(crate) fn with_descriptor<T>(&self, call: impl FnOnce(BorrowedFd<'_>) -> T) -> Option<T> {
-        match process().chores.iter().find(|(serial, _)| *serial == self.0)? {
-            (_, Chore::Close(descriptor)) => Some(call(descriptor.as_fd())),
+        match process().actions.iter().find(|(serial, _)| *serial == self.0)? {
+            (_, AfterFork::Close(descriptor)) => Some(call(descriptor.as_fd())),
             _ => None,
         }
     }
@@ -159,6 +159,6 @@ impl ParentOnly {
 
 impl Drop for ParentOnly {
     fn drop(&mut self) {
-        process().chores.retain(|(serial, _)| *serial != self.0);
+        process().actions.retain(|(serial, _)| *serial != self.0);
     }
 }

@@ -1,7 +1,7 @@
 //! RACE's file format, and all that is needed to read or write it without a logger.
 //!
 //! A log is a directory of numbered parts, each a header followed by entries. `docs/format.md`
-//! gives the bytes. [`Logfile`] finds where a log starts and ends, [`Reader`] lends out its
+//! gives the bytes. [`Survey`] finds where a log starts and ends, [`RawReader`] lends out its
 //! entries, and [`PartWriter`] appends to a part. All I/O passes the [`Storage`] seam.
 //!
 //! ```
@@ -10,10 +10,10 @@
 //! # let scratch = tempfile::tempdir()?;
 //! let dir = Directory::on_disk(scratch.path())?;
 //! let mut part = PartWriter::create(&dir, &PartHeader::new(LogId::random()?, 1, Offset::ZERO))?;
-//! part.append(Entry::new(Type(7), Time::now(), b"hello"))?;
+//! part.append(RawEntry::new(Type(7), Time::now(), b"hello"))?;
 //!
-//! let mut reader = Logfile::open(dir)?.reader();
-//! let Some(Item::Entry(offset, entry)) = reader.next()? else { panic!("an entry was written") };
+//! let mut reader = Survey::open(dir)?.reader();
+//! let Some(RawItem::Entry(offset, entry)) = reader.next()? else { panic!("an entry was written") };
 //! assert_eq!((offset.to_string().as_str(), entry.payload), ("1:64", &b"hello"[..]));
 //! assert!(reader.next()?.is_none());
 //! # Ok::<(), Box<dyn std::error::Error>>(())
@@ -29,29 +29,28 @@ mod directory;
 mod disk;
 mod entry;
 mod error;
+pub mod file_header;
 mod gap;
 pub mod host;
 mod lock;
-mod logfile;
 mod names;
 mod page_cache;
 mod part;
 mod permissions;
 mod prefetch;
 mod reader;
-pub mod record;
 mod status;
 mod storage;
 mod stretch;
+mod survey;
 mod timeline;
 mod window;
 
 pub use directory::{Directory, LogFile, part_name};
 pub use disk::Disk;
-pub use entry::{Binding, Entry, HEADER_BYTES, Header, MAX_KEY_BYTES, MAX_PAYLOAD_BYTES, Salt};
+pub use entry::{Binding, HEADER_BYTES, Header, MAX_KEY_BYTES, MAX_PAYLOAD_BYTES, RawEntry, Salt};
 pub use error::{Error, ErrorKind, Result};
 pub use gap::{Gap, GapCause};
-pub use logfile::Logfile;
 pub use names::{LogId, Offset, Time, TimeSpan, Type};
 pub use page_cache::PageCache;
 pub use part::{
@@ -59,8 +58,9 @@ pub use part::{
 };
 pub use permissions::{Owner, Permissions};
 pub use prefetch::prefetch;
-pub use reader::{Item, Reader, Step};
+pub use reader::{RawItem, RawReader, Step};
 pub use status::{Condition, Note, STATUS_NAME, Status, StatusFile};
 pub use storage::{File, FileInfo, Lock, Open, Storage};
 pub use stretch::{Change, Stretch};
+pub use survey::Survey;
 pub use timeline::{Ancestry, TimelineId};

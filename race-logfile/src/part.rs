@@ -4,8 +4,8 @@ use std::io::IoSlice;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::record::{FRAME_BYTES, Record};
-use crate::{Directory, Entry, LogFile, LogId, Offset, Result, Salt, Time, part_name};
+use crate::file_header::{FRAME_BYTES, FileHeader};
+use crate::{Directory, LogFile, LogId, Offset, RawEntry, Result, Salt, Time, part_name};
 
 /// The size of a part's header, and so the byte at which its first entry lies.
 pub const PART_HEADER_BYTES: u32 = 64;
@@ -24,7 +24,7 @@ pub struct QueueMark {
     pub position: u64,
 }
 
-/// What a part says of itself, in the frame of [`crate::record`].
+/// What a part says of itself, in the frame of [`crate::file_header`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub struct PartHeader {
@@ -42,7 +42,7 @@ pub struct PartHeader {
 
 const _: () = assert!(FRAME_BYTES + size_of::<PartHeader>() == PART_HEADER_BYTES as usize);
 
-impl Record for PartHeader {
+impl FileHeader for PartHeader {
     const MAGIC: [u8; 8] = *b"RACEpart";
 }
 
@@ -101,7 +101,7 @@ impl PartWriter {
     }
 
     /// Seals and writes one entry.
-    pub fn append(&mut self, entry: Entry<'_>) -> Result<Offset> {
+    pub fn append(&mut self, entry: RawEntry<'_>) -> Result<Offset> {
         let (offset, mut bytes) = (self.end, Vec::new());
         entry.encode(self.salt.at(offset), &mut bytes);
         self.write(&mut [IoSlice::new(&bytes)]).map(|()| offset)

@@ -2,18 +2,18 @@
 
 use std::ops::Range;
 
-use crate::{Entry, Gap, GapCause, Header, Logfile, Offset, PartHeader, Result, Salt, Type};
+use crate::{Gap, GapCause, Header, Offset, PartHeader, RawEntry, Result, Salt, Survey, Type};
 use crate::{
-    MAX_PART_BYTES, PART_HEADER_BYTES, ahead::valid_bytes, logfile::Found, window::Window,
+    MAX_PART_BYTES, PART_HEADER_BYTES, ahead::valid_bytes, survey::PartFile, window::Window,
 };
 
 const CHECK_AHEAD_BYTES: u64 = 4 << 10;
 
 /// What a reader lends out.
 #[derive(Clone, Copy, Debug)]
-pub enum Item<'a> {
+pub enum RawItem<'a> {
     /// A valid entry, which may be one of RACE's own, and its offset.
-    Entry(Offset, Entry<'a>),
+    Entry(Offset, RawEntry<'a>),
     /// Bytes that are damaged, missing or expired.
     Gap(Gap),
 }
@@ -21,7 +21,7 @@ pub enum Item<'a> {
 /// What a reader has moved on to.
 #[derive(Clone, Copy, Debug)]
 pub enum Step {
-    /// An entry, which [`Reader::entry`] lends out.
+    /// An entry, which [`RawReader::entry`] lends out.
     Entry,
     /// Bytes that are damaged, missing or expired.
     Gap(Gap),
@@ -41,13 +41,13 @@ struct OpenPart {
 /// An entry is lent until the reader moves on:
 ///
 /// ```compile_fail,E0499
-/// fn two_at_once(reader: &mut race_logfile::Reader) {
+/// fn two_at_once(reader: &mut race_logfile::RawReader) {
 ///     let (first, second) = (reader.next(), reader.next());
 ///     drop((first, second));
 /// }
 /// ```
-pub struct Reader {
-    log: Logfile,
+pub struct RawReader {
+    log: Survey,
     salt: Salt,
     at: Offset,
     until: Offset,
@@ -61,8 +61,8 @@ pub struct Reader {
     is_only_header: bool,
 }
 
-impl Reader {
-    pub(crate) fn new(log: Logfile) -> Self {
+impl RawReader {
+    pub(crate) fn new(log: Survey) -> Self {
         let (salt, at, until) = (log.id().into(), Offset::ZERO, log.end());
         let current = Default::default();
         Self {
@@ -79,7 +79,7 @@ impl Reader {
     }
 
     /// The log as the reader sees it.
-    pub fn log(&self) -> &Logfile {
+    pub fn log(&self) -> &Survey {
         &self.log
     }
 
@@ -108,10 +108,10 @@ impl Reader {
     /// The next entry or gap.
     #[allow(clippy::should_implement_trait, reason = "it lends, which an Iterator cannot")]
     #[inline]
-    pub fn next(&mut self) -> Result<Option<Item<'_>>> {
+    pub fn next(&mut self) -> Result<Option<RawItem<'_>>> {
         Ok(match self.advance()? {
-            Step::Entry => Some(Item::Entry(self.offset(), self.entry())),
-            Step::Gap(gap) => Some(Item::Gap(gap)),
+            Step::Entry => Some(RawItem::Entry(self.offset(), self.entry())),
+            Step::Gap(gap) => Some(RawItem::Gap(gap)),
             Step::End => None,
         })
     }
@@ -173,7 +173,7 @@ impl Reader {
     /// # Panics
     /// If its last move was not to an entry.
     #[inline(always)]
-    pub fn entry(&self) -> Entry<'_> {
+    pub fn entry(&self) -> RawEntry<'_> {
         let part = self.part.as_ref().expect("the reader is at an entry");
         part.window.entry(self.current.0.byte.into(), self.current.1)
     }
@@ -227,7 +227,8 @@ impl Reader {
         if self.part.is_some() || number <= self.log.start().part {
             return Ok(());
         }
-        let (Found::Own(file, _) | Found::Headless(file)) = self.log.find_part(number)? else {
+        let (PartFile::Own(file, _) | PartFile::Headless(file)) = self.log.find_part(number)?
+        else {
             return Ok(());
         };
         let end = match self.log.part_after(number) {
@@ -283,29 +284,29 @@ impl Reader {
     fn leave_part(&mut self) -> Result<Option<Step>> {
         let at = self.at;
         let next = self.log.part_after(at.part).filter(|&next| next <= self.log.end().part);
-        let found = next.map_or(Ok(Found::Nothing), |next| self.log.find_part(next))?;
+        let found = next.map_or(Ok(PartFile::Nothing), |next| self.log.find_part(next))?;
         let first_entry = Offset::new(next.unwrap_or(0), PART_HEADER_BYTES);
         let (mut cause, resume) = match found {
-            Found::Own(_, header) if header.previous_end == at => {
+            PartFile::Own(_, header) if header.previous_end == at => {
                 self.seek(first_entry..self.until);
                 return Ok(None);
             }
-            Found::Own(_, header) if header.previous_end < at => {
+            PartFile::Own(_, header) if header.previous_end < at => {
                 self.seek(first_entry..self.until);
                 let gap = Gap::between(GapCause::TornTail, header.previous_end, at);
                 return Ok(Some(Step::Gap(gap)));
             }
-            Found::Own(_, header) => (GapCause::MissingPart, header.previous_end),
-            Found::Headless(file) => {
+            PartFile::Own(_, header) => (GapCause::MissingPart, header.previous_end),
+            PartFile::Headless(file) => {
                 self.is_only_header = PartHeader::unchecked_previous_end(&file)? == at;
                 (GapCause::Damaged, first_entry)
             }
-            Found::Foreign => (GapCause::ForeignPart, self.end_of_lost_part(first_entry)?),
-            Found::Nothing if next.is_none() => (GapCause::MissingPart, self.log.end()),
-            Found::Nothing => (GapCause::MissingPart, self.end_of_lost_part(first_entry)?),
+            PartFile::Foreign => (GapCause::ForeignPart, self.end_of_lost_part(first_entry)?),
+            PartFile::Nothing if next.is_none() => (GapCause::MissingPart, self.log.end()),
+            PartFile::Nothing => (GapCause::MissingPart, self.end_of_lost_part(first_entry)?),
         };
         if cause == GapCause::MissingPart
-            && matches!(self.log.find_part(resume.part)?, Found::Foreign)
+            && matches!(self.log.find_part(resume.part)?, PartFile::Foreign)
         {
             cause = GapCause::ForeignPart;
         }

@@ -10,7 +10,7 @@
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::{Ancestry, Directory, LogFile, LogId, Offset, Result, TimelineId};
-use crate::{crc::Crc, lock, record::Record};
+use crate::{crc::Crc, file_header::FileHeader, lock};
 
 /// The status file's name.
 pub const STATUS_NAME: &str = "race.status";
@@ -53,7 +53,7 @@ pub struct Status {
     pub queue_seen: u64,
 }
 
-impl Record for Status {
+impl FileHeader for Status {
     const MAGIC: [u8; 8] = *b"RACEstat";
     const FIRST_BODY_BYTES: usize = 48;
 }

@@ -5,7 +5,7 @@
 
 use zerocopy::IntoBytes;
 
-use crate::{Binding, Entry, HEADER_BYTES, Header, LogFile, Result, crc::Crc};
+use crate::{Binding, HEADER_BYTES, Header, LogFile, RawEntry, Result, crc::Crc};
 
 const LEAST_READ_BYTES: usize = 4 << 10;
 const MOST_READ_BYTES: usize = 256 << 10;
@@ -86,7 +86,7 @@ impl Window {
 
     /// If a valid entry is at `position`, brings it into view and returns its header.
     pub fn check(&mut self, position: u64, binding: Binding) -> Result<Option<Header>> {
-        match Entry::parse(self.view(position), binding) {
+        match RawEntry::parse(self.view(position), binding) {
             Some(entry) => Ok(Some(entry.header)),
             None => self.slide_and_check(position, binding),
         }
@@ -103,7 +103,7 @@ impl Window {
         if size > MOST_READ_BYTES && !self.sums_up(position, header, binding)? {
             return Ok(None);
         }
-        Ok(Entry::parse(self.reach(position, size)?, binding).map(|entry| entry.header))
+        Ok(RawEntry::parse(self.reach(position, size)?, binding).map(|entry| entry.header))
     }
 
     /// Like [`check`](Self::check), for a search that tries every word. One word in thousands
@@ -148,8 +148,8 @@ impl Window {
 
     /// The entry that [`check`](Self::check) has just found.
     #[inline(always)]
-    pub fn entry(&self, position: u64, header: Header) -> Entry<'_> {
-        Entry::split(header, &self.checked(position)[HEADER_BYTES..])
+    pub fn entry(&self, position: u64, header: Header) -> RawEntry<'_> {
+        RawEntry::split(header, &self.checked(position)[HEADER_BYTES..])
     }
 
     /// Whether nothing but zeros lies between `position` and the limit.

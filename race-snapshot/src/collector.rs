@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::VecDeque, time::Instant};
 
-use race_logfile::{Change, Entry, LogId, Offset, Type};
+use race_logfile::{Change, LogId, Offset, RawEntry, Type};
 
 use crate::format::split_supplied_key;
 use crate::trigger::Trigger;
@@ -10,7 +10,7 @@ use crate::{Keys, Member, Request, Role, SnapshotProgress, Whole};
 
 /// An entry that the collector wants written. It must be observed before the next is asked for.
 #[derive(Clone, Debug)]
-pub struct Output {
+pub struct SnapshotEntry {
     /// One of the types of snapshot entry.
     pub kind: Type,
     /// Its payload.
@@ -19,7 +19,7 @@ pub struct Output {
     pub ends_part: Option<u32>,
 }
 
-enum Job {
+enum Due {
     /// The oldest frozen run of this type.
     Run(Type),
     /// All runs of the snapshot with this number come before.
@@ -33,7 +33,7 @@ type Landmark = Option<(Offset, Offset)>;
 pub struct Collector {
     keys: Keys,
     trigger: Trigger,
-    jobs: VecDeque<Job>,
+    jobs: VecDeque<Due>,
     /// How many snapshots have runs that are frozen and not written.
     frozen_snapshots: usize,
     newest: Landmark,
@@ -83,7 +83,7 @@ impl Collector {
 
     /// Takes in the next entry of the log.
     #[inline(always)]
-    pub fn observe(&mut self, offset: Offset, entry: Entry<'_>) {
+    pub fn observe(&mut self, offset: Offset, entry: RawEntry<'_>) {
         let kind = entry.header.kind;
         if kind.is_own() {
             self.keys.observe(offset, entry);
@@ -113,7 +113,7 @@ impl Collector {
     #[cold]
     fn observe_own(&mut self, offset: Offset, kind: Type, key: Option<&[u8]>, payload: &[u8]) {
         match (kind, self.jobs.front()) {
-            (Type::FRAGMENT | Type::KEYED_SNAPSHOT, Some(Job::Run(kind))) => {
+            (Type::FRAGMENT | Type::KEYED_SNAPSHOT, Some(Due::Run(kind))) => {
                 let table = self.keys.tables.get_mut(kind);
                 if table.is_some_and(|table| table.runs.written(offset)) {
                     self.jobs.pop_front();
@@ -139,15 +139,15 @@ impl Collector {
         let number =
             self.trigger.begin(Whole { cut, doubt: self.keys.doubt, ..Whole::default() }, request);
         for (&kind, table) in &mut self.keys.tables {
-            self.jobs.extend(table.runs.freeze(&table.slots, cut).then_some(Job::Run(kind)));
+            self.jobs.extend(table.runs.freeze(&table.slots, cut).then_some(Due::Run(kind)));
         }
-        self.jobs.push_back(Job::Link(number));
+        self.jobs.push_back(Due::Link(number));
         self.frozen_snapshots += 1;
         self.link_finished_snapshots();
     }
 
     fn link_finished_snapshots(&mut self) {
-        while let Some(&Job::Link(number)) = self.jobs.front() {
+        while let Some(&Due::Link(number)) = self.jobs.front() {
             self.jobs.pop_front();
             self.frozen_snapshots -= 1;
             let members = self.keys.tables.iter().filter_map(|(&kind, table)| {
@@ -164,7 +164,7 @@ impl Collector {
     }
 
     /// The next entry to write, if any is ready.
-    pub fn next_entry(&mut self) -> Option<Output> {
+    pub fn next_entry(&mut self) -> Option<SnapshotEntry> {
         if let Some((mut whole, ends_part)) = self.trigger.take_ready() {
             let is_newer = |&(cut, _): &(Offset, Offset)| cut > whole.cut;
             whole.newer = self.newest.filter(is_newer).map(|(_, offset)| offset);
@@ -173,12 +173,16 @@ impl Collector {
             whole.supplied = supplied.map(|(_, offset)| offset);
             whole.needs_supplied = self.needs_supplied;
             self.released = whole.is_supplied().then_some(whole.cut);
-            return Some(Output { kind: Type::WHOLE_SNAPSHOT, payload: whole.encode(), ends_part });
+            return Some(SnapshotEntry {
+                kind: Type::WHOLE_SNAPSHOT,
+                payload: whole.encode(),
+                ends_part,
+            });
         }
-        let &Job::Run(kind) = self.jobs.front()? else { return None };
+        let &Due::Run(kind) = self.jobs.front()? else { return None };
         let table = self.keys.tables.get_mut(&kind)?;
         let (kind, payload) = table.runs.next_entry(&table.slots, kind)?;
-        Some(Output { kind, payload, ends_part: None })
+        Some(SnapshotEntry { kind, payload, ends_part: None })
     }
 
     /// Whether [`next_entry`](Self::next_entry) has anything to give.

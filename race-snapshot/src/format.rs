@@ -1,6 +1,6 @@
 //! The payloads of the three kinds of entry that make up a snapshot.
 
-use race_logfile::{Offset, Reader, Result, Type};
+use race_logfile::{Offset, RawReader, Result, Type};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
 /// Orders the keys of a run, and picks their fragments. It is seeded by the log, so that nobody
@@ -62,7 +62,7 @@ pub fn items(mut bytes: &[u8]) -> impl Iterator<Item = (ItemHead, &[u8])> {
 }
 
 /// The payload of the entry that a link names, if that is a valid entry of the type.
-pub fn follow(reader: &mut Reader, link: Offset, kind: Type) -> Result<Option<&[u8]>> {
+pub fn follow(reader: &mut RawReader, link: Offset, kind: Type) -> Result<Option<&[u8]>> {
     let is_there = reader.follow_link(link)? && reader.header().kind == kind;
     Ok(is_there.then(|| reader.entry().payload))
 }
@@ -204,7 +204,7 @@ impl Whole {
     }
 
     /// The whole snapshot at `offset`, unless it is damaged or gone.
-    pub fn read(reader: &mut Reader, offset: Offset) -> Result<Option<Self>> {
+    pub fn read(reader: &mut RawReader, offset: Offset) -> Result<Option<Self>> {
         Ok(follow(reader, offset, Type::WHOLE_SNAPSHOT)?
             .and_then(|payload| Self::decode(payload, offset)))
     }

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use race_logfile::{Entry, Gap, GapCause, LogId, Offset, Type};
+use race_logfile::{Gap, GapCause, LogId, Offset, RawEntry, Type};
 
 use crate::format::{Latest, hash};
-use crate::table::Table;
+use crate::table::KeyTable;
 
 /// The offsets of the latest entries, and whether damage casts doubt on them.
 pub struct Keys {
     pub(crate) seed: u64,
-    pub(crate) tables: BTreeMap<Type, Table>,
+    pub(crate) tables: BTreeMap<Type, KeyTable>,
     pub(crate) doubt: Option<[Offset; 2]>,
 }
 
@@ -22,7 +22,7 @@ impl Keys {
 
     /// Takes in the next entry. Only puts, deletes and records of damage or a crash make a difference.
     #[inline(always)]
-    pub fn observe(&mut self, offset: Offset, entry: Entry<'_>) {
+    pub fn observe(&mut self, offset: Offset, entry: RawEntry<'_>) {
         if let Some(key) = entry.key.filter(|_| entry.header.changes_state()) {
             self.apply(entry.header.kind, key, offset, entry.header.is_delete());
         } else if let Some(gap) = entry.gap(None) {
@@ -63,6 +63,6 @@ impl Keys {
 
     /// The offsets of the gaps that crashes left, in no particular order.
     pub fn crashes(&self) -> impl Iterator<Item = Offset> {
-        self.tables.get(&Type::GAP).into_iter().flat_map(Table::live)
+        self.tables.get(&Type::GAP).into_iter().flat_map(KeyTable::live)
     }
 }

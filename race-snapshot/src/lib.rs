@@ -18,19 +18,19 @@
 //! let mut part = PartWriter::create(&dir, &PartHeader::new(id, 1, Offset::ZERO))?;
 //! let mut collector = Collector::new(id);
 //!
-//! let put = Entry::keyed(Type(7), Time::now(), b"valve", Some(b"open"));
+//! let put = RawEntry::keyed(Type(7), Time::now(), b"valve", Some(b"open"));
 //! let put_at = part.append(put)?;
 //! collector.observe(put_at, put);
 //!
 //! collector.begin(part.end(), Request::default());
 //! let mut last = Offset::ZERO;
 //! while let Some(output) = collector.next_entry() {
-//!     let entry = Entry::new(output.kind, Time::now(), &output.payload);
+//!     let entry = RawEntry::new(output.kind, Time::now(), &output.payload);
 //!     last = part.append(entry)?;
 //!     collector.observe(last, entry);
 //! }
 //!
-//! let mut reader = Logfile::open(dir)?.reader();
+//! let mut reader = Survey::open(dir)?.reader();
 //! let whole = Whole::read(&mut reader, last)?.expect("a whole snapshot comes last");
 //! let keys = restore(&mut reader, None, Some(&whole), &Selection::ALL)?.expect("it is sound");
 //! assert_eq!(keys.live().collect::<Vec<_>>(), [(Type(7), put_at)]);
@@ -39,8 +39,8 @@
 #![forbid(unsafe_code)]
 
 mod collector;
-mod directory;
 mod format;
+mod hash_order;
 mod keys;
 mod restore;
 mod runs;
@@ -48,7 +48,7 @@ mod slots;
 mod table;
 mod trigger;
 
-pub use collector::{Collector, Output};
+pub use collector::{Collector, SnapshotEntry};
 pub use format::{Keyed, Member, Role, Whole, supplied_key};
 pub use keys::Keys;
 pub use restore::{BrokenLink, Selection, restore};

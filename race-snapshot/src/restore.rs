@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use race_logfile::{Entry, Offset, Reader, Result, Time, Type, base::Base};
+use race_logfile::{Offset, RawEntry, RawReader, Result, Time, Type, base::Base};
 
 use crate::format::{follow, fragment_of, hash, items};
 use crate::{Keyed, Keys, Role, Whole, runs::Run};
@@ -28,7 +28,7 @@ impl Selection<'_> {
 
     /// Whether the entry counts. RACE's own always do.
     #[inline]
-    pub fn has(&self, entry: Entry<'_>) -> bool {
+    pub fn has(&self, entry: RawEntry<'_>) -> bool {
         entry.header.kind.is_own()
             || entry.header.time <= self.until
                 && self.has_kind(entry.header.kind)
@@ -52,7 +52,7 @@ struct Chain {
 ///
 /// A run that has expired is no loss: the base is the state at a later cut than the run's.
 pub fn restore(
-    reader: &mut Reader,
+    reader: &mut RawReader,
     base: Option<&mut Base>,
     whole: Option<&Whole>,
     selection: &Selection<'_>,
@@ -117,7 +117,11 @@ pub fn restore(
     Ok(Ok(keys))
 }
 
-fn read_chain(reader: &mut Reader, kind: Type, top: Offset) -> Result<Result<Chain, BrokenLink>> {
+fn read_chain(
+    reader: &mut RawReader,
+    kind: Type,
+    top: Offset,
+) -> Result<Result<Chain, BrokenLink>> {
     let start = reader.log().start();
     let (mut runs, mut next) = (Vec::new(), Some(top));
     while let Some(link) = next.filter(|&link| link >= start) {

@@ -12,7 +12,7 @@ use std::collections::VecDeque;
 use race_logfile::{Offset, Type};
 
 use crate::format::{ItemHead, Keyed, Latest, fragment_of};
-use crate::slots::{Slot, Slots, Version};
+use crate::slots::{KeySlot, KeySlots, Version};
 
 /// About how large a fragment is: one lookup reads and checks one of them.
 const FRAGMENT_BYTES: usize = 32 << 10;
@@ -67,7 +67,7 @@ impl Runs {
 
     /// Takes note of a slot that is about to change.
     #[inline(always)]
-    pub fn note_change(&mut self, slot: &Slot, place: usize) {
+    pub fn note_change(&mut self, slot: &KeySlot, place: usize) {
         self.changed += u64::from(slot.latest.is_before(self.last_cut));
         if !self.frozen.is_empty() {
             self.frozen.iter_mut().for_each(|frozen| frozen.save(slot, place));
@@ -76,7 +76,7 @@ impl Runs {
 
     /// Freezes the run for `cut`, merged with the runs that are not much larger. False if nothing
     /// has changed.
-    pub fn freeze(&mut self, slots: &Slots, cut: Offset) -> bool {
+    pub fn freeze(&mut self, slots: &KeySlots, cut: Offset) -> bool {
         let mut most = std::mem::take(&mut self.changed);
         if most == 0 {
             return false;
@@ -107,7 +107,7 @@ impl Runs {
 
     /// The next entry of the oldest frozen run: a fragment, or at last its keyed snapshot. It must
     /// be [`written`](Self::written) before any key changes.
-    pub fn next_entry(&mut self, slots: &Slots, kind: Type) -> Option<(Type, Vec<u8>)> {
+    pub fn next_entry(&mut self, slots: &KeySlots, kind: Type) -> Option<(Type, Vec<u8>)> {
         let frozen = self.frozen.front_mut()?;
         if !frozen.has_all_fragments() {
             return Some((Type::FRAGMENT, frozen.next_fragment(slots)));
@@ -162,7 +162,7 @@ impl Frozen {
 
     /// Sets a slot aside, if a fragment will need it.
     #[inline(always)]
-    fn save(&mut self, slot: &Slot, place: usize) {
+    fn save(&mut self, slot: &KeySlot, place: usize) {
         if !self.is_all_set_aside && self.holds(slot.latest) {
             let fragment = fragment_of(slot.hash, self.set_aside.len());
             if fragment >= self.written.len() {
@@ -176,7 +176,7 @@ impl Frozen {
     }
 
     /// Merges the keys that were set aside with those that have not changed since the cut.
-    fn next_fragment(&mut self, slots: &Slots) -> Vec<u8> {
+    fn next_fragment(&mut self, slots: &KeySlots) -> Vec<u8> {
         let index = self.written.len();
         let mut set_aside = std::mem::take(&mut self.set_aside[index]);
         set_aside.sort_unstable_by_key(|version| version.hash);

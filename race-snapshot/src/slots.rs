@@ -1,16 +1,16 @@
 //! One type's keys in memory: a slot for each, in the order in which they came or were last put
-//! before a reopening, and a [`Directory`] to find them by. A short key is held in its slot.
+//! before a reopening, and a [`HashOrder`] to find them by. A short key is held in its slot.
 
 use arrayvec::ArrayVec;
 use race_logfile::{Change, prefetch};
 use zerocopy::IntoBytes;
 
-use crate::directory::Directory;
 use crate::format::{ItemHead, Latest, hash};
+use crate::hash_order::HashOrder;
 
 /// The longest key that leaves a slot half a cache line.
 const SHORT_KEY_BYTES: usize = 18;
-const _: () = assert!(size_of::<Slot>() == 32);
+const _: () = assert!(size_of::<KeySlot>() == 32);
 
 #[derive(Clone, Copy)]
 enum Key {
@@ -48,9 +48,9 @@ impl Key {
     }
 }
 
-/// A key and its latest entry. Only [`Slots::retain`] and [`Slots::sort_by_age`] move it.
+/// A key and its latest entry. Only [`KeySlots::retain`] and [`KeySlots::sort_by_age`] move it.
 #[derive(Clone, Copy)]
-pub struct Slot {
+pub struct KeySlot {
     pub latest: Latest,
     pub hash: u32,
     key: Key,
@@ -65,7 +65,7 @@ pub struct Version {
 }
 
 impl Version {
-    pub fn of(slot: &Slot, place: usize) -> Self {
+    pub fn of(slot: &KeySlot, place: usize) -> Self {
         Self { latest: slot.latest, hash: slot.hash, place: place as u32 }
     }
 }
@@ -74,9 +74,9 @@ impl Version {
 pub type Guesses = ArrayVec<(u32, usize), 512>;
 
 #[derive(Default)]
-pub struct Slots {
-    slots: Vec<Slot>,
-    directory: Directory,
+pub struct KeySlots {
+    slots: Vec<KeySlot>,
+    order: HashOrder,
     long_keys: Vec<u8>,
     key_bytes: usize,
     successor: usize,
@@ -99,7 +99,7 @@ fn is_same(one: &[u8], other: &[u8]) -> bool {
     one == other
 }
 
-impl Slots {
+impl KeySlots {
     pub fn count(&self) -> usize {
         self.slots.len()
     }
@@ -110,14 +110,14 @@ impl Slots {
     }
 
     #[inline(always)]
-    fn key<'a>(&'a self, slot: &'a Slot) -> &'a [u8] {
+    fn key<'a>(&'a self, slot: &'a KeySlot) -> &'a [u8] {
         slot.key.bytes(&self.long_keys)
     }
 
     /// Appends a slot to the payload of a fragment.
     #[inline(always)]
-    pub fn encode(&self, slot: &Slot, payload: &mut Vec<u8>) {
-        let (Slot { latest, hash, .. }, key) = (*slot, self.key(slot));
+    pub fn encode(&self, slot: &KeySlot, payload: &mut Vec<u8>) {
+        let (KeySlot { latest, hash, .. }, key) = (*slot, self.key(slot));
         let head = ItemHead { latest, hash, key_bytes: key.len() as u16 };
         let end = payload.len() + size_of::<ItemHead>() + key.len();
         payload.extend_from_slice(head.as_bytes());
@@ -146,11 +146,11 @@ impl Slots {
         guesses.clear();
         guesses.extend(changes.iter().map(|change| {
             let hash = hash(seed, change.key);
-            self.directory.prefetch(hash);
+            self.order.prefetch(hash);
             (hash, 0)
         }));
         for (hash, place) in guesses.iter_mut() {
-            *place = self.directory.guess(*hash);
+            *place = self.order.guess(*hash);
             prefetch_all(self.slots.as_ptr().wrapping_add(*place), 1);
         }
         if !self.long_keys.is_empty() {
@@ -166,32 +166,32 @@ impl Slots {
     }
 
     pub fn find(&self, hash: u32, key: &[u8]) -> Option<usize> {
-        self.directory.places(hash).find(|&place| self.is_at(place, key))
+        self.order.places(hash).find(|&place| self.is_at(place, key))
     }
 
     #[inline(always)]
-    pub fn at(&mut self, place: usize) -> &mut Slot {
+    pub fn at(&mut self, place: usize) -> &mut KeySlot {
         &mut self.slots[place]
     }
 
     /// The slot that `version` was taken from, as it was then.
     #[inline(always)]
-    pub fn recall(&self, version: &Version) -> Slot {
-        Slot { latest: version.latest, ..self.slots[version.place as usize] }
+    pub fn recall(&self, version: &Version) -> KeySlot {
+        KeySlot { latest: version.latest, ..self.slots[version.place as usize] }
     }
 
     /// Adds a key that is not there yet.
     pub fn insert(&mut self, hash: u32, key: &[u8], latest: Latest) {
         self.reserve(1);
-        self.directory.insert(hash, self.slots.len());
-        self.slots.push(Slot { latest, hash, key: Key::new(key, &mut self.long_keys) });
+        self.order.insert(hash, self.slots.len());
+        self.slots.push(KeySlot { latest, hash, key: Key::new(key, &mut self.long_keys) });
         self.key_bytes += key.len();
     }
 
     /// Makes room for `more` keys. Keys that come in the order of their hashes need that done for
-    /// all of them at once, or they would pile up at the front of a directory that is too small.
+    /// all of them at once, or they would pile up at the front of a table that is too small.
     pub fn reserve(&mut self, more: usize) {
-        self.directory.reserve(self.slots.len() + more);
+        self.order.reserve(self.slots.len() + more);
     }
 
     /// Forgets the keys that are not wanted, and gives their memory back.
@@ -206,22 +206,22 @@ impl Slots {
     /// Puts the keys in the order of their latest entries, for [`follow`](Self::follow).
     pub fn sort_by_age(&mut self) {
         self.slots.sort_unstable_by_key(|slot| slot.latest.offset());
-        self.directory = Directory::default();
+        self.order = HashOrder::default();
         self.reserve(0);
         for (place, slot) in self.slots.iter().enumerate() {
-            self.directory.insert(slot.hash, place);
+            self.order.insert(slot.hash, place);
         }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Slot> {
+    pub fn iter(&self) -> impl Iterator<Item = &KeySlot> {
         self.slots.iter()
     }
 
     /// Visits the keys that belong in one of `count` fragments, in the order of their hashes.
     #[inline(always)]
-    pub fn fragment(&self, index: usize, count: usize, mut visit: impl FnMut(&Slot)) {
+    pub fn fragment(&self, index: usize, count: usize, mut visit: impl FnMut(&KeySlot)) {
         let mut slots = Vec::new();
-        self.directory.fragment(index, count, |places| {
+        self.order.fragment(index, count, |places| {
             // In a loop that does nothing else, the cache misses overlap.
             slots.clear();
             slots.extend(places.iter().map(|&place| self.slots[place]));
@@ -258,7 +258,7 @@ mod tests {
             puts in prop::collection::vec((hashes(), 0..40usize, 0..50u32), 0..300),
             fragments in 1..20usize,
         ) {
-            let (mut slots, mut model) = (Slots::default(), BTreeMap::new());
+            let (mut slots, mut model) = (KeySlots::default(), BTreeMap::new());
             for (turn, (hash, key_bytes, dice)) in (1..).zip(puts) {
                 let key = vec![key_bytes as u8; key_bytes];
                 let latest = Latest::new(Offset::new(turn, 0), dice < 10);

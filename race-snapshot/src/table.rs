@@ -4,17 +4,17 @@ use race_logfile::{Change, Offset};
 
 use crate::format::Latest;
 use crate::runs::Runs;
-use crate::slots::{Guesses, Slots};
+use crate::slots::{Guesses, KeySlots};
 
 #[derive(Default)]
-pub struct Table {
-    pub slots: Slots,
+pub struct KeyTable {
+    pub slots: KeySlots,
     pub runs: Runs,
     /// The slots whose latest entry is a delete.
     deleted: usize,
 }
 
-impl Table {
+impl KeyTable {
     /// Takes in one put or delete.
     #[inline(never)]
     pub fn apply(&mut self, hash: u32, key: &[u8], latest: Latest) {

@@ -3,7 +3,7 @@
 use std::fs;
 
 use race_logfile::base::{BASE_NAME, BaseHeader};
-use race_logfile::record::FRAME_BYTES;
+use race_logfile::file_header::FRAME_BYTES;
 
 use crate::specimen::*;
 

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use race_logfile::{PART_HEADER_BYTES, PartHeader, part_name, record::Record};
+use race_logfile::{PART_HEADER_BYTES, PartHeader, file_header::FileHeader, part_name};
 use race_tests::{eventually, options};
 use racelog::{ErrorKind, Gap, GapCause, Log, Offset, Query, Result};
 

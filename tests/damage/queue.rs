@@ -2,7 +2,7 @@
 
 use std::{fs, ops::Range, path::Path};
 
-use race_logfile::{Directory, Logfile};
+use race_logfile::{Directory, Survey};
 use race_tests::{Contents, Owned, eventually};
 use racelog::{GapCause, Logger};
 
@@ -143,7 +143,7 @@ fn killed_behind_claim() -> (Specimen, Vec<u8>) {
     let level = logger.counters().queue_bytes;
     eventually("the logger has seen them", || {
         let dir = Directory::on_disk(live.dir()).unwrap();
-        Logfile::open(dir).unwrap().status().unwrap().queue_seen == level
+        Survey::open(dir).unwrap().status().unwrap().queue_seen == level
     });
     (Specimen::copy_of(live.dir()), earlier)
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use race_logfile::{Directory, HEADER_BYTES, Item, Logfile, base::BASE_NAME};
+use race_logfile::{Directory, HEADER_BYTES, RawItem, Survey, base::BASE_NAME};
 use race_tests::{Call, HookedDisk, options};
 use racelog::{Gap, GapCause, Offset};
 
@@ -44,13 +44,13 @@ fn assert_linear_search(payload: &[u8]) {
     flip(&dir.path().join("race_000001.log"), u64::from(start.byte) + 3);
 
     let (dir, read_bytes) = metered(dir.path());
-    let mut reader = Logfile::open(dir).unwrap().reader();
+    let mut reader = Survey::open(dir).unwrap().reader();
     let (mut gaps, mut payloads) = (Vec::new(), Vec::new());
     while let Some(item) = reader.next().unwrap() {
         match item {
-            Item::Entry(_, entry) if entry.header.kind.is_own() => {}
-            Item::Entry(_, entry) => payloads.push(entry.payload.to_vec()),
-            Item::Gap(gap) => gaps.push(gap),
+            RawItem::Entry(_, entry) if entry.header.kind.is_own() => {}
+            RawItem::Entry(_, entry) => payloads.push(entry.payload.to_vec()),
+            RawItem::Gap(gap) => gaps.push(gap),
         }
     }
     let end = start.plus((HEADER_BYTES + payload.len()) as u32);
@@ -95,7 +95,7 @@ fn damage_in_the_base_is_passed_in_linear_time() {
     flip(&specimen.path(BASE_NAME), 512 + 8 + 3);
 
     let (dir, read_bytes) = metered(specimen.dir());
-    let mut base = Logfile::open(dir).unwrap().open_base().unwrap().unwrap();
+    let mut base = Survey::open(dir).unwrap().open_base().unwrap().unwrap();
     let mut keys = Vec::new();
     assert!(!base.scan(|_, _, entry| keys.push(entry.key.unwrap().to_vec())).unwrap());
     assert_eq!(keys[0], b"once 0");
@@ -112,7 +112,7 @@ fn many_damaged_entries_are_passed_in_linear_time() {
     fs::write(specimen.part(1), &part).unwrap();
 
     let (dir, read_bytes) = metered(specimen.dir());
-    let (mut reader, mut items) = (Logfile::open(dir).unwrap().reader(), 0);
+    let (mut reader, mut items) = (Survey::open(dir).unwrap().reader(), 0);
     while reader.next().unwrap().is_some() {
         items += 1;
     }

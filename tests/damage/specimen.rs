@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use race_logfile::{Directory, Item, Logfile, part_name, record};
+use race_logfile::{Directory, RawItem, Survey, file_header, part_name};
 use race_tests::{Contents, Gate, Owned, eventually, options};
 use racelog::{At, Filter, Gap, Log, Logger, Offset, Time, Type, Verdict};
 use tempfile::TempDir;
@@ -181,10 +181,10 @@ impl Specimen {
     }
 
     pub fn places(&self) -> Vec<Place> {
-        let log = Logfile::open(Directory::on_disk(self.dir()).unwrap()).unwrap();
+        let log = Survey::open(Directory::on_disk(self.dir()).unwrap()).unwrap();
         let (mut reader, mut places) = (log.reader(), Vec::new());
         while let Some(item) = reader.next().unwrap() {
-            if let Item::Entry(start, race_logfile::Entry { header, .. }) = item {
+            if let RawItem::Entry(start, race_logfile::RawEntry { header, .. }) = item {
                 let (end, changes_state) =
                     (start.plus(header.size_bytes()), header.changes_state());
                 places.push(Place { start, end, kind: header.kind, changes_state });
@@ -336,7 +336,7 @@ pub fn edit_header(path: &Path, change: impl FnOnce(&mut [u8])) {
     let mut header = fs::read(path).unwrap();
     header.truncate(64 + 8 * usize::from(header[9]));
     change(&mut header);
-    let checksum = record::checksum(&header);
+    let checksum = file_header::checksum(&header);
     header[12..16].copy_from_slice(&checksum.to_le_bytes());
     overwrite(path, 0, &header);
 }

@@ -5,13 +5,13 @@ use std::{fs, path::Path, time::Duration};
 
 use proptest::prelude::*;
 use race_index::{INDEX_NAME, Positioner};
-use race_logfile::record::Record;
-use race_logfile::{Directory, Entry, Item, Logfile, PartHeader, part_name};
+use race_logfile::file_header::FileHeader;
+use race_logfile::{Directory, PartHeader, RawEntry, RawItem, Survey, part_name};
 use race_snapshot::Whole;
 use racelog::{Offset, Time, Type};
 
-pub fn logfile(dir: impl AsRef<Path>) -> Logfile {
-    Logfile::open(Directory::on_disk(dir.as_ref()).unwrap()).unwrap()
+pub fn logfile(dir: impl AsRef<Path>) -> Survey {
+    Survey::open(Directory::on_disk(dir.as_ref()).unwrap()).unwrap()
 }
 
 pub fn positioner(dir: impl AsRef<Path>) -> Positioner {
@@ -20,12 +20,12 @@ pub fn positioner(dir: impl AsRef<Path>) -> Positioner {
 }
 
 /// Visits all retained entries, RACE's own too, without the index.
-pub fn scan(dir: impl AsRef<Path>, mut visit: impl FnMut(Offset, Entry<'_>)) {
+pub fn scan(dir: impl AsRef<Path>, mut visit: impl FnMut(Offset, RawEntry<'_>)) {
     let mut reader = logfile(dir).reader();
     while let Some(item) = reader.next().unwrap() {
         match item {
-            Item::Entry(offset, entry) => visit(offset, entry),
-            Item::Gap(gap) => assert!(!gap.is_damage(), "{gap}"),
+            RawItem::Entry(offset, entry) => visit(offset, entry),
+            RawItem::Gap(gap) => assert!(!gap.is_damage(), "{gap}"),
         }
     }
 }

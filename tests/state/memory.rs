@@ -4,7 +4,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use race_logfile::Entry;
+use race_logfile::RawEntry;
 use race_snapshot::{Collector, Request};
 use race_tests::{Contents, options};
 use racelog::{At, Filter, Log, LogId, Offset, Time, Type};
@@ -68,19 +68,19 @@ fn assert_flat(peak_for: impl Fn(u64) -> isize) {
 fn the_collector_forgets_deleted_keys() {
     let collect = |count, snapshot_every| {
         let (mut collector, mut end) = (Collector::new(LogId::default()), Offset::new(1, 64));
-        let mut append = |collector: &mut Collector, entry: Entry<'_>| {
+        let mut append = |collector: &mut Collector, entry: RawEntry<'_>| {
             collector.observe(end, entry);
             end = end.plus(entry.header.size_bytes());
             end
         };
         for (number, (key, is_put)) in orders(count).enumerate() {
-            let entry = Entry::keyed(Type(1), Time(0), &key, is_put.then_some(b"open"));
+            let entry = RawEntry::keyed(Type(1), Time(0), &key, is_put.then_some(b"open"));
             let cut = append(&mut collector, entry);
             if number % snapshot_every == 0 {
                 collector.begin(cut, Request::default());
             }
             if let Some(output) = collector.next_entry() {
-                append(&mut collector, Entry::new(output.kind, Time(0), &output.payload));
+                append(&mut collector, RawEntry::new(output.kind, Time(0), &output.payload));
             }
         }
     };

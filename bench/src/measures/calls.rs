@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::figure::Figure;
-use crate::figure::Target::AtMost;
+use crate::figure::Goal::AtMost;
 use crate::job::Job;
 use crate::suite::{Suite, Trials};
 

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use crate::contender::Process;
 use crate::figure::Figure;
-use crate::figure::Target::Under;
+use crate::figure::Goal::Under;
 use crate::job::{Job, Readings};
 use crate::suite::Suite;
 

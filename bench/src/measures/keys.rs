@@ -7,7 +7,7 @@ use racelog::{Log, Logger, Type};
 
 use super::rate::millions;
 use crate::figure::Figure;
-use crate::figure::Target::{AtLeast, AtMost, Under};
+use crate::figure::Goal::{AtLeast, AtMost, Under};
 use crate::job::{Job, Readings};
 use crate::scratch::MIB;
 use crate::suite::Suite;

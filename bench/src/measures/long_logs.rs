@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use super::MIB;
 use super::keys::{HEADER_BYTES, KEY_BYTES, key, over_keys};
 use crate::contender::Process;
-use crate::figure::Target::{AtMost, Under};
+use crate::figure::Goal::{AtMost, Under};
 use crate::figure::{Figure, Series};
 use crate::job::{Job, Readings};
 use crate::readback::scan_race;

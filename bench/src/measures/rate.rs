@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::figure::Figure;
-use crate::figure::Target::AtLeast;
+use crate::figure::Goal::AtLeast;
 use crate::job::{Job, Readings};
 use crate::suite::{Suite, Trials};
 

@@ -12,9 +12,9 @@ use mcap::sans_io::{LinearReadEvent, LinearReader, LinearReaderOptions};
 
 use super::rate::millions;
 use crate::figure::Figure;
-use crate::figure::Target::AtLeast;
+use crate::figure::Goal::AtLeast;
 use crate::job::{Job, Readings};
-use crate::readback::{Tally, scan_race};
+use crate::readback::{Scanned, scan_race};
 use crate::suite::Suite;
 
 pub fn checked(suite: &Suite) -> Result<Vec<Figure>> {
@@ -37,14 +37,14 @@ pub fn checked(suite: &Suite) -> Result<Vec<Figure>> {
 
 /// mcap's fastest way with CRCs: the reader that lends its records, checking a whole chunk at a time,
 /// with no parsing of message headers. Its indexed reader checks no CRC, and the others copy each message.
-fn scan_mcap(dir: &Path) -> Result<Tally> {
+fn scan_mcap(dir: &Path) -> Result<Scanned> {
     const READ_BYTES: usize = 128 << 10;
     const MESSAGE_HEADER_BYTES: usize = 22;
     let mut file = File::open(dir.join("log"))?;
     let mut reader = LinearReader::new_with_options(
         LinearReaderOptions::default().with_prevalidate_chunk_crcs(true),
     );
-    let mut tally = Tally::default();
+    let mut tally = Scanned::default();
     while let Some(event) = reader.next_event() {
         match event? {
             LinearReadEvent::ReadRequest(need_bytes) => {

@@ -20,19 +20,19 @@ impl fmt::Display for CutShort {
 
 impl std::error::Error for CutShort {}
 
-pub struct Input<R> {
+pub struct CaptureInput<R> {
     bytes: R,
     pub is_big_endian: bool,
 }
 
-impl<R: BufRead> Input<R> {
+impl<R: BufRead> CaptureInput<R> {
     pub fn new(bytes: R) -> Self {
         Self { bytes, is_big_endian: false }
     }
 
     /// Other bytes in the same order.
-    pub fn nested<'a>(&self, bytes: &'a [u8]) -> Input<&'a [u8]> {
-        Input { bytes, is_big_endian: self.is_big_endian }
+    pub fn nested<'a>(&self, bytes: &'a [u8]) -> CaptureInput<&'a [u8]> {
+        CaptureInput { bytes, is_big_endian: self.is_big_endian }
     }
 
     /// Takes on the byte order in which `magic` is one of the `known` numbers, and returns that number.

@@ -14,8 +14,8 @@ use anyhow::{Result, bail};
 use racelog::Time;
 use racelog::schema::Packet;
 
+use input::CaptureInput;
 pub use input::CutShort;
-use input::Input;
 
 /// What an interface's packets begin with, and how much of each was kept.
 #[derive(Clone, Copy, PartialEq)]
@@ -53,27 +53,27 @@ pub struct Captured {
 }
 
 /// Reads either format, and never waits for more than the packet that it is asked for.
-pub struct Reader<R> {
-    input: Input<R>,
-    layout: Layout,
+pub struct CaptureReader<R> {
+    input: CaptureInput<R>,
+    layout: Container,
 }
 
-enum Layout {
-    Pcap(pcap::Header),
+enum Container {
+    Pcap(pcap::PcapHeader),
     Pcapng(pcapng::Section),
 }
 
-impl<R: BufRead> Reader<R> {
+impl<R: BufRead> CaptureReader<R> {
     /// Reads as far as the first link type. An empty input gives `None`.
     pub fn new(input: R) -> Result<Option<Self>> {
-        let mut input = Input::new(input);
+        let mut input = CaptureInput::new(input);
         if input.is_at_end()? {
             return Ok(None);
         }
         let layout = match input.array()? {
-            pcapng::MAGIC => Layout::Pcapng(pcapng::Section::read_first(&mut input)?),
-            magic => match pcap::Header::read(magic, &mut input)? {
-                Some(header) => Layout::Pcap(header),
+            pcapng::MAGIC => Container::Pcapng(pcapng::Section::read_first(&mut input)?),
+            magic => match pcap::PcapHeader::read(magic, &mut input)? {
+                Some(header) => Container::Pcap(header),
                 None => bail!(
                     "it is neither pcap nor pcapng; tcpdump writes pcap with `-w -`, and lines need no --format"
                 ),
@@ -85,15 +85,15 @@ impl<R: BufRead> Reader<R> {
     /// The link of the first interface, which a capture has even if it has no packets.
     pub fn first_link(&self) -> Option<Link> {
         match &self.layout {
-            Layout::Pcap(header) => Some(header.link),
-            Layout::Pcapng(section) => section.first_link(),
+            Container::Pcap(header) => Some(header.link),
+            Container::Pcapng(section) => section.first_link(),
         }
     }
 
     pub fn next_packet(&mut self) -> Result<Option<Captured>> {
         let mut packet = match &mut self.layout {
-            Layout::Pcap(header) => header.next_packet(&mut self.input)?,
-            Layout::Pcapng(section) => section.next_packet(&mut self.input)?,
+            Container::Pcap(header) => header.next_packet(&mut self.input)?,
+            Container::Pcapng(section) => section.next_packet(&mut self.input)?,
         };
         if let Some(packet) = packet.as_mut().filter(|_| self.input.is_big_endian) {
             pseudo_header::to_little_endian(packet.link.kind, &mut packet.data);

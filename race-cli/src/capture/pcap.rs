@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use racelog::Time;
 use racelog::schema::Packet;
 
-use super::{Captured, Input, Link, write_words};
+use super::{CaptureInput, Captured, Link, write_words};
 
 const MICROSECONDS: u32 = 0xa1b2_c3d4;
 const NANOSECONDS: u32 = 0xa1b2_3c4d;
@@ -15,7 +15,7 @@ const MODIFIED: u32 = 0xa1b2_cd34;
 
 const SECOND: u64 = 1_000_000_000;
 
-pub struct Header {
+pub struct PcapHeader {
     pub link: Link,
     magic: u32,
     lengths: Lengths,
@@ -28,9 +28,9 @@ enum Lengths {
     Either,
 }
 
-impl Header {
+impl PcapHeader {
     /// `None` if the magic is not pcap's.
-    pub fn read(magic: [u8; 4], input: &mut Input<impl BufRead>) -> Result<Option<Self>> {
+    pub fn read(magic: [u8; 4], input: &mut CaptureInput<impl BufRead>) -> Result<Option<Self>> {
         let Some(magic) = input.learn_order(magic, &[MICROSECONDS, NANOSECONDS, MODIFIED]) else {
             return Ok(None);
         };
@@ -50,7 +50,7 @@ impl Header {
         Ok(Some(Self { link, magic, lengths }))
     }
 
-    pub fn next_packet(&self, input: &mut Input<impl BufRead>) -> Result<Option<Captured>> {
+    pub fn next_packet(&self, input: &mut CaptureInput<impl BufRead>) -> Result<Option<Captured>> {
         if input.is_at_end()? {
             return Ok(None);
         }

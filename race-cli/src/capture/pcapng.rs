@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use racelog::Time;
 use racelog::schema::Packet;
 
-use super::{Captured, CutShort, Input, Link, write_words};
+use super::{CaptureInput, Captured, CutShort, Link, write_words};
 
 /// The type of a section's header, which reads the same in both byte orders.
 pub const MAGIC: [u8; 4] = SECTION.to_le_bytes();
@@ -31,7 +31,7 @@ pub struct Section {
 
 impl Section {
     /// Reads from after the magic to the end of the first interface's description.
-    pub fn read_first(input: &mut Input<impl BufRead>) -> Result<Self> {
+    pub fn read_first(input: &mut CaptureInput<impl BufRead>) -> Result<Self> {
         let mut section = Self { interfaces: Vec::new() };
         section.read_block(SECTION, input)?;
         while section.interfaces.is_empty() && !input.is_at_end()? {
@@ -44,7 +44,10 @@ impl Section {
         self.interfaces.first().map(|interface| interface.link)
     }
 
-    pub fn next_packet(&mut self, input: &mut Input<impl BufRead>) -> Result<Option<Captured>> {
+    pub fn next_packet(
+        &mut self,
+        input: &mut CaptureInput<impl BufRead>,
+    ) -> Result<Option<Captured>> {
         while !input.is_at_end()? {
             if let Some(packet) = self.read_block(input.u32()?, input)? {
                 return Ok(Some(packet));
@@ -56,7 +59,7 @@ impl Section {
     fn read_block(
         &mut self,
         kind: u32,
-        input: &mut Input<impl BufRead>,
+        input: &mut CaptureInput<impl BufRead>,
     ) -> Result<Option<Captured>> {
         let length = input.array()?;
         let mut framing_bytes = FRAME_BYTES;
@@ -79,7 +82,7 @@ impl Section {
         })
     }
 
-    fn parse(&mut self, kind: u32, mut body: Input<&[u8]>) -> Result<Option<Captured>> {
+    fn parse(&mut self, kind: u32, mut body: CaptureInput<&[u8]>) -> Result<Option<Captured>> {
         let number = match kind {
             PACKET => body.u32()?,
             OLD_PACKET => {
@@ -120,7 +123,7 @@ struct Interface {
 }
 
 impl Interface {
-    fn parse(mut body: Input<&[u8]>) -> Result<Self> {
+    fn parse(mut body: CaptureInput<&[u8]>) -> Result<Self> {
         let (kind, _reserved, snap_bytes) = (body.u16()?, body.u16()?, body.u32()?);
         let link = Link { kind, snap_bytes };
         let mut interface = Self { link, ticks_per_second: 1_000_000, offset_seconds: 0 };

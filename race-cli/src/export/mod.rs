@@ -16,11 +16,11 @@ use racelog::{Entry, Gap, Log, Query};
 use crate::interrupt::Interrupt;
 use crate::relay::{Relay, Sink};
 use crate::report::{Outcome, progress_bar, warn};
-use crate::select::Window;
+use crate::select::WindowArgs;
 use crate::time;
 use excerpt::Excerpt;
 use table::Table;
-use target::{Kind, Target};
+use target::{Target, TargetKind};
 
 /// Entries between two updates of the progress bar.
 const PROGRESS_STEP: u64 = 256;
@@ -44,7 +44,7 @@ pub struct Export {
     force: bool,
 
     #[command(flatten)]
-    window: Window,
+    window: WindowArgs,
 }
 
 /// An output that is of use only once it is finished.
@@ -57,7 +57,7 @@ trait Output: Sink {
 
 impl Export {
     pub fn run(self) -> Result<Outcome> {
-        let kind = Kind::of(&self.out)?;
+        let kind = TargetKind::of(&self.out)?;
         let log = Log::open(&self.dir)?;
         let query = self.window.query(&log)?;
         // A signal becomes an error, so that the unfinished output is removed.
@@ -65,11 +65,12 @@ impl Export {
         let target = Target::prepare(&self.out, kind, self.force, &self.dir)?;
         let audience = target.audience()?;
         let outcome = match kind {
-            Kind::Parquet => Table::create(&target.draft(), audience, &log, &self.window.which)
-                .and_then(|table| {
-                    self.copy(&log, &query, self.window.with_state, table, &interrupt)
-                }),
-            Kind::Log => Excerpt::create(&target.draft(), audience, &log, &query)
+            TargetKind::Parquet => {
+                Table::create(&target.draft(), audience, &log, &self.window.which).and_then(
+                    |table| self.copy(&log, &query, self.window.with_state, table, &interrupt),
+                )
+            }
+            TargetKind::Log => Excerpt::create(&target.draft(), audience, &log, &query)
                 .and_then(|excerpt| self.copy(&log, &query, true, excerpt, &interrupt)),
         }
         .with_context(|| format!("cannot export to {}", self.out.display()))?;

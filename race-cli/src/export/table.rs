@@ -22,7 +22,7 @@ use super::target::Audience;
 use crate::info::gap_to_json;
 use crate::print::{Content, Declared};
 use crate::relay::Sink;
-use crate::select::Which;
+use crate::select::FilterArgs;
 
 /// A row group is written once it takes about this much memory.
 const GROUP_BYTES: usize = 32 << 20;
@@ -48,7 +48,7 @@ struct Group {
 }
 
 impl Table {
-    pub fn create(path: &Path, audience: Audience, log: &Log, which: &Which) -> Result<Self> {
+    pub fn create(path: &Path, audience: Audience, log: &Log, which: &FilterArgs) -> Result<Self> {
         let chosen = log
             .declarations()?
             .into_iter()

@@ -16,12 +16,12 @@ const READ: u32 = 0o4;
 const SEARCH: u32 = 0o1;
 
 #[derive(Clone, Copy)]
-pub enum Kind {
+pub enum TargetKind {
     Parquet,
     Log,
 }
 
-impl Kind {
+impl TargetKind {
     /// An ending such as `.csv` promises a format that the output would not have, so it is refused.
     pub fn of(out: &Path) -> Result<Self> {
         ensure!(
@@ -59,7 +59,7 @@ pub enum Audience {
 
 pub struct Target {
     out: PathBuf,
-    kind: Kind,
+    kind: TargetKind,
     force: bool,
     source: PathBuf,
     /// Holds the draft, and then what it replaced. It is removed on every path.
@@ -67,7 +67,7 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn prepare(out: &Path, kind: Kind, force: bool, source: &Path) -> Result<Self> {
+    pub fn prepare(out: &Path, kind: TargetKind, force: bool, source: &Path) -> Result<Self> {
         // Through a link, the export goes where the link points.
         let out = out.canonicalize().or_else(|_| std::path::absolute(out))?;
         let parent = out.parent().context("cannot export to the root directory")?;
@@ -129,7 +129,7 @@ impl Target {
             fs::rename(&self.out, self.workshop.path().join("old"))?;
         }
         match self.kind {
-            Kind::Parquet if !self.force => {
+            TargetKind::Parquet if !self.force => {
                 TempPath::try_from_path(self.draft())?.persist_noclobber(&self.out)?
             }
             // Of directories, this replaces only an empty one.
@@ -142,7 +142,7 @@ impl Target {
     fn replaces_log(&self) -> Result<bool> {
         let out = self.out.display();
         let Ok(found) = self.out.symlink_metadata() else { return Ok(false) };
-        if let Kind::Parquet = self.kind {
+        if let TargetKind::Parquet = self.kind {
             ensure!(found.is_file(), "{out} exists, and is not a file");
             ensure!(self.force, "{out} exists; --force replaces it");
             return Ok(false);

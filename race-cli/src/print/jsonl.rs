@@ -55,7 +55,7 @@ pub fn write_entry(
 pub fn write_pretty(out: &mut impl Write, value: &serde_json::Value) -> io::Result<()> {
     // All but the line ends that is harmful lies within strings, where an escape means the same.
     for line in format!("{value:#}").lines() {
-        Careful.write_string_fragment(out, line)?;
+        EscapingFormatter.write_string_fragment(out, line)?;
         out.write_all(b"\n")?;
     }
     Ok(())
@@ -72,7 +72,7 @@ fn write_content(out: &mut impl Write, entry: Entry<'_>) -> io::Result<()> {
             // Copied, not parsed, so that big numbers keep their digits. In valid JSON, these are only spacing.
             write_name(out, "fields")?;
             text.split(['\n', '\r', '\t'])
-                .try_for_each(|piece| Careful.write_string_fragment(out, piece))?;
+                .try_for_each(|piece| EscapingFormatter.write_string_fragment(out, piece))?;
         }
         Content::Fits(Decoded::Packet(packet)) => {
             write!(
@@ -93,7 +93,7 @@ fn write_name(out: &mut impl Write, name: &str) -> io::Result<()> {
 
 fn write_member(out: &mut impl Write, name: &str, value: impl Serialize) -> io::Result<()> {
     write_name(out, name)?;
-    Ok(value.serialize(&mut Serializer::with_formatter(out, Careful))?)
+    Ok(value.serialize(&mut Serializer::with_formatter(out, EscapingFormatter))?)
 }
 
 fn write_bytes(
@@ -112,9 +112,9 @@ fn write_bytes(
 }
 
 /// Also escapes the harmful characters that JSON allows in a string.
-struct Careful;
+struct EscapingFormatter;
 
-impl Formatter for Careful {
+impl Formatter for EscapingFormatter {
     fn write_string_fragment<W: Write + ?Sized>(
         &mut self,
         out: &mut W,

@@ -12,7 +12,7 @@ use std::os::unix::net::UnixStream;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
+enum OutletKind {
     /// A file or a terminal, which has all that was written.
     Plain,
     Pipe,
@@ -23,7 +23,7 @@ enum Kind {
 
 pub struct Outlet {
     file: File,
-    kind: Kind,
+    kind: OutletKind,
     written_bytes: u64,
     /// A failed write takes a socket's error away, which is all that tells of dropped bytes.
     has_failed: bool,
@@ -35,12 +35,12 @@ impl Outlet {
         // Rust's own standard output would search every write for line ends.
         let file = File::from(io::stdout().as_fd().try_clone_to_owned()?);
         let kind = match file.metadata()?.file_type() {
-            found if found.is_fifo() => Kind::Pipe,
-            found if !found.is_socket() => Kind::Plain,
+            found if found.is_fifo() => OutletKind::Pipe,
+            found if !found.is_socket() => OutletKind::Plain,
             _ if UnixStream::from(OwnedFd::from(file.try_clone()?)).local_addr().is_ok() => {
-                Kind::LocalSocket
+                OutletKind::LocalSocket
             }
-            _ => Kind::NetworkSocket,
+            _ => OutletKind::NetworkSocket,
         };
         Ok(Self { file, kind, written_bytes: 0, has_failed: false, is_closed: false })
     }
@@ -51,16 +51,16 @@ impl Outlet {
 
     /// Whether [`taken_bytes`](Self::taken_bytes) moves before the output is closed.
     pub fn shows_progress(&self) -> bool {
-        self.kind != Kind::NetworkSocket
+        self.kind != OutletKind::NetworkSocket
     }
 
     /// How many bytes the consumer has read, at least.
     pub fn taken_bytes(&self) -> io::Result<u64> {
         let unread_bytes = match self.kind {
-            Kind::Plain => 0,
-            Kind::Pipe => rustix::io::ioctl_fionread(&self.file)?,
-            Kind::NetworkSocket if !(self.is_closed && self.is_abandoned()) => return Ok(0),
-            Kind::LocalSocket | Kind::NetworkSocket => {
+            OutletKind::Plain => 0,
+            OutletKind::Pipe => rustix::io::ioctl_fionread(&self.file)?,
+            OutletKind::NetworkSocket if !(self.is_closed && self.is_abandoned()) => return Ok(0),
+            OutletKind::LocalSocket | OutletKind::NetworkSocket => {
                 let queued_bytes = self.queued_bytes()?;
                 // A consumer's death empties the queue too, so this is asked second.
                 if self.has_failed || self.events().contains(PollFlags::ERR) {
@@ -74,7 +74,7 @@ impl Outlet {
 
     /// Says that no more follows, where the consumer's answer to that is needed.
     pub fn close(&mut self) -> io::Result<()> {
-        if self.kind == Kind::NetworkSocket {
+        if self.kind == OutletKind::NetworkSocket {
             let socket = TcpStream::from(OwnedFd::from(self.file.try_clone()?));
             // It fails only if the consumer has gone.
             self.is_closed = socket.shutdown(Shutdown::Write).is_ok();

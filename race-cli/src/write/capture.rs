@@ -7,7 +7,7 @@ use racelog::schema::{Declaration, Encoding, Packet};
 use super::Input;
 use super::recorder::{Recorder, outlast_stalls};
 use super::source::{Bytes, Source, is_interruption};
-use crate::capture::{Captured, CutShort, Link, Reader};
+use crate::capture::{CaptureReader, Captured, CutShort, Link};
 use crate::interrupt::Interrupt;
 
 /// The name of the packets' type, unless the user gives one.
@@ -16,7 +16,7 @@ pub const TYPE_NAME: &str = "packet";
 /// The first item is the capture's header, so that even a capture without packets declares its link.
 pub struct Packets<'a> {
     /// `None` if an interrupt came before the header.
-    reader: Option<Reader<Bytes<'a>>>,
+    reader: Option<CaptureReader<Bytes<'a>>>,
     name: String,
     interrupt: &'a Interrupt,
     /// The packet last asked for, and how many items have been, with the header.
@@ -27,8 +27,8 @@ pub struct Packets<'a> {
 
 impl<'a> Packets<'a> {
     pub fn open(Source { name, interrupt, bytes, .. }: Source<'a>) -> Result<Self> {
-        let reader =
-            unless_interrupted(Reader::new(bytes), interrupt).with_context(|| name.clone())?;
+        let reader = unless_interrupted(CaptureReader::new(bytes), interrupt)
+            .with_context(|| name.clone())?;
         ensure!(
             reader.is_some() || interrupt.requested(),
             "{name}: it is empty, and not a capture"
@@ -69,7 +69,7 @@ impl Input for Packets<'_> {
 
     fn record(&mut self, recorder: &mut Recorder<'_>) -> Result<()> {
         let Some(Captured { time, link, original_bytes, data }) = self.packet.take() else {
-            let link = self.reader.as_ref().and_then(Reader::first_link);
+            let link = self.reader.as_ref().and_then(CaptureReader::first_link);
             return link.map_or(Ok(()), |link| self.declare(link, recorder));
         };
         self.declare(link, recorder)?;

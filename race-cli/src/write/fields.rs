@@ -20,7 +20,7 @@ const EXPECTED: &str = "expected one JSON object on each line";
 type Object<'a> = BTreeMap<String, &'a RawValue>;
 
 #[derive(Clone, Copy)]
-pub struct Fields<'a> {
+pub struct LineFields<'a> {
     pub key: Option<&'a str>,
     pub time: Option<&'a str>,
     pub times: &'a Times,
@@ -34,7 +34,7 @@ struct Facts {
     problem: Option<anyhow::Error>,
 }
 
-impl Fields<'_> {
+impl LineFields<'_> {
     /// `None` if the line is blank.
     fn read(&self, line: &[u8]) -> Option<Facts> {
         let mut facts = Facts::default();
@@ -64,7 +64,7 @@ impl Fields<'_> {
 
 pub struct OwnJson<'a> {
     lines: Lines<'a>,
-    fields: Fields<'a>,
+    fields: LineFields<'a>,
     facts: Facts,
     /// The last time that a line had and, in a stream, when that line came.
     last: Option<(Time, Option<Instant>)>,
@@ -72,7 +72,11 @@ pub struct OwnJson<'a> {
 
 impl<'a> OwnJson<'a> {
     /// `first_time` is for the lines that come before the first one with a time.
-    pub fn new(source: Source<'a>, fields: Fields<'a>, first_time: Option<Time>) -> Result<Self> {
+    pub fn new(
+        source: Source<'a>,
+        fields: LineFields<'a>,
+        first_time: Option<Time>,
+    ) -> Result<Self> {
         let lines = Lines::new(source, MAX_PAYLOAD_BYTES)?;
         let last = first_time.map(|time| (time, None));
         Ok(Self { lines, fields, facts: Facts::default(), last })

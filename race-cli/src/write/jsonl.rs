@@ -22,7 +22,7 @@ const OWN_JSON_HINT: &str = "to record your own JSON lines as they are, leave ou
 /// An unknown member is refused, as dropping it would lose the user's data.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Line<'a> {
+struct JsonLine<'a> {
     #[serde(borrow)]
     time: Option<&'a RawValue>,
     #[serde(rename = "type")]
@@ -77,7 +77,7 @@ pub fn record(text: &[u8], times: &Times, recorder: &mut Recorder<'_>) -> Result
     Ok(())
 }
 
-fn parse(text: &[u8]) -> Result<Option<Line<'_>>> {
+fn parse(text: &[u8]) -> Result<Option<JsonLine<'_>>> {
     fields::parse(text).map_err(|error| match fields::parse::<IgnoredAny>(text) {
         Ok(_) => anyhow!("{error}; {OWN_JSON_HINT}"),
         Err(syntax) => syntax,

@@ -17,7 +17,7 @@ use crate::report::{Outcome, warn};
 
 /// An input's place in the queue. The least goes next.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Turn {
+struct MergeOrder {
     time: Time,
     /// A rotation may fall between two lines of one second. So a file that begins at a time waits for those that
     /// began earlier. Other ties go by the command line.
@@ -25,7 +25,7 @@ struct Turn {
     index: usize,
 }
 
-struct Lane<'a> {
+struct MergeInput<'a> {
     /// Open, with an item that is not recorded yet.
     input: Option<Box<dyn Input + 'a>>,
     first_time: Option<Time>,
@@ -46,9 +46,9 @@ pub fn record<'a>(
     let mut turns = BinaryHeap::new();
     for (index, path) in paths.iter().enumerate() {
         let first_time = if feed::is_stream(path) { None } else { first_time(open(path, None)) };
-        lanes.push(Lane { input: None, first_time });
+        lanes.push(MergeInput { input: None, first_time });
         let time = first_time.unwrap_or(Time::MIN);
-        turns.push(Reverse(Turn { time, is_first_time: true, index }));
+        turns.push(Reverse(MergeOrder { time, is_first_time: true, index }));
     }
 
     let mut outcome = Outcome::Done;
@@ -78,14 +78,14 @@ fn first_time(input: Result<Box<dyn Input + '_>>) -> Option<Time> {
     None
 }
 
-impl<'a> Lane<'a> {
+impl<'a> MergeInput<'a> {
     /// Records the item, or opens the input, and reads on. `None` at its end.
     fn step(
         &mut self,
-        turn: Turn,
+        turn: MergeOrder,
         open: impl FnOnce(Option<Time>) -> Result<Box<dyn Input + 'a>>,
         recorder: &mut Recorder<'_>,
-    ) -> Result<Option<Turn>> {
+    ) -> Result<Option<MergeOrder>> {
         let mut input = match self.input.take() {
             Some(mut input) => input.record(recorder).map(|()| input)?,
             None => open(self.first_time)?,
@@ -94,7 +94,7 @@ impl<'a> Lane<'a> {
             return Ok(None);
         }
         // An item without a time stays with the one before it.
-        let next = input.time().map_or(turn, |time| Turn {
+        let next = input.time().map_or(turn, |time| MergeOrder {
             time,
             is_first_time: time == *self.first_time.get_or_insert(time),
             ..turn

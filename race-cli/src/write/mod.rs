@@ -26,7 +26,7 @@ use crate::select::TypeArg;
 use crate::time::{self, LocalZone, Unit};
 use capture::Packets;
 use failures::Failures;
-use fields::{Fields, OwnJson};
+use fields::{LineFields, OwnJson};
 use lines::Lines;
 use recorder::{Recorder, outlast_stalls};
 use records::Records;
@@ -49,7 +49,7 @@ pub struct Write {
 
     /// What the input is
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: InputFormat,
 
     /// The entries' type: a number, or a name, which is declared if it is new [default: 0, or "packet"]
     #[arg(long = "type", value_name = "TYPE")]
@@ -73,7 +73,7 @@ pub struct Write {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
-enum Format {
+enum InputFormat {
     /// Each line is an entry
     #[default]
     Lines,
@@ -97,7 +97,7 @@ impl Write {
     pub fn run(self) -> Result<Outcome> {
         // What can be found wrong at once is found before a log is created.
         ensure!(
-            !(self.format == Format::Pcap && self.has_own_json()),
+            !(self.format == InputFormat::Pcap && self.has_own_json()),
             Usage("--key-field and --time-field are for JSON lines, not for --format pcap".into())
         );
         ensure!(
@@ -135,7 +135,7 @@ impl Write {
 
     fn record(&self, logger: &Logger, interrupt: &Interrupt) -> Result<Outcome> {
         let (default_type, encoding) = match self.format {
-            Format::Pcap => (TypeArg::Name(capture::TYPE_NAME.into()), None),
+            InputFormat::Pcap => (TypeArg::Name(capture::TYPE_NAME.into()), None),
             _ if self.has_own_json() => (TypeArg::Number(Type(0)), Some(Encoding::Json)),
             _ => (TypeArg::Number(Type(0)), Some(Encoding::Text)),
         };
@@ -150,7 +150,7 @@ impl Write {
 
         let by_time = match self.has_own_json() {
             true => self.time_field.is_some(),
-            false => self.format != Format::Lines && self.files.len() > 1,
+            false => self.format != InputFormat::Lines && self.files.len() > 1,
         };
         let recorded = if by_time {
             merge::record(&self.files, open, &mut recorder)
@@ -177,15 +177,15 @@ impl Write {
         times: &'a Times,
         interrupt: &'a Interrupt,
     ) -> Result<Box<dyn Input + 'a>> {
-        let source = Source::open(file, interrupt, self.format != Format::Pcap)?;
+        let source = Source::open(file, interrupt, self.format != InputFormat::Pcap)?;
         let (key, time) = (self.key_field.as_deref(), self.time_field.as_deref());
         Ok(match self.format {
-            Format::Pcap => Box::new(Packets::open(source)?),
+            InputFormat::Pcap => Box::new(Packets::open(source)?),
             _ if self.has_own_json() => {
-                Box::new(OwnJson::new(source, Fields { key, time, times }, first_time)?)
+                Box::new(OwnJson::new(source, LineFields { key, time, times }, first_time)?)
             }
-            Format::Jsonl => Box::new(Records::new(source, times)?),
-            Format::Lines => Box::new(Lines::new(source, MAX_PAYLOAD_BYTES)?),
+            InputFormat::Jsonl => Box::new(Records::new(source, times)?),
+            InputFormat::Lines => Box::new(Lines::new(source, MAX_PAYLOAD_BYTES)?),
         })
     }
 }

@@ -17,7 +17,7 @@ const MAX_LAYERS: usize = 8;
 const HEAD_BYTES: usize = 512;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum Compression {
     Gzip,
     Zstd,
     Xz,
@@ -29,21 +29,21 @@ enum Kind {
 
 /// How each kind begins; `?` is any byte. niffler would take a line that begins with "BZ" for bzip2, wait for five bytes
 /// of a pipe, and read only the first stream of an xz file.
-const MARKS: &[(&[u8], Kind)] = &[
-    (b"\x1f\x8b\x08", Kind::Gzip),
-    (b"\x28\xb5\x2f\xfd", Kind::Zstd),
+const MARKS: &[(&[u8], Compression)] = &[
+    (b"\x1f\x8b\x08", Compression::Gzip),
+    (b"\x28\xb5\x2f\xfd", Compression::Zstd),
     // pzstd begins with a frame that decoders skip.
-    (b"\x50\x2a\x4d\x18", Kind::Zstd),
-    (b"\xfd7zXZ\0", Kind::Xz),
-    (b"BZh?1AY&SY", Kind::Bzip2),
-    (b"BZh?\x17\x72\x45\x38\x50\x90", Kind::Bzip2),
-    (b"\xa1\xb2??\0\x02", Kind::Capture),
-    (b"??\xb2\xa1\x02\0", Kind::Capture),
-    (b"\n\r\r\n????\x1a\x2b\x3c\x4d", Kind::Capture),
-    (b"\n\r\r\n????\x4d\x3c\x2b\x1a", Kind::Capture),
-    (b"\x04\x22\x4d\x18", Kind::Unsupported("lz4", "lz4 -dc")),
-    (b"\x1f\x9d\x90", Kind::Unsupported("compress", "zcat")),
-    (b"PK\x03\x04", Kind::Unsupported("zip", "unzip -p")),
+    (b"\x50\x2a\x4d\x18", Compression::Zstd),
+    (b"\xfd7zXZ\0", Compression::Xz),
+    (b"BZh?1AY&SY", Compression::Bzip2),
+    (b"BZh?\x17\x72\x45\x38\x50\x90", Compression::Bzip2),
+    (b"\xa1\xb2??\0\x02", Compression::Capture),
+    (b"??\xb2\xa1\x02\0", Compression::Capture),
+    (b"\n\r\r\n????\x1a\x2b\x3c\x4d", Compression::Capture),
+    (b"\n\r\r\n????\x4d\x3c\x2b\x1a", Compression::Capture),
+    (b"\x04\x22\x4d\x18", Compression::Unsupported("lz4", "lz4 -dc")),
+    (b"\x1f\x9d\x90", Compression::Unsupported("compress", "zcat")),
+    (b"PK\x03\x04", Compression::Unsupported("zip", "unzip -p")),
 ];
 
 pub type Bytes<'a> = Box<dyn BufRead + 'a>;
@@ -90,24 +90,28 @@ fn unpack(mut input: Bytes<'_>, in_lines: bool) -> Result<Bytes<'_>> {
         let kind = kind_of(&head);
         input = Box::new(Cursor::new(head).chain(input));
         input = match kind {
-            Some(Kind::Gzip) => Decoder::of("gzip", flate2::bufread::MultiGzDecoder::new(input)),
-            Some(Kind::Zstd) => {
+            Some(Compression::Gzip) => {
+                Decoder::of("gzip", flate2::bufread::MultiGzDecoder::new(input))
+            }
+            Some(Compression::Zstd) => {
                 let mut decoder = zstd::Decoder::with_buffer(input)?;
                 // That of `zstd --long=31`. Only as much of a window is allocated as a file asks for.
                 decoder.window_log_max(31)?;
                 Decoder::of("zstd", decoder)
             }
-            Some(Kind::Xz) => {
+            Some(Compression::Xz) => {
                 Decoder::of("xz", liblzma::bufread::XzDecoder::new_multi_decoder(input))
             }
-            Some(Kind::Bzip2) => Decoder::of("bzip2", bzip2::bufread::MultiBzDecoder::new(input)),
-            Some(Kind::Capture) if in_lines => {
+            Some(Compression::Bzip2) => {
+                Decoder::of("bzip2", bzip2::bufread::MultiBzDecoder::new(input))
+            }
+            Some(Compression::Capture) if in_lines => {
                 bail!("it is a packet capture, and not lines; use --format pcap")
             }
-            Some(Kind::Unsupported(format, command)) => {
+            Some(Compression::Unsupported(format, command)) => {
                 bail!("it is packed with {format}; unpack it first, as with `{command}`")
             }
-            Some(Kind::Capture) | None => return Ok(input),
+            Some(Compression::Capture) | None => return Ok(input),
         };
     }
     bail!("it is compressed more than {MAX_LAYERS} times over")
@@ -128,10 +132,10 @@ fn read_head(input: &mut impl Read) -> io::Result<Vec<u8>> {
     }
 }
 
-fn kind_of(head: &[u8]) -> Option<Kind> {
+fn kind_of(head: &[u8]) -> Option<Compression> {
     let marked = MARKS.iter().find(|(mark, _)| mark.len() <= head.len() && agree(mark, head));
     let is_tar = matches!(head.get(257..265), Some(b"ustar\x0000" | b"ustar  \0"));
-    marked.map(|(_, kind)| *kind).or(is_tar.then_some(Kind::Unsupported("tar", "tar -xOf")))
+    marked.map(|(_, kind)| *kind).or(is_tar.then_some(Compression::Unsupported("tar", "tar -xOf")))
 }
 
 /// Whether they are the same as far as both go.

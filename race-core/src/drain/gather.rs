@@ -3,7 +3,7 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use race_logfile::{Entry, Gap, HEADER_BYTES, Result, Salt, Stretch, Type};
+use race_logfile::{Gap, HEADER_BYTES, RawEntry, Result, Salt, Stretch, Type};
 
 use super::{Drain, Load, Stop, sweep::sweep};
 use crate::accumulator::{self, Place, shielded};
@@ -193,7 +193,7 @@ impl<O: Observer> Drain<O> {
             let body = unsafe {
                 queue.bytes(at.position + HEADER_BYTES as u64, size as usize - HEADER_BYTES)
             };
-            self.observer.observe(at.offset, Entry::split(header, body));
+            self.observer.observe(at.offset, RawEntry::split(header, body));
             queue.rebind(at.position, salt.at(at.offset));
             (last, at) = (at, at.after(size.into(), u64::from(!header.kind.is_own())));
         };
@@ -229,7 +229,8 @@ impl<O: Observer> Drain<O> {
                     accumulator::release(&self.shared, &header, value);
                     return Some(Stop::Scribble);
                 }
-                let entry = Entry { header, payload: &[], key: header.is_keyed().then_some(&key) };
+                let entry =
+                    RawEntry { header, payload: &[], key: header.is_keyed().then_some(&key) };
                 self.observer.observe(offset, entry);
                 self.accumulator.add_dumpable(&header, &key, value);
             }

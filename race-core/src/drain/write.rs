@@ -14,7 +14,7 @@ use std::io::IoSlice;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use race_logfile::{Entry, Header, Offset, PART_HEADER_BYTES, Result};
+use race_logfile::{Header, Offset, PART_HEADER_BYTES, RawEntry, Result};
 use zerocopy::IntoBytes;
 
 use super::{Drain, Stop};
@@ -114,7 +114,7 @@ impl<O: Observer> Drain<O> {
 
             let key = pieces.last().copied().filter(|_| header.is_keyed());
             let payload = if let [whole, _] = pieces { whole } else { &[][..] };
-            self.observer.observe(offset, Entry { header, payload, key });
+            self.observer.observe(offset, RawEntry { header, payload, key });
             self.accumulator.end = end;
             *lock(&shared.busy.tally) = Tally { position: end.position, entries: end.entries };
             if let Some(callback) = callback.take() {

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use race_logfile::{Change, Reader, Time, Type};
-use race_logfile::{Directory, Entry, LogId, Logfile, Offset, PartHeader, PartWriter};
-use race_snapshot::{Collector, Keys, Output, Promises, Request, Selection, Whole};
+use race_logfile::{Change, RawReader, Time, Type};
+use race_logfile::{Directory, LogId, Offset, PartHeader, PartWriter, RawEntry, Survey};
+use race_snapshot::{Collector, Keys, Promises, Request, Selection, SnapshotEntry, Whole};
 use race_snapshot::{restore, supplied_key};
 use tempfile::TempDir;
 
@@ -33,14 +33,14 @@ impl Rig {
         self.part.end()
     }
 
-    fn append(&mut self, entry: Entry<'_>) -> Offset {
+    fn append(&mut self, entry: RawEntry<'_>) -> Offset {
         let offset = self.part.append(entry).unwrap();
         self.collector.observe(offset, entry);
         offset
     }
 
     pub fn change(&mut self, kind: Type, key: &[u8], is_put: bool) {
-        let offset = self.append(Entry::keyed(kind, Time(0), key, is_put.then_some(b"value")));
+        let offset = self.append(RawEntry::keyed(kind, Time(0), key, is_put.then_some(b"value")));
         self.changes.push((offset, kind, key.into(), is_put));
     }
 
@@ -48,7 +48,7 @@ impl Rig {
     pub fn change_all(&mut self, changes: &[(Type, Vec<u8>, bool)]) {
         let mut observed = Vec::new();
         for &(kind, ref key, is_put) in changes {
-            let entry = Entry::keyed(kind, Time(0), key, is_put.then_some(b"value"));
+            let entry = RawEntry::keyed(kind, Time(0), key, is_put.then_some(b"value"));
             let offset = self.part.append(entry).unwrap();
             self.changes.push((offset, kind, key.clone(), is_put));
             observed.push(Change { kind, key, offset, is_delete: !is_put });
@@ -72,11 +72,11 @@ impl Rig {
 
     pub fn supply(&mut self, id: u64, kind: Type) -> Offset {
         let key = supplied_key(kind, id);
-        self.append(Entry::keyed(Type::SUPPLIED_SNAPSHOT, Time(0), &key, Some(b"state")))
+        self.append(RawEntry::keyed(Type::SUPPLIED_SNAPSHOT, Time(0), &key, Some(b"state")))
     }
 
-    pub fn write(&mut self, output: &Output) {
-        let offset = self.append(Entry::new(output.kind, Time(0), &output.payload));
+    pub fn write(&mut self, output: &SnapshotEntry) {
+        let offset = self.append(RawEntry::new(output.kind, Time(0), &output.payload));
         if output.kind == Type::FRAGMENT {
             assert!(hashes(&output.payload).is_sorted(), "in the fragment at {offset}");
         }
@@ -100,8 +100,8 @@ impl Rig {
         self.write_some(usize::MAX);
     }
 
-    pub fn reader(&self) -> Reader {
-        Logfile::open(Directory::on_disk(self.scratch.path()).unwrap()).unwrap().reader()
+    pub fn reader(&self) -> RawReader {
+        Survey::open(Directory::on_disk(self.scratch.path()).unwrap()).unwrap().reader()
     }
 
     /// The writer dies, and the next carries on from the last whole snapshot and what follows it.
@@ -110,7 +110,7 @@ impl Rig {
         let mut keys = restored(&mut self.reader(), whole, &Selection::ALL);
         let cut = whole.map_or(Offset::ZERO, |whole| whole.cut);
         for (offset, kind, key, is_put) in self.changes.iter().filter(|change| change.0 >= cut) {
-            keys.observe(*offset, Entry::keyed(*kind, Time(0), key, is_put.then_some(b"")));
+            keys.observe(*offset, RawEntry::keyed(*kind, Time(0), key, is_put.then_some(b"")));
         }
         self.collector = Collector::resume(keys);
     }
@@ -121,7 +121,8 @@ impl Rig {
         for (_, whole) in &self.wholes {
             let mut model = BTreeMap::new();
             for (offset, kind, key, is_put) in &self.changes {
-                if *offset < whole.cut && selection.has(Entry::keyed(*kind, Time(0), key, None)) {
+                if *offset < whole.cut && selection.has(RawEntry::keyed(*kind, Time(0), key, None))
+                {
                     model.insert((kind, key), is_put.then_some((*kind, *offset)));
                 }
             }
@@ -144,6 +145,6 @@ fn hashes(mut payload: &[u8]) -> Vec<u32> {
     hashes
 }
 
-fn restored(reader: &mut Reader, whole: Option<&Whole>, selection: &Selection<'_>) -> Keys {
+fn restored(reader: &mut RawReader, whole: Option<&Whole>, selection: &Selection<'_>) -> Keys {
     restore(reader, None, whole, selection).unwrap().unwrap()
 }

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use race_core::Salvaged;
-use race_logfile::{Entry, Item, Logfile};
+use race_logfile::{RawEntry, RawItem, Survey};
 
 use super::{Scan, Wanted};
 use crate::{Declaration, Log, Offset, Result, Type};
 
 /// The type that `entry` declares, if it is a declaration.
-pub fn declared_type(entry: Entry<'_>) -> Option<Type> {
+pub fn declared_type(entry: RawEntry<'_>) -> Option<Type> {
     let key = entry.key.filter(|_| entry.header.kind == Type::DECLARATION)?;
     Some(Type(u32::from_le_bytes(key.try_into().ok()?)))
 }
@@ -38,7 +38,7 @@ impl Catalog {
     }
 
     /// Takes in an entry, if it is a declaration. After one that makes no sense the type has none.
-    pub fn observe(&mut self, entry: Entry<'_>) {
+    pub fn observe(&mut self, entry: RawEntry<'_>) {
         if let Some(kind) = declared_type(entry) {
             match Declaration::decode(entry.payload) {
                 Ok(declaration) => self.types.insert(kind, declaration),
@@ -48,14 +48,14 @@ impl Catalog {
     }
 
     /// Takes in the declarations before `offset`. Each part repeats them, so its own are enough.
-    pub fn catch_up(&mut self, log: &Logfile, offset: Offset) -> Result<()> {
+    pub fn catch_up(&mut self, log: &Survey, offset: Offset) -> Result<()> {
         let mut scout = match self.scout.take().filter(|scout| scout.reader.log().end() >= offset) {
             Some(scout) => scout,
             None => Box::new(Scan::new(log, Wanted::Declarations)),
         };
         scout.seek(scout.reader.position().max(Scan::start_of(offset.part))..offset);
         while let Some(item) = scout.next()? {
-            if let Item::Entry(_, entry) = item {
+            if let RawItem::Entry(_, entry) = item {
                 self.observe(entry);
             }
         }

@@ -1,7 +1,7 @@
 //! A consumer's own position in a log, under a name.
 
-use race_logfile::record::Record;
-use race_logfile::{Directory, Lock, LogFile, Logfile, MAX_PART_NUMBER, Permissions};
+use race_logfile::file_header::FileHeader;
+use race_logfile::{Directory, Lock, LogFile, MAX_PART_NUMBER, Permissions, Survey};
 use race_logfile::{StatusFile, TimelineId};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -19,7 +19,7 @@ struct CursorRecord {
     timeline: TimelineId,
 }
 
-impl Record for CursorRecord {
+impl FileHeader for CursorRecord {
     const MAGIC: [u8; 8] = *b"RACEcurs";
     const FIRST_BODY_BYTES: usize = 24;
 }
@@ -80,7 +80,7 @@ fn is_valid_name(name: &str) -> bool {
         && name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c))
 }
 
-fn read_position(file: &LogFile, log: &Logfile) -> Result<Option<Offset>> {
+fn read_position(file: &LogFile, log: &Survey) -> Result<Option<Offset>> {
     let mut start = [0; 8];
     file.read_at(&mut start, 0)?;
     let problem = match CursorRecord::read(file)? {

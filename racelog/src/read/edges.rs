@@ -3,7 +3,7 @@
 //! The edges are recorded as the declaration of [`Type::EDGES`]. So every writer repeats them at
 //! the head of each part, and they outlast retention.
 
-use race_logfile::Item;
+use race_logfile::RawItem;
 
 use super::{Scan, declared_type};
 use crate::{Error, ErrorKind, Filter, Log, Offset, Query, Reader, Result, Time, Type};
@@ -71,7 +71,7 @@ impl Log {
         let mut reader = self.file.reader();
         for &part in parts.first().into_iter().chain(parts.iter().rev().take(2)) {
             reader.seek(Scan::start_of(part)..self.end());
-            while let Some(Item::Entry(_, entry)) = reader.next()? {
+            while let Some(RawItem::Entry(_, entry)) = reader.next()? {
                 match declared_type(entry) {
                     Some(Type::EDGES) => {
                         return Ok(Edges::decode(entry.payload).unwrap_or_default());

@@ -16,7 +16,7 @@ pub enum Item<'a> {
 #[derive(Clone, Copy)]
 pub struct Entry<'a> {
     pub(super) offset: Offset,
-    pub(super) raw: race_logfile::Entry<'a>,
+    pub(super) raw: race_logfile::RawEntry<'a>,
     pub(super) catalog: &'a Catalog,
 }
 

@@ -3,7 +3,7 @@
 use std::{path::Path, sync::Arc};
 
 use race_core::{Salvage, Salvaged};
-use race_logfile::{Directory, Disk, Item, Logfile, StatusFile, part_name};
+use race_logfile::{Directory, Disk, RawItem, StatusFile, Survey, part_name};
 
 use super::{Scan, Wanted, declared_type};
 use crate::{Declaration, Error, ErrorKind, LogId, Offset, Result, Time, Type};
@@ -11,7 +11,7 @@ use crate::{Declaration, Error, ErrorKind, LogId, Offset, Result, Time, Type};
 /// A log as it was when it was opened for reading. Clones are cheap.
 #[derive(Clone)]
 pub struct Log {
-    pub(super) file: Logfile,
+    pub(super) file: Survey,
     /// What a dead writer left in its queue.
     pub(super) salvage: Arc<Salvage>,
 }
@@ -25,7 +25,7 @@ impl Log {
         })?;
         let mut attempts = 0..8;
         loop {
-            let file = Logfile::open(dir.clone())?;
+            let file = Survey::open(dir.clone())?;
             let salvage = Salvage::read(&file)?;
             // A writer that started meanwhile has taken the queue, and the two do not match.
             let is_settled = salvage.get(0).is_none()
@@ -87,7 +87,7 @@ impl Log {
     pub fn declarations(&self) -> Result<Vec<(Type, Declaration)>> {
         let mut seen = std::collections::HashSet::new();
         let mut all = Vec::new();
-        let mut take = |entry: race_logfile::Entry<'_>| {
+        let mut take = |entry: race_logfile::RawEntry<'_>| {
             if let Some(kind) =
                 declared_type(entry).filter(|&kind| seen.insert((kind, entry.payload.to_vec())))
             {
@@ -101,7 +101,7 @@ impl Log {
         }
         let mut scan = Scan::new(&self.file, Wanted::Declarations);
         while let Some(item) = scan.next()? {
-            if let Item::Entry(_, entry) = item {
+            if let RawItem::Entry(_, entry) = item {
                 take(entry);
             }
         }
@@ -115,7 +115,7 @@ impl Log {
 }
 
 /// A part that cannot be examined counts as empty: this is for lags and progress bars.
-pub fn bytes_between(log: &Logfile, from: Offset, to: Offset) -> u64 {
+pub fn bytes_between(log: &Survey, from: Offset, to: Offset) -> u64 {
     let to = to.min(log.end());
     let within = |&part: &u32| {
         let size_bytes = || log.dir().size_of(&part_name(part)).unwrap_or(0);

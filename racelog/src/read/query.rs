@@ -1,6 +1,6 @@
 //! What to read.
 
-use race_logfile::{Entry, TimeSpan};
+use race_logfile::{RawEntry, TimeSpan};
 use race_snapshot::Selection;
 
 use crate::{Offset, Time, Type};
@@ -73,7 +73,7 @@ impl Query {
         self.filter != Filter::default() || self.span() != TimeSpan::ALL
     }
 
-    pub(super) fn matches(&self, entry: Entry<'_>) -> bool {
+    pub(super) fn matches(&self, entry: RawEntry<'_>) -> bool {
         entry.header.time >= self.span().first && self.filter.selection(self.span().last).has(entry)
     }
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use race_core::Salvaged;
 use race_index::Positioner;
-use race_logfile::{Logfile, Step, TimeSpan};
+use race_logfile::{Step, Survey, TimeSpan};
 
 use super::item::{QUEUE_PART, queue_index, queue_offset};
 use super::{Scan, Wanted, catalog::Catalog, watch::Watch};
@@ -27,7 +27,7 @@ pub struct Reader {
     watch: Option<Watch>,
 }
 
-enum Found {
+enum Upcoming {
     Entry(Offset),
     Gap(Gap),
     End,
@@ -97,7 +97,7 @@ impl Log {
     }
 }
 
-fn end_of(log: &Logfile, reach: Reach) -> Offset {
+fn end_of(log: &Survey, reach: Reach) -> Offset {
     if reach == Reach::Durable { log.durable() } else { log.end() }
 }
 
@@ -144,30 +144,30 @@ impl Reader {
     #[inline(never)]
     fn next_in_full(&mut self) -> Result<Option<Item<'_>>> {
         Ok(match self.advance()? {
-            Found::Entry(offset) => {
+            Upcoming::Entry(offset) => {
                 let raw = match queue_index(offset).and_then(|index| self.log.salvage.get(index)) {
                     Some(Salvaged::Entry(entry)) => entry,
                     _ => self.scan.reader.entry(),
                 };
                 Some(Item::Entry(Entry { offset, raw, catalog: &self.catalog }))
             }
-            Found::Gap(gap) => Some(Item::Gap(gap)),
-            Found::End => None,
+            Upcoming::Gap(gap) => Some(Item::Gap(gap)),
+            Upcoming::End => None,
         })
     }
 
     pub(super) fn next_entry(&mut self) -> Result<Option<Offset>> {
         loop {
             match self.advance()? {
-                Found::Entry(offset) => return Ok(Some(offset)),
-                Found::Gap(_) => {}
-                Found::End => return Ok(None),
+                Upcoming::Entry(offset) => return Ok(Some(offset)),
+                Upcoming::Gap(_) => {}
+                Upcoming::End => return Ok(None),
             }
         }
     }
 
     #[inline(always)]
-    fn advance(&mut self) -> Result<Found> {
+    fn advance(&mut self) -> Result<Upcoming> {
         loop {
             let step = self.scan.advance()?;
             let reader = &self.scan.reader;
@@ -176,7 +176,7 @@ impl Reader {
                 && !reader.header().kind.is_own()
             {
                 if !self.is_selective || self.query.matches(reader.entry()) {
-                    return Ok(Found::Entry(reader.offset()));
+                    return Ok(Upcoming::Entry(reader.offset()));
                 }
             } else if let Some(found) = self.consider(step)? {
                 return Ok(found);
@@ -186,7 +186,7 @@ impl Reader {
 
     /// All that is not the next of the application's entries in the parts.
     #[cold]
-    fn consider(&mut self, step: Step) -> Result<Option<Found>> {
+    fn consider(&mut self, step: Step) -> Result<Option<Upcoming>> {
         let reader = &self.scan.reader;
         let gap = match step {
             Step::Gap(_)
@@ -206,21 +206,23 @@ impl Reader {
                 match entry.gap(Some(offset)) {
                     Some(gap) => gap,
                     None if entry.header.kind.is_own() => return Ok(None),
-                    None => return Ok(self.query.matches(entry).then_some(Found::Entry(offset))),
+                    None => {
+                        return Ok(self.query.matches(entry).then_some(Upcoming::Entry(offset)));
+                    }
                 }
             }
         };
-        Ok(self.concerns(&gap).then_some(Found::Gap(gap)))
+        Ok(self.concerns(&gap).then_some(Upcoming::Gap(gap)))
     }
 
     fn concerns(&self, gap: &Gap) -> bool {
         gap.is_damage() || gap.span().meets(self.query.span())
     }
 
-    fn advance_in_queue(&mut self) -> Result<Found> {
+    fn advance_in_queue(&mut self) -> Result<Upcoming> {
         if let Some(gap) = self.first.take() {
             self.scan.seek(self.log.end()..self.log.end());
-            return Ok(Found::Gap(gap));
+            return Ok(Upcoming::Gap(gap));
         }
         while let Some(index) = self.next_queued
             && let Some(find) = self.log.salvage.get(index)
@@ -237,15 +239,15 @@ impl Reader {
                     None
                 }
                 Salvaged::Entry(entry) if self.query.matches(entry) => {
-                    return Ok(Found::Entry(queue_offset(index)));
+                    return Ok(Upcoming::Entry(queue_offset(index)));
                 }
                 Salvaged::Entry(_) => None,
             };
             if let Some(gap) = gap.filter(|gap| self.concerns(gap)) {
-                return Ok(Found::Gap(gap));
+                return Ok(Upcoming::Gap(gap));
             }
         }
-        Ok(Found::End)
+        Ok(Upcoming::End)
     }
 
     /// Where to go on after all that has been lent so far: commit it to a cursor, or pass it as

@@ -1,7 +1,7 @@
 //! Gives an application its state back: a snapshot, and then the log after its cut.
 
 use race_index::Positioner;
-use race_logfile::{Item, Reader};
+use race_logfile::{RawItem, RawReader};
 use race_snapshot::{Role, Whole};
 
 use super::replay::newest;
@@ -123,7 +123,7 @@ impl Log {
         let mut scan = self.file.reader();
         scan.seek(last.unwrap_or(self.start())..limit);
         while let Some(item) = scan.next()? {
-            if let Item::Entry(offset, entry) = item
+            if let RawItem::Entry(offset, entry) = item
                 && entry.header.kind == Type::WHOLE_SNAPSHOT
                 && offset < limit
             {
@@ -134,7 +134,7 @@ impl Log {
     }
 }
 
-fn has_all_members(reader: &mut Reader, whole: &Whole) -> Result<bool> {
+fn has_all_members(reader: &mut RawReader, whole: &Whole) -> Result<bool> {
     whole
         .members(Role::SUPPLIED)
         .try_fold(true, |all, member| Ok(all && reader.follow_link(member.link)?))

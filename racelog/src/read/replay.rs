@@ -3,7 +3,7 @@
 
 use race_index::Positioner;
 use race_logfile::base::Base;
-use race_logfile::{Logfile, Reader, Step, TimeSpan};
+use race_logfile::{RawReader, Step, Survey, TimeSpan};
 use race_snapshot::{BrokenLink, Keys, Selection, Whole, restore};
 
 use super::{Scan, Wanted};
@@ -12,14 +12,14 @@ use crate::{Error, ErrorKind, GapCause, Offset, Result, Time};
 pub struct Replayed {
     pub keys: Keys,
     /// The log, starting where `base` ends.
-    pub log: Logfile,
+    pub log: Survey,
     pub base: Option<Base>,
     /// The whole snapshot that the replay started from.
     pub snapshot: Option<Offset>,
 }
 
 /// The state that the selected entries before `before` leave.
-pub fn replay(mut log: Logfile, before: Offset, selection: &Selection<'_>) -> Result<Replayed> {
+pub fn replay(mut log: Survey, before: Offset, selection: &Selection<'_>) -> Result<Replayed> {
     let before = before.min(log.end());
     // Each round begins at a later start than the last, and none begins beyond `before`.
     loop {
@@ -48,7 +48,7 @@ pub fn replay(mut log: Logfile, before: Offset, selection: &Selection<'_>) -> Re
     }
 }
 
-fn check_retained(log: &Logfile, before: Offset, until: Time) -> Result<()> {
+fn check_retained(log: &Survey, before: Offset, until: Time) -> Result<()> {
     let (start, horizon) = (log.start(), log.base().horizon);
     let what = if before < start {
         format!("from offset {start} on")
@@ -67,7 +67,7 @@ fn check_retained(log: &Logfile, before: Offset, until: Time) -> Result<()> {
 /// The keys, the offset and the cut of the newest snapshot that is sound and holds no entry that
 /// does not count. Failing that, the keys at the start of the log.
 fn best_snapshot(
-    log: &Logfile,
+    log: &Survey,
     mut base: Option<&mut Base>,
     before: Offset,
     selection: &Selection<'_>,
@@ -106,7 +106,7 @@ fn best_snapshot(
 
 /// The whole snapshot at `link`, or the one with a newer cut that it overtook.
 pub(super) fn newest(
-    reader: &mut Reader,
+    reader: &mut RawReader,
     link: Offset,
 ) -> Result<Result<(Offset, Whole), BrokenLink>> {
     let Some(whole) = Whole::read(reader, link)? else { return Ok(Err(BrokenLink(link))) };

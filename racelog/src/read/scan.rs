@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use race_index::{Block, Positioner};
-use race_logfile::{Item, Logfile, PART_HEADER_BYTES, Reader, Step, TimeSpan};
+use race_logfile::{PART_HEADER_BYTES, RawItem, RawReader, Step, Survey, TimeSpan};
 
 use crate::{Offset, Result};
 
@@ -30,21 +30,21 @@ impl Wanted {
 }
 
 pub struct Scan {
-    pub reader: Reader,
+    pub reader: RawReader,
     positioner: Option<Positioner>,
     wanted: Wanted,
-    /// The end of the stretch that the reader is in, and of the whole range.
-    stretch_end: Offset,
+    /// The end of the range that the reader is in, and of the whole scan.
+    range_end: Offset,
     until: Offset,
     /// Whether blocks have been skipped since this was last cleared.
     pub has_jumped: bool,
 }
 
 impl Scan {
-    pub fn new(log: &Logfile, wanted: Wanted) -> Self {
+    pub fn new(log: &Survey, wanted: Wanted) -> Self {
         let positioner = (wanted != Wanted::Everything).then(|| Positioner::of(log));
-        let (reader, stretch_end, until) = (log.reader(), Offset::ZERO, Offset::ZERO);
-        let mut scan = Self { reader, positioner, wanted, stretch_end, until, has_jumped: false };
+        let (reader, range_end, until) = (log.reader(), Offset::ZERO, Offset::ZERO);
+        let mut scan = Self { reader, positioner, wanted, range_end, until, has_jumped: false };
         scan.seek(Offset::ZERO..log.end());
         scan
     }
@@ -56,7 +56,7 @@ impl Scan {
 
     pub fn seek(&mut self, range: Range<Offset>) {
         self.reader.seek(range.start..range.start);
-        (self.stretch_end, self.until) = (range.start, range.end.min(self.reader.log().end()));
+        (self.range_end, self.until) = (range.start, range.end.min(self.reader.log().end()));
     }
 
     /// Reads everything from here on, and closes the index.
@@ -68,35 +68,35 @@ impl Scan {
     pub fn advance(&mut self) -> Result<Step> {
         loop {
             match self.reader.advance()? {
-                Step::End if self.begin_stretch() => {}
+                Step::End if self.begin_range() => {}
                 step => return Ok(step),
             }
         }
     }
 
-    pub fn next(&mut self) -> Result<Option<Item<'_>>> {
+    pub fn next(&mut self) -> Result<Option<RawItem<'_>>> {
         Ok(match self.advance()? {
-            Step::Entry => Some(Item::Entry(self.reader.offset(), self.reader.entry())),
-            Step::Gap(gap) => Some(Item::Gap(gap)),
+            Step::Entry => Some(RawItem::Entry(self.reader.offset(), self.reader.entry())),
+            Step::Gap(gap) => Some(RawItem::Gap(gap)),
             Step::End => None,
         })
     }
 
     #[cold]
-    fn begin_stretch(&mut self) -> bool {
+    fn begin_range(&mut self) -> bool {
         let (at, start) = (self.reader.position(), self.reader.log().start());
-        if at < self.stretch_end || at >= self.until {
+        if at < self.range_end || at >= self.until {
             return false;
         }
         let wanted = self.wanted;
-        let stretch = match &mut self.positioner {
+        let range = match &mut self.positioner {
             Some(_) if at < start => at..start,
             Some(positioner) => positioner.next_range(at, |block| wanted.is_in(block)),
             None => at..self.until,
         };
-        self.has_jumped |= stretch.start != at;
-        self.stretch_end = stretch.end.min(self.until);
-        self.reader.seek(stretch.start.min(self.until)..self.stretch_end);
+        self.has_jumped |= range.start != at;
+        self.range_end = range.end.min(self.until);
+        self.reader.seek(range.start.min(self.until)..self.range_end);
         true
     }
 }

@@ -24,7 +24,7 @@ pub struct State {
     crashes: BTreeSet<Offset>,
     /// What is left to lend, last first.
     offsets: Vec<Offset>,
-    reader: race_logfile::Reader,
+    reader: race_logfile::RawReader,
     base: Option<Base>,
     /// Where the base holds the wanted entries and its declarations, last first.
     places: Option<Vec<(Offset, BasePlace)>>,
@@ -33,7 +33,7 @@ pub struct State {
     catalog: Catalog,
 }
 
-enum Source {
+enum Origin {
     Part,
     Base(BasePlace),
     Queue(usize),
@@ -137,8 +137,8 @@ impl State {
             let is_crash = self.crashes.contains(&offset);
             match source {
                 // Retention need not keep word of a lost tail.
-                Source::Lost(_) if is_crash && offset < self.log.start() => {}
-                Source::Lost(gap) => {
+                Origin::Lost(_) if is_crash && offset < self.log.start() => {}
+                Origin::Lost(gap) => {
                     // One gap stands for all the entries in it.
                     let end = gap.to.unwrap_or(offset);
                     while self.offsets.pop_if(|next| *next < end).is_some() {}
@@ -157,10 +157,10 @@ impl State {
     }
 
     /// The entry that has just been located.
-    fn entry(&self, source: &Source) -> race_logfile::Entry<'_> {
+    fn entry(&self, source: &Origin) -> race_logfile::RawEntry<'_> {
         match (source, &self.base) {
-            (&Source::Base(place), Some(base)) => base.entry(place),
-            (&Source::Queue(index), _)
+            (&Origin::Base(place), Some(base)) => base.entry(place),
+            (&Origin::Queue(index), _)
                 if let Some(Salvaged::Entry(entry)) = self.log.salvage.get(index) =>
             {
                 entry
@@ -170,12 +170,12 @@ impl State {
     }
 
     /// Brings the entry at `offset` into view, and the catalog up to it.
-    fn locate(&mut self, offset: Offset) -> Result<Source> {
-        let lost = Source::Lost(Gap::between(GapCause::Damaged, offset, offset.plus(8)));
+    fn locate(&mut self, offset: Offset) -> Result<Origin> {
+        let lost = Origin::Lost(Gap::between(GapCause::Damaged, offset, offset.plus(8)));
         if let Some(index) = queue_index(offset) {
             self.catalog.catch_up_with_queue(&self.log, index)?;
             return Ok(if matches!(self.log.salvage.get(index), Some(Salvaged::Entry(_))) {
-                Source::Queue(index)
+                Origin::Queue(index)
             } else {
                 lost
             });
@@ -183,14 +183,14 @@ impl State {
         if offset >= self.log.start() {
             if self.reader.follow_link(offset)? {
                 self.catalog.catch_up(&self.log.file, offset)?;
-                return Ok(Source::Part);
+                return Ok(Origin::Part);
             }
             match self.reader.advance()? {
                 Step::Gap(gap) if gap.cause == GapCause::Expired => {
                     (self.base, self.places) = (self.log.file.open_base()?, None);
                     self.is_overtaken = true;
                 }
-                Step::Gap(gap) if gap.is_damage() => return Ok(Source::Lost(gap)),
+                Step::Gap(gap) if gap.is_damage() => return Ok(Origin::Lost(gap)),
                 _ => return Ok(lost),
             }
         }
@@ -201,7 +201,7 @@ impl State {
                     format!("retention overtook the reading of the state of {path}: ask again");
                 Err(Error::new(ErrorKind::Expired, message))
             }
-            place => Ok(place.map_or(lost, Source::Base)),
+            place => Ok(place.map_or(lost, Origin::Base)),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use race_core::Salvaged;
-use race_logfile::{Entry, Item, Note, StatusFile, TimeSpan, part_name};
+use race_logfile::{Note, RawEntry, RawItem, StatusFile, TimeSpan, part_name};
 use race_snapshot::{Role, Whole};
 
 use super::catalog::Catalog;
@@ -101,15 +101,15 @@ pub struct CursorSummary {
     pub lag_bytes: u64,
 }
 
-struct Census {
+struct Counter {
     summary: Summary,
     types: BTreeMap<Type, TypeSummary>,
     times: TimeSpan,
     catalog: Catalog,
 }
 
-impl Census {
-    fn count(&mut self, offset: Option<Offset>, entry: Entry<'_>) {
+impl Counter {
+    fn count(&mut self, offset: Option<Offset>, entry: RawEntry<'_>) {
         let race_logfile::Header { kind, time, .. } = entry.header;
         if !kind.is_own() {
             let counts = self.types.entry(kind).or_default();
@@ -143,18 +143,18 @@ impl Log {
     /// Reads the whole log. `progress` is told the bytes done and the total, now and then.
     pub fn summary(&self, progress: impl FnMut(u64, u64)) -> Result<Summary> {
         let (summary, types, catalog) = Default::default();
-        let mut census = Census { summary, types, times: TimeSpan::EMPTY, catalog };
+        let mut counter = Counter { summary, types, times: TimeSpan::EMPTY, catalog };
         self.read_everything(progress, |item| {
             match item {
-                Item::Entry(offset, entry) => census.count(Some(offset), entry),
-                Item::Gap(gap) => census.count_gap(gap),
+                RawItem::Entry(offset, entry) => counter.count(Some(offset), entry),
+                RawItem::Gap(gap) => counter.count_gap(gap),
             }
             Ok(())
         })?;
         for find in self.salvage.iter() {
             match find {
-                Salvaged::Entry(entry) => census.count(None, entry),
-                Salvaged::Gap(gap) => census.count_gap(gap),
+                Salvaged::Entry(entry) => counter.count(None, entry),
+                Salvaged::Gap(gap) => counter.count_gap(gap),
             }
         }
 
@@ -164,7 +164,7 @@ impl Log {
             Ok(PartSummary { number, size_bytes: dir.size_of(&part_name(number))?, created })
         };
         let named = |(kind, counts)| {
-            let name = census.catalog.get(kind).map(|declaration| declaration.name().into());
+            let name = counter.catalog.get(kind).map(|declaration| declaration.name().into());
             TypeSummary { kind, name, ..counts }
         };
         let cursor = |(name, position): (_, Option<Offset>)| CursorSummary {
@@ -181,15 +181,15 @@ impl Log {
             durable: self.durable(),
             horizon: self.horizon(),
             edges: self.edges()?,
-            times: census.times.ends(),
+            times: counter.times.ends(),
             queued_entries: self.queued_entries(),
             parts: self.file.parts().iter().map(part).collect::<Result<_>>()?,
-            types: census.types.into_iter().map(named).collect(),
+            types: counter.types.into_iter().map(named).collect(),
             cursors: self.cursors()?.into_iter().map(cursor).collect(),
             retention_problem: note
                 .filter(|note| !note.is_empty())
                 .map(|note| String::from_utf8_lossy(&note).into()),
-            ..census.summary
+            ..counter.summary
         })
     }
 
@@ -197,17 +197,17 @@ impl Log {
     pub(super) fn read_everything(
         &self,
         mut progress: impl FnMut(u64, u64),
-        mut visit: impl FnMut(Item<'_>) -> Result<()>,
+        mut visit: impl FnMut(RawItem<'_>) -> Result<()>,
     ) -> Result<()> {
         let total = self.bytes_between(Offset::ZERO, self.end());
         let (mut reader, mut done, mut unreported) = (self.file.reader(), 0, 0);
         loop {
             match reader.advance()? {
                 race_logfile::Step::Entry => {
-                    visit(Item::Entry(reader.offset(), reader.entry()))?;
+                    visit(RawItem::Entry(reader.offset(), reader.entry()))?;
                     unreported += reader.header().size_bytes();
                 }
-                race_logfile::Step::Gap(gap) => visit(Item::Gap(gap))?,
+                race_logfile::Step::Gap(gap) => visit(RawItem::Gap(gap))?,
                 race_logfile::Step::End => break,
             }
             if unreported >= PROGRESS_STEP_BYTES {

@@ -3,7 +3,7 @@
 use race_core::Salvaged;
 use race_index::{Block, INDEX_NAME, Positioner};
 use race_logfile::base::BASE_NAME;
-use race_logfile::{Entry, Item, Reader, STATUS_NAME};
+use race_logfile::{RawEntry, RawItem, RawReader, STATUS_NAME};
 use race_snapshot::{Keyed, Keys, Role, Selection, Whole, restore};
 
 use super::replay;
@@ -48,8 +48,8 @@ impl Log {
         let mut links = log.file.reader();
         log.read_everything(progress, |item| {
             match item {
-                Item::Gap(gap) => verdict.gap(gap),
-                Item::Entry(offset, entry) => {
+                RawItem::Gap(gap) => verdict.gap(gap),
+                RawItem::Entry(offset, entry) => {
                     keys.observe(offset, entry);
                     index.check(offset, entry, &mut verdict);
                     verdict.entries += u64::from(!entry.header.kind.is_own());
@@ -131,9 +131,9 @@ impl Log {
 }
 
 fn check_own(
-    reader: &mut Reader,
+    reader: &mut RawReader,
     offset: Offset,
-    entry: Entry<'_>,
+    entry: RawEntry<'_>,
     verdict: &mut Verdict,
 ) -> Result<()> {
     let links: Option<Vec<_>> = match entry.header.kind {
@@ -204,7 +204,7 @@ impl IndexCheck {
         Self { positioner, numbers, block: None }
     }
 
-    fn check(&mut self, offset: Offset, entry: Entry<'_>, verdict: &mut Verdict) {
+    fn check(&mut self, offset: Offset, entry: RawEntry<'_>, verdict: &mut Verdict) {
         while self.block.is_none_or(|block| block.end <= offset) {
             let Some(number) = self.numbers.next() else { return };
             self.block = self.positioner.block(number);

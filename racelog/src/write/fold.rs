@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use race_logfile::base::{BASE_NAME, Base, BaseHeader, BaseWriter};
-use race_logfile::{Entry, Logfile, PartHeader, Step, TimeSpan};
+use race_logfile::{PartHeader, RawEntry, Step, Survey, TimeSpan};
 use race_snapshot::Keys;
 
 use crate::read::declared_type;
@@ -15,7 +15,7 @@ use crate::{Error, ErrorKind, Offset, Result, Time, Type};
 
 /// Moves the start of the log up to the last of `successors`, or at least to the first. Parts with
 /// nothing to fold need no room on the disk, so they go first, on their own.
-pub fn expire(log: &Logfile, successors: &[PartHeader]) -> Result<()> {
+pub fn expire(log: &Survey, successors: &[PartHeader]) -> Result<()> {
     let mut base = log.clone().open_base()?;
     let mut header = *log.base();
     for successor in successors.iter().take_while(|_| base.is_some()) {
@@ -40,7 +40,7 @@ pub fn expire(log: &Logfile, successors: &[PartHeader]) -> Result<()> {
 
 /// The base's header once the part before `successor` has gone, if there is nothing in it to keep.
 fn pass_over(
-    log: &Logfile,
+    log: &Survey,
     mut header: BaseHeader,
     successor: &PartHeader,
 ) -> Result<Option<BaseHeader>> {
@@ -67,7 +67,7 @@ fn pass_over(
 
 /// A stamp from after the part's own end is a clock's error or an import. It must not carry the
 /// horizon into the future.
-fn note_stamp(header: &mut BaseHeader, entry: Entry<'_>, part_end: Time) {
+fn note_stamp(header: &mut BaseHeader, entry: RawEntry<'_>, part_end: Time) {
     let time = entry.header.time;
     if !entry.header.kind.is_own() {
         header.times.cover(TimeSpan::at(time));
@@ -79,7 +79,7 @@ fn note_stamp(header: &mut BaseHeader, entry: Entry<'_>, part_end: Time) {
 type Beyond = HashMap<Vec<u8>, Vec<(Offset, Time)>>;
 
 struct Fold<'a> {
-    log: &'a Logfile,
+    log: &'a Survey,
     header: BaseHeader,
     /// Stamps up to here are within the new horizon.
     bound: Time,
@@ -89,7 +89,7 @@ struct Fold<'a> {
 }
 
 impl<'a> Fold<'a> {
-    fn new(log: &'a Logfile, old: BaseHeader, successor: &PartHeader) -> Self {
+    fn new(log: &'a Survey, old: BaseHeader, successor: &PartHeader) -> Self {
         let mut settled = Keys::new(log.id());
         if old.doubt[1] != Offset::ZERO {
             settled.cast_doubt(old.doubt);
@@ -120,7 +120,7 @@ impl<'a> Fold<'a> {
         }
     }
 
-    fn take(&mut self, offset: Offset, entry: Entry<'_>) {
+    fn take(&mut self, offset: Offset, entry: RawEntry<'_>) {
         note_stamp(&mut self.header, entry, self.bound);
         if let Some(kind) = declared_type(entry) {
             self.declarations.entry(kind).or_default().push(offset);

@@ -10,7 +10,7 @@ use race_core::{Config, Lease};
 use race_logfile::Directory;
 use race_snapshot::{Promises, Request};
 
-use super::recorder::Message;
+use super::recorder::Notice;
 use super::{reopen, retainer::Retainer, retention::Retention};
 use crate::{AppendError, Counters, Declaration, Draft, Error, ErrorKind, Gap, GapCause, LogId};
 use crate::{Edges, Opening, Options, Promise, Result, SnapshotProgress, Ticket, Type};
@@ -155,7 +155,7 @@ impl Logger {
         let id = self.last_request.fetch_add(1, Relaxed) + 1;
         let deadline = Instant::now().checked_add(self.snapshot_timeout);
         let promises = (!kinds.is_empty()).then(|| Promises { id, kinds: kinds.into(), deadline });
-        self.core.send(Message::Snapshot(Request { promises, ends_part: None }))?;
+        self.core.send(Notice::Snapshot(Request { promises, ends_part: None }))?;
         Ok(kinds.iter().map(|&kind| Promise::new(self.core.clone(), id, kind, deadline)).collect())
     }
 

@@ -5,7 +5,7 @@ use std::time::Instant;
 use race_core::Appender;
 use race_snapshot::supplied_key;
 
-use super::recorder::Message;
+use super::recorder::Notice;
 use crate::{Error, ErrorKind, Result, Type};
 
 /// The application's promise of its own snapshot of one type, for one cut. If it is dropped, or
@@ -46,7 +46,7 @@ impl Drop for Promise {
     fn drop(&mut self) {
         if !self.is_kept {
             // If even this finds no room, the timeout has the same effect.
-            let _ = self.appender.try_send(Message::Withdraw(self.id, self.kind));
+            let _ = self.appender.try_send(Notice::Withdraw(self.id, self.kind));
         }
     }
 }

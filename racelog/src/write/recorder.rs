@@ -6,7 +6,7 @@ use std::{any::Any, collections::BTreeMap, time::Instant};
 
 use race_core::{Backlog, Observer, OwnEntry, threads::lock};
 use race_index::IndexWriter;
-use race_logfile::{Entry, Stretch};
+use race_logfile::{RawEntry, Stretch};
 use race_snapshot::{Collector, Request};
 
 use super::{retainer::Retainer, retention::Needs};
@@ -16,12 +16,12 @@ use crate::{Offset, SnapshotProgress, Type};
 const MOST_FROZEN_SNAPSHOTS: usize = 2;
 
 /// What the application's threads send through the queue.
-pub enum Message {
+pub enum Notice {
     Snapshot(Request),
     Withdraw(u64, Type),
 }
 
-pub struct Recorder {
+pub struct LogObserver {
     pub index: IndexWriter,
     pub collector: Collector,
     /// The payload of the latest declaration under each key.
@@ -35,7 +35,7 @@ pub struct Recorder {
     pub start: Offset,
 }
 
-impl Recorder {
+impl LogObserver {
     fn begin_snapshot(&mut self, cut: Offset, request: Request) {
         self.collector.begin(cut, request);
         self.uncut_bytes = 0;
@@ -65,7 +65,7 @@ impl Recorder {
     }
 }
 
-impl Observer for Recorder {
+impl Observer for LogObserver {
     const TAKES_STRETCHES: bool = true;
 
     fn observe_stretch(&mut self, stretch: &Stretch<'_>) {
@@ -74,7 +74,7 @@ impl Observer for Recorder {
         self.collector.observe_changes(stretch.changes);
     }
 
-    fn observe(&mut self, offset: Offset, entry: Entry<'_>) {
+    fn observe(&mut self, offset: Offset, entry: RawEntry<'_>) {
         self.index.observe(offset, entry);
         self.collector.observe(offset, entry);
         if entry.header.kind.is_own() {
@@ -86,8 +86,8 @@ impl Observer for Recorder {
 
     fn message(&mut self, message: Box<dyn Any + Send>, cut: Offset) {
         match message.downcast().map(|message| *message) {
-            Ok(Message::Snapshot(request)) => self.begin_snapshot(cut, request),
-            Ok(Message::Withdraw(id, kind)) => self.collector.withdraw(id, kind),
+            Ok(Notice::Snapshot(request)) => self.begin_snapshot(cut, request),
+            Ok(Notice::Withdraw(id, kind)) => self.collector.withdraw(id, kind),
             Err(_) => {}
         }
     }
@@ -163,7 +163,7 @@ impl Observer for Recorder {
     }
 }
 
-impl Drop for Recorder {
+impl Drop for LogObserver {
     /// Retention must end with the logger thread, even if nobody is left to call `close`.
     fn drop(&mut self) {
         self.retainer.iter().for_each(|retainer| retainer.wind_down());

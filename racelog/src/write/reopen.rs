@@ -3,16 +3,16 @@
 
 use race_core::Lease;
 use race_index::IndexWriter;
-use race_logfile::{Item, Logfile, Step};
+use race_logfile::{RawItem, Step, Survey};
 use race_snapshot::{Collector, Selection, Whole};
 
-use super::recorder::Recorder;
+use super::recorder::LogObserver;
 use crate::read::{Scan, Wanted, replay};
 use crate::{Offset, Options, Result, Type};
 
-pub fn catch_up(lease: &Lease, options: &Options) -> Result<Recorder> {
+pub fn catch_up(lease: &Lease, options: &Options) -> Result<LogObserver> {
     let indexed = lease.log().map_or(Ok(Offset::ZERO), IndexWriter::believable_end)?;
-    let mut recorder = Recorder {
+    let mut recorder = LogObserver {
         index: IndexWriter::open(lease.dir(), lease.id(), lease.timeline(), indexed)?,
         collector: Collector::new(lease.id()),
         declarations: Default::default(),
@@ -35,23 +35,23 @@ pub fn catch_up(lease: &Lease, options: &Options) -> Result<Recorder> {
     Ok(recorder)
 }
 
-fn extend_index(index: &mut IndexWriter, log: &Logfile) -> Result<()> {
+fn extend_index(index: &mut IndexWriter, log: &Survey) -> Result<()> {
     let mut reader = log.reader();
     reader.seek(index.end().max(log.start())..log.end());
     while let Some(item) = reader.next()? {
         match item {
-            Item::Entry(offset, entry) => {
+            RawItem::Entry(offset, entry) => {
                 index.observe(offset, entry);
                 index.written(offset);
             }
-            Item::Gap(gap) => index.observe_damage(gap.to.unwrap_or(index.end())),
+            RawItem::Gap(gap) => index.observe_damage(gap.to.unwrap_or(index.end())),
         }
     }
     index.finish();
     Ok(())
 }
 
-fn resume_collector(log: &Logfile, last_snapshot: Option<Offset>) -> Result<Collector> {
+fn resume_collector(log: &Survey, last_snapshot: Option<Offset>) -> Result<Collector> {
     let replayed = replay(log.clone(), Offset::MAX, &Selection::ALL)?;
     let mut collector = Collector::resume(replayed.keys);
     // A damaged snapshot hides the ones that it links, so the one that was restored counts too.
@@ -86,12 +86,12 @@ fn resume_collector(log: &Logfile, last_snapshot: Option<Offset>) -> Result<Coll
 }
 
 /// A crash can catch the last part before its declarations, so the part before it is read too.
-fn read_declarations(recorder: &mut Recorder, log: &Logfile) -> Result<()> {
+fn read_declarations(recorder: &mut LogObserver, log: &Survey) -> Result<()> {
     let Some(&part) = log.parts().iter().rev().take(2).next_back() else { return Ok(()) };
     let mut scan = Scan::new(log, Wanted::Declarations);
     scan.seek(Scan::start_of(part)..log.end());
     while let Some(item) = scan.next()? {
-        if let Item::Entry(_, entry) = item
+        if let RawItem::Entry(_, entry) = item
             && let (Type::DECLARATION, Some(key)) = (entry.header.kind, entry.key)
         {
             recorder.declarations.insert(key.into(), entry.payload.into());

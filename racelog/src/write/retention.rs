@@ -5,7 +5,7 @@ use std::time::Duration;
 use race_core::{Appender, Lease};
 use race_index::INDEX_NAME;
 use race_logfile::base::{BASE_NAME, BaseHeader, BaseWriter};
-use race_logfile::{Directory, Logfile, PartHeader, STATUS_NAME, part_name};
+use race_logfile::{Directory, PartHeader, STATUS_NAME, Survey, part_name};
 
 use super::fold;
 use crate::{Offset, Options, Result, Time};
@@ -21,7 +21,7 @@ pub struct Needs {
 
 /// What a pass leaves to do.
 #[derive(Default)]
-pub struct Outlook {
+pub struct PassOutcome {
     /// The start of the log.
     pub start: Offset,
     /// How long until the oldest part is too old.
@@ -56,7 +56,7 @@ impl Retention {
     }
 
     /// A pass over a log whose writer could not start for lack of room.
-    pub fn make_room(&self, log: &Logfile, needs: &Needs) -> Result<()> {
+    pub fn make_room(&self, log: &Survey, needs: &Needs) -> Result<()> {
         self.pass(log.clone(), log.end().part, needs, |offset| Ok(offset <= log.durable()))
             .map(drop)
     }
@@ -67,8 +67,8 @@ impl Retention {
         current_part: u32,
         needs: &Needs,
         appender: &Appender,
-    ) -> Result<Outlook> {
-        let log = Logfile::open(self.dir.clone())?;
+    ) -> Result<PassOutcome> {
+        let log = Survey::open(self.dir.clone())?;
         self.pass(log, current_part, needs, |offset| {
             appender.wait_durable_offset(offset).map(|()| true)
         })
@@ -78,11 +78,11 @@ impl Retention {
     /// disk up to an offset, or says that it is not.
     fn pass(
         &self,
-        mut log: Logfile,
+        mut log: Survey,
         current_part: u32,
         needs: &Needs,
         make_durable: impl Fn(Offset) -> Result<bool>,
-    ) -> Result<Outlook> {
+    ) -> Result<PassOutcome> {
         loop {
             self.sweep(log.base())?;
             let (successors, outlook) = self.choose(&log, current_part, needs)?;
@@ -103,10 +103,10 @@ impl Retention {
     /// The headers of the parts that follow those that should expire now, in order.
     fn choose(
         &self,
-        log: &Logfile,
+        log: &Survey,
         current_part: u32,
         needs: &Needs,
-    ) -> Result<(Vec<PartHeader>, Outlook)> {
+    ) -> Result<(Vec<PartHeader>, PassOutcome)> {
         let parts = &log.parts()[..log.parts().partition_point(|&part| part <= current_part)];
         let finished = parts.split_last().map_or(&[][..], |(_, finished)| finished);
         let sizes: Result<Vec<_>> =
@@ -118,7 +118,7 @@ impl Retention {
         let other_bytes = self.dir.size_of(INDEX_NAME)? + self.dir.size_of(STATUS_NAME)?;
         let mut total = sizes.iter().sum::<u64>() + base_bytes + next_base_bytes + other_bytes;
 
-        let mut outlook = Outlook { start: log.start(), ..Outlook::default() };
+        let mut outlook = PassOutcome { start: log.start(), ..PassOutcome::default() };
         let mut successors = Vec::new();
         for (pair, size) in parts.windows(2).zip(sizes) {
             let is_too_big = self.size_bytes.is_some_and(|limit| total > limit);
@@ -139,7 +139,7 @@ impl Retention {
                 outlook.problem = Some(format!(
                     "the log from {cut} on is kept, because the newest supplied snapshot needs it: supply a newer one"
                 ));
-                return Ok((successors, Outlook { next_expiry: None, ..outlook }));
+                return Ok((successors, PassOutcome { next_expiry: None, ..outlook }));
             }
             successors.push(next);
         }
@@ -148,7 +148,7 @@ impl Retention {
                 "the live state takes {base_bytes} bytes, which is more than retain-size ({limit} bytes)"
             ));
         }
-        Ok((successors, Outlook { next_expiry: None, ..outlook }))
+        Ok((successors, PassOutcome { next_expiry: None, ..outlook }))
     }
 
     /// Deletes the parts that `base` stands in for, and what was set aside among them.

@@ -7,33 +7,33 @@ const COMPLAINT_INTERVAL: Duration = Duration::from_secs(60);
 
 /// What to do about a wait, which has lasted for the time given.
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Verdict {
+pub(crate) enum StallAction {
     Wait(Duration),
     Complain(Duration),
     GiveUp(Duration),
 }
 
 /// Measures the time since the shipper began to wait without progress.
-pub(crate) struct Patience {
+pub(crate) struct StallTimer {
     timeout: Option<Duration>,
     since: Option<Instant>,
     complain_at: Duration,
 }
 
-impl Patience {
+impl StallTimer {
     pub fn new(timeout: Option<Duration>) -> Self {
         Self { timeout, since: None, complain_at: FIRST_COMPLAINT }
     }
 
-    pub fn waiting(&mut self, now: Instant) -> Verdict {
+    pub fn waiting(&mut self, now: Instant) -> StallAction {
         let waited = now - *self.since.get_or_insert(now);
         if self.timeout.is_some_and(|timeout| waited >= timeout) {
-            Verdict::GiveUp(waited)
+            StallAction::GiveUp(waited)
         } else if waited >= self.complain_at {
             self.complain_at = waited + COMPLAINT_INTERVAL;
-            Verdict::Complain(waited)
+            StallAction::Complain(waited)
         } else {
-            Verdict::Wait(waited)
+            StallAction::Wait(waited)
         }
     }
 
@@ -52,9 +52,9 @@ mod tests {
     #[test]
     fn it_complains_early_then_once_a_minute_and_gives_up_at_the_timeout() {
         let (start, seconds) = (Instant::now(), Duration::from_secs);
-        let mut patience = Patience::new(Some(seconds(100)));
-        let verdicts = [0, 3, 4, 63, 100].map(|at| patience.waiting(start + seconds(at)));
-        use Verdict::*;
+        let mut stall = StallTimer::new(Some(seconds(100)));
+        let verdicts = [0, 3, 4, 63, 100].map(|at| stall.waiting(start + seconds(at)));
+        use StallAction::*;
         let expected = [
             Wait(seconds(0)),
             Complain(seconds(3)),
@@ -64,8 +64,8 @@ mod tests {
         ];
         assert_eq!(verdicts, expected);
 
-        assert!(patience.progress());
-        assert_eq!(patience.waiting(start + seconds(500)), Wait(seconds(0)));
-        assert!(!patience.progress());
+        assert!(stall.progress());
+        assert_eq!(stall.waiting(start + seconds(500)), Wait(seconds(0)));
+        assert!(!stall.progress());
     }
 }

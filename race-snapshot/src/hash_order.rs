@@ -1,6 +1,6 @@
 //! A hash table of places that keeps them in the order of their hashes, which is a run's order.
 //!
-//! A hash's *home* is the hash scaled to the table's size. Its line lies there or as soon after as
+//! A hash's *home* is the hash scaled to the table's size. Its bucket lies there or as soon after as
 //! the order allows, and the table's end gives way instead of wrapping round. So a fragment of a
 //! run is a slice of the table, already sorted, and growing is one pass that looks at no key.
 
@@ -11,11 +11,11 @@ use crate::format::fragment_of;
 /// Nearly all hashes lie this close to their homes: a cache line's worth.
 const REACH: usize = 8;
 
-/// A hash above a place, so that lines order as their hashes do.
+/// A hash above a place, so that buckets order as their hashes do.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Line(u64);
+struct Bucket(u64);
 
-impl Line {
+impl Bucket {
     const VACANT: Self = Self(u64::MAX);
 
     #[inline(always)]
@@ -35,43 +35,45 @@ impl Line {
 }
 
 #[derive(Default)]
-pub struct Directory {
+pub struct HashOrder {
     /// None at first. Then `homes + REACH`, and any that ran over the end.
-    lines: Vec<Line>,
+    buckets: Vec<Bucket>,
     homes: usize,
 }
 
-impl Directory {
+impl HashOrder {
     /// Makes room for `count` places in all.
     pub fn reserve(&mut self, count: usize) {
         let needed = count + count.div_ceil(2);
         if needed > self.homes {
             let homes = needed.max(self.homes + self.homes / 2);
-            let old =
-                std::mem::replace(self, Self { lines: vec![Line::VACANT; homes + REACH], homes });
-            old.lines
+            let old = std::mem::replace(
+                self,
+                Self { buckets: vec![Bucket::VACANT; homes + REACH], homes },
+            );
+            old.buckets
                 .into_iter()
-                .filter(|&line| line != Line::VACANT)
-                .for_each(|line| self.add(line));
+                .filter(|&bucket| bucket != Bucket::VACANT)
+                .for_each(|bucket| self.add(bucket));
         }
     }
 
     /// Adds a place, for which there is room.
     pub fn insert(&mut self, hash: u32, place: usize) {
         assert!(place < u32::MAX as usize, "a type has more than 4,294,967,295 keys");
-        self.add(Line::new(hash, place as u32));
+        self.add(Bucket::new(hash, place as u32));
     }
 
-    fn add(&mut self, mut line: Line) {
-        let home = self.home(line.hash());
-        for other in &mut self.lines[home..] {
-            (*other, line) = (line.min(*other), line.max(*other));
-            if line == Line::VACANT {
+    fn add(&mut self, mut bucket: Bucket) {
+        let home = self.home(bucket.hash());
+        for other in &mut self.buckets[home..] {
+            (*other, bucket) = (bucket.min(*other), bucket.max(*other));
+            if bucket == Bucket::VACANT {
                 return;
             }
         }
-        self.lines.reserve_exact(1);
-        self.lines.push(line);
+        self.buckets.reserve_exact(1);
+        self.buckets.push(bucket);
     }
 
     #[inline(always)]
@@ -83,20 +85,20 @@ impl Directory {
     #[inline(always)]
     fn seek(&self, hash: u32) -> usize {
         let home = self.home(hash);
-        home + self.lines[home..].iter().take_while(|line| line.hash() < hash).count()
+        home + self.buckets[home..].iter().take_while(|bucket| bucket.hash() < hash).count()
     }
 
     /// The places with this hash.
     #[inline(always)]
     pub fn places(&self, hash: u32) -> impl Iterator<Item = usize> {
-        let is_match = move |line: &&Line| line.hash() == hash && **line != Line::VACANT;
-        self.lines[self.seek(hash)..].iter().take_while(is_match).map(|line| line.place())
+        let is_match = move |bucket: &&Bucket| bucket.hash() == hash && **bucket != Bucket::VACANT;
+        self.buckets[self.seek(hash)..].iter().take_while(is_match).map(|bucket| bucket.place())
     }
 
     /// Starts to fetch all that most [guesses](Self::guess) read.
     #[inline(always)]
     pub fn prefetch(&self, hash: u32) {
-        let home = self.lines.as_ptr().wrapping_add(self.home(hash));
+        let home = self.buckets.as_ptr().wrapping_add(self.home(hash));
         prefetch(home.cast());
         prefetch(home.wrapping_add(REACH / 2 - 1).cast());
     }
@@ -105,8 +107,8 @@ impl Directory {
     /// No branch depends on the hash, so the processor can work on many guesses at once.
     #[inline(always)]
     pub fn guess(&self, hash: u32) -> usize {
-        let Some(near) = self.lines[self.home(hash)..].first_chunk::<REACH>() else { return 0 };
-        let halve = |at, step| at + step * usize::from(near[at + step - 1] < Line::new(hash, 0));
+        let Some(near) = self.buckets[self.home(hash)..].first_chunk::<REACH>() else { return 0 };
+        let halve = |at, step| at + step * usize::from(near[at + step - 1] < Bucket::new(hash, 0));
         near[[4, 2, 1].into_iter().fold(0, halve)].place()
     }
 
@@ -115,14 +117,14 @@ impl Directory {
     pub fn fragment(&self, index: usize, count: usize, mut visit: impl FnMut(&[usize])) {
         let start = |index: usize| {
             let least_hash = ((index as u64) << 32).div_ceil(count as u64);
-            u32::try_from(least_hash).map_or(self.lines.len(), |hash| self.seek(hash))
+            u32::try_from(least_hash).map_or(self.buckets.len(), |hash| self.seek(hash))
         };
         let mut places = [0; 512];
-        for lines in self.lines[start(index)..start(index + 1)].chunks(places.len()) {
+        for buckets in self.buckets[start(index)..start(index + 1)].chunks(places.len()) {
             // A branch on each vacancy would be mispredicted half the time.
-            let taken = lines.iter().fold(0, |taken, &line| {
-                places[taken] = line.place();
-                taken + usize::from(line != Line::VACANT)
+            let taken = buckets.iter().fold(0, |taken, &bucket| {
+                places[taken] = bucket.place();
+                taken + usize::from(bucket != Bucket::VACANT)
             });
             visit(&places[..taken]);
         }

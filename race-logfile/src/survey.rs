@@ -3,15 +3,15 @@
 use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 use crate::base::{Base, BaseHeader};
-use crate::record::Record;
+use crate::file_header::FileHeader;
 use crate::{
-    Ancestry, PART_HEADER_BYTES, Reader, Result, Status, StatusFile, Step, TimelineId, part_name,
+    Ancestry, PART_HEADER_BYTES, RawReader, Result, Status, StatusFile, Step, TimelineId, part_name,
 };
 use crate::{Condition, Directory, Error, ErrorKind, LogFile, LogId, Offset, PartHeader};
 
 /// A log as it was at one moment. Surveying takes no lock and changes nothing.
 #[derive(Clone)]
-pub struct Logfile {
+pub struct Survey {
     dir: Directory,
     id: LogId,
     status: Option<Status>,
@@ -24,7 +24,7 @@ pub struct Logfile {
 }
 
 /// What a part's file turns out to be.
-pub(crate) enum Found {
+pub(crate) enum PartFile {
     Own(LogFile, PartHeader),
     /// Its header is damaged. Its entries may be sound, and they vouch for themselves.
     Headless(LogFile),
@@ -32,17 +32,18 @@ pub(crate) enum Found {
     Nothing,
 }
 
-impl Logfile {
+impl Survey {
     /// Surveys the log in `dir`.
     pub fn open(dir: Directory) -> Result<Self> {
         let file = StatusFile::open(&dir)?;
         let writer = file.as_ref().map_or(Ok(None), StatusFile::writer)?;
         let message = format!("{} holds no RACE log", dir.path().display());
-        Self::survey(dir, file.as_ref(), writer)?.ok_or(Error::new(ErrorKind::NotALog, message))
+        Self::with_writer(dir, file.as_ref(), writer)?
+            .ok_or(Error::new(ErrorKind::NotALog, message))
     }
 
     /// Surveys a log whose writer is known. `None` if the directory holds no log.
-    pub fn survey(
+    pub fn with_writer(
         dir: Directory,
         file: Option<&StatusFile>,
         writer: Option<u32>,
@@ -129,19 +130,19 @@ impl Logfile {
         Ok(base)
     }
 
-    pub(crate) fn find_part(&self, number: u32) -> Result<Found> {
-        let Some(file) = self.dir.open(&part_name(number))? else { return Ok(Found::Nothing) };
+    pub(crate) fn find_part(&self, number: u32) -> Result<PartFile> {
+        let Some(file) = self.dir.open(&part_name(number))? else { return Ok(PartFile::Nothing) };
         Ok(match PartHeader::read(&file)? {
-            Some(header) if (header.id, header.number) != (self.id, number) => Found::Foreign,
-            Some(header) if header.previous_end.part < number => Found::Own(file, header),
-            _ => Found::Headless(file),
+            Some(header) if (header.id, header.number) != (self.id, number) => PartFile::Foreign,
+            Some(header) if header.previous_end.part < number => PartFile::Own(file, header),
+            _ => PartFile::Headless(file),
         })
     }
 
     /// The header of one of this log's parts, if it is there and sound.
     pub fn part_header(&self, number: u32) -> Result<Option<PartHeader>> {
         Ok(match self.find_part(number)? {
-            Found::Own(_, header) => Some(header),
+            PartFile::Own(_, header) => Some(header),
             _ => None,
         })
     }
@@ -163,8 +164,8 @@ impl Logfile {
     }
 
     /// A reader at the very beginning: if parts have expired, it first meets their gap.
-    pub fn reader(&self) -> Reader {
-        Reader::new(self.clone())
+    pub fn reader(&self) -> RawReader {
+        RawReader::new(self.clone())
     }
 
     /// The log's directory.
