@@ -387,7 +387,7 @@ typedef struct {
 } race_message;
 
 /**
- * What follows when an append has waited for "full-timeout" in vain.
+ * What follows when an append waits, and the queue does not drain at all for "full-timeout".
  */
 typedef uint32_t race_reaction;
 
@@ -721,7 +721,7 @@ typedef struct {
 #define RACE_TIMED_OUT 8
 
 /**
- * The queue strategy has stopped logging.
+ * Logging has stopped: the queue strategy chose so, the log was deleted, or RACE met a fault.
  */
 #define RACE_STOPPED 9
 
@@ -921,12 +921,12 @@ typedef struct {
 #define RACE_LEVEL_SHUTDOWN 10
 
 /**
- * Reaction: appends fail at once until the queue has drained. This is the default.
+ * Reaction: appends fail at once until the queue drains again. This is the default.
  */
 #define RACE_FAIL_FAST 0
 
 /**
- * Reaction: each append waits for its own timeout.
+ * Reaction: only that append fails, and later ones wait again.
  */
 #define RACE_KEEP_WAITING 1
 
@@ -956,7 +956,7 @@ typedef struct {
 #define RACE_GAP_DISCARDED 1
 
 /**
- * Gap: the writer died before they were complete.
+ * Gap: a crash took them, or may have.
  */
 #define RACE_GAP_CRASH 2
 
@@ -1082,7 +1082,8 @@ race_status race_check_retention(race_logger *logger);
 
 /**
  * Appends a copy of `data`. After `RACE_OK` the entry survives the death of the process.
- * `type` is yours to choose, below 2^31. On a full queue the call waits for "full-timeout".
+ * `type` is yours to choose, below 2^31. On a full queue the call waits its turn, for as long as
+ * the queue drains. It fails if the queue does not drain at all for "full-timeout".
  */
 race_status race_append(race_logger *logger, uint32_t type, const void *data, size_t len);
 

@@ -10,7 +10,8 @@ use crate::logger::race_logger;
 use crate::status::race_status;
 
 /// Appends a copy of `data`. After `RACE_OK` the entry survives the death of the process.
-/// `type` is yours to choose, below 2^31. On a full queue the call waits for "full-timeout".
+/// `type` is yours to choose, below 2^31. On a full queue the call waits its turn, for as long as
+/// the queue drains. It fails if the queue does not drain at all for "full-timeout".
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn race_append(
     logger: Option<&race_logger>,

@@ -41,7 +41,7 @@ pub type race_gap_cause = u32;
 
 /// Gap: discardable entries were dropped under load.
 pub const RACE_GAP_DISCARDED: race_gap_cause = 1;
-/// Gap: the writer died before they were complete.
+/// Gap: a crash took them, or may have.
 pub const RACE_GAP_CRASH: race_gap_cause = 2;
 /// Gap: retention has removed them.
 pub const RACE_GAP_EXPIRED: race_gap_cause = 3;

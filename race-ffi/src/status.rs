@@ -25,7 +25,7 @@ pub const RACE_DISCARDED: race_status = 6;
 pub const RACE_FULL: race_status = 7;
 /// A wait ran out.
 pub const RACE_TIMED_OUT: race_status = 8;
-/// The queue strategy has stopped logging.
+/// Logging has stopped: the queue strategy chose so, the log was deleted, or RACE met a fault.
 pub const RACE_STOPPED: race_status = 9;
 /// The logger has been shut down.
 pub const RACE_CLOSED: race_status = 10;

@@ -12,12 +12,12 @@ use crate::guard::guard;
 use crate::options::race_options;
 use crate::status::race_status;
 
-/// What follows when an append has waited for "full-timeout" in vain.
+/// What follows when an append waits, and the queue does not drain at all for "full-timeout".
 pub type race_reaction = u32;
 
-/// Reaction: appends fail at once until the queue has drained. This is the default.
+/// Reaction: appends fail at once until the queue drains again. This is the default.
 pub const RACE_FAIL_FAST: race_reaction = 0;
-/// Reaction: each append waits for its own timeout.
+/// Reaction: only that append fails, and later ones wait again.
 pub const RACE_KEEP_WAITING: race_reaction = 1;
 /// Reaction: every later append gets `RACE_STOPPED`.
 pub const RACE_STOP: race_reaction = 2;

@@ -40,7 +40,7 @@ options! {
         |o, v| o.core.queue_bytes = size_within(v, MIN_QUEUE_BYTES..=MAX_QUEUE_BYTES)?;
     "queue-dir" = "", "Where the queue's file goes, if not in the log's directory",
         |o, v| o.core.queue_dir = (!v.is_empty()).then(|| absolute(v)).transpose()?;
-    "full-timeout" = "5s", "How long an append waits for room in the queue before it fails",
+    "full-timeout" = "5s", "How long an append waits for a full queue that does not drain at all",
         |o, v| o.core.full_timeout = parse_duration(v)?;
     "sync-interval" = "1s", "How long written entries may stay unsynced",
         |o, v| o.core.sync_interval = parse_duration(v)?;
