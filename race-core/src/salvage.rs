@@ -358,7 +358,7 @@ impl Flaws {
     fn take_before(&mut self, position: u64) -> Option<Range<u64>> {
         let is_suspect = self.suspect_from.take_if(|from| *from <= position).is_some();
         self.has_junk = false;
-        self.hole.take().or(is_suspect.then_some(position - 1..position - 1))
+        self.hole.take().or(is_suspect.then_some(position.saturating_sub(1)).map(|at| at..at))
     }
 }
 

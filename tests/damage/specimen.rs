@@ -217,7 +217,8 @@ impl Specimen {
     pub fn reboot(&self) {
         edit_header(&self.path(QUEUE), |header| {
             header[BOOT_ID].copy_from_slice(&1u64.to_le_bytes());
-            header[BOOT_TIMES].fill(0);
+            // A header that a stale page has zeroed is too short to have them.
+            header.get_mut(BOOT_TIMES).unwrap_or_default().fill(0);
         });
     }
 
