@@ -5,14 +5,25 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use racelog::Time;
 use tempfile::TempDir;
 
-use crate::job::Job;
+use crate::job::{Job, Readings};
 
 pub const MIB: u64 = 1 << 20;
 
 /// What the longest of the short runs needs.
 const RESERVE_BYTES: u64 = 1536 * MIB;
+
+/// The logs that several measures share, the long one first.
+pub type LongLogs = [(&'static str, LongLog); 2];
+
+pub struct LongLog {
+    pub dir: TempDir,
+    pub writer: Readings,
+    /// Times spread evenly over the log.
+    pub moments: Vec<Time>,
+}
 
 pub struct Scratch {
     dir: PathBuf,

@@ -9,8 +9,7 @@ use anyhow::{Context, Result, ensure};
 use crate::contender::Contender;
 use crate::figure::{Figure, Series};
 use crate::job::{Job, Readings};
-use crate::measures::LongLogs;
-use crate::scratch::Scratch;
+use crate::scratch::{LongLogs, Scratch};
 
 #[derive(clap::Args)]
 pub struct SuiteSettings {

@@ -8,15 +8,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use racelog::{At, Filter, Item, Log, Logger, Query, Time};
-use tempfile::TempDir;
 
-use super::MIB;
 use super::keys::{HEADER_BYTES, KEY_BYTES, key, over_keys};
 use crate::contender::Process;
 use crate::figure::Goal::{AtMost, Under};
 use crate::figure::{Figure, Series};
 use crate::job::{Job, Readings};
 use crate::readback::scan_race;
+use crate::scratch::{LongLog, LongLogs, MIB};
 use crate::suite::Suite;
 
 const LONG: &str = "10 GB";
@@ -24,16 +23,6 @@ const SHORT: &str = "1 GB";
 const KEYS: u64 = 10_000;
 const PAYLOAD_BYTES: u64 = 128;
 const MOMENTS: i64 = 25;
-
-/// The long one first.
-pub type LongLogs = [(&'static str, LongLog); 2];
-
-pub struct LongLog {
-    dir: TempDir,
-    writer: Readings,
-    /// Times spread evenly over the log.
-    moments: Vec<Time>,
-}
 
 impl LongLog {
     fn write(suite: &Suite, size_bytes: u64) -> Result<Self> {
@@ -68,10 +57,11 @@ fn logs(suite: &Suite) -> Result<&LongLogs> {
 
 pub fn writer_memory(suite: &Suite) -> Result<Vec<Figure>> {
     let figure = |(size, log): &(&str, LongLog)| {
-        let series = Series::new("race", vec![log.writer.get("resident_bytes")? / MIB], false);
+        let series =
+            Series::new("race", vec![log.writer.get("resident_bytes")? / MIB as f64], false);
         let figure =
             Figure::new(&format!("Peak memory of a writer of {size}"), "MiB", "race", vec![series]);
-        Ok(figure.target("race", Under(log.writer.get("queue_bytes")? / MIB + 16.0)))
+        Ok(figure.target("race", Under(log.writer.get("queue_bytes")? / MIB as f64 + 16.0)))
     };
     logs(suite)?.iter().rev().map(figure).collect()
 }
@@ -153,7 +143,10 @@ pub fn tool_memory(suite: &Suite) -> Result<Vec<Figure>> {
                 .arg(subcommand)
                 .arg(log.dir.path())
                 .args(output.map(|name| outputs.path().join(name)));
-            Ok(Readings::of("peak", peak_resident_bytes(command.stdout(Stdio::null()))? / MIB))
+            Ok(Readings::of(
+                "peak",
+                peak_resident_bytes(command.stdout(Stdio::null()))? / MIB as f64,
+            ))
         })?;
         let figure =
             trials.figure(&format!("Peak memory of {title}, 10 GB"), "MiB", |r| r.get("peak"))?;

@@ -9,11 +9,8 @@ mod scan;
 
 use anyhow::Result;
 
-pub use self::long_logs::LongLogs;
 use crate::figure::Figure;
 use crate::suite::Suite;
-
-const MIB: f64 = (1 << 20) as f64;
 
 pub struct Measure {
     pub name: &'static str,
