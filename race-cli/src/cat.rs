@@ -5,16 +5,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::{Args, ValueHint};
-use racelog::{Cursor, Filter, Item, Log, Query, Reach, Reader, Time};
+use racelog::{Cursor, Filter, Item, Log, Query, Reach, Reader, Time, Withheld};
 
 use crate::interrupt::Interrupt;
 use crate::print::{Format, Printer};
 use crate::receipts::Receipts;
 use crate::relay::Relay;
-use crate::report::Outcome;
+use crate::report::{Outcome, warn};
 use crate::select::WindowArgs;
 use crate::time;
-use crate::withheld::Withheld;
 
 /// How long a follower waits, after a signal, for its output to be read.
 const LINGER: Duration = Duration::from_secs(2);
@@ -63,11 +62,11 @@ impl Cat {
         let mut printer = Printer::new(self.format, &log, self.follow)?;
         let interrupt = self.follow.then(|| Interrupt::catch_for(PATIENCE)).transpose()?;
         let cursor = self.cursor.as_deref().map(|name| log.cursor(name)).transpose()?;
-        let mut withheld = Withheld::new(&self.dir);
+        let mut withheld = Withheld::new(Reach::Written);
         if self.follow || cursor.is_some() {
             // An entry that is still in the queue has no offset to go on from.
             query.reach = Reach::Written;
-            withheld.report(&log);
+            tell_withheld(withheld.notice(&log));
         }
 
         if cursor.is_none() && query.filter == Filter::default() {
@@ -90,6 +89,14 @@ impl Cat {
         .and_then(|()| run.relay.sink.finish());
         run.settle(printed, interrupt.as_ref())?;
         Ok(run.relay.outcome())
+    }
+}
+
+fn tell_withheld(notice: Option<String>) {
+    if let Some(notice) = notice {
+        warn(format_args!(
+            "{notice}; without --follow and --cursor, `race cat` prints the queue too"
+        ));
     }
 }
 
@@ -132,7 +139,7 @@ impl CatRun<'_> {
         &mut self,
         interrupt: &Interrupt,
         until: Option<Time>,
-        mut withheld: Withheld<'_>,
+        mut withheld: Withheld,
     ) -> Result<()> {
         let deadline = until.map(|until| Time(until.0.saturating_add(GRACE_NS)));
         let mut is_last_round = false;
@@ -147,7 +154,7 @@ impl CatRun<'_> {
             // A round reads only up to the end that its wait saw, so a busy writer cannot prolong the last.
             is_last_round = deadline.is_some_and(|deadline| deadline < Time::now());
             if !self.reader.wait(if is_last_round { Duration::ZERO } else { IDLE_INTERVAL })? {
-                withheld.look_again(self.reader.position());
+                tell_withheld(withheld.look_again(self.reader.position()));
             }
             self.relay.sink.check_reader()?;
         }

@@ -16,7 +16,6 @@ mod state;
 mod time;
 mod unnamed;
 mod verify;
-mod withheld;
 mod write;
 
 use std::process::ExitCode;

@@ -12,6 +12,7 @@
 use std::{ops::Range, sync::Arc};
 
 use race_logfile::file_header::FileHeader;
+use race_logfile::layout::{FileName, distant_queue_name, torn_part_name};
 use race_logfile::{
     Condition, Directory, Error, ErrorKind, Lock, LogFile, LogId, RawEntry, Survey,
 };
@@ -157,7 +158,7 @@ impl Lease {
 
         // All that the old queue held is durable by now, and the new one may need its room.
         if let Some(old) = self.old_path.take()
-            && (old.note.is_empty() || old.name == QueuePath::name_for(id, home))
+            && (old.note.is_empty() || old.name == distant_queue_name(id, home))
         {
             old.dir.remove(&old.name)?;
         }
@@ -237,14 +238,14 @@ impl Lease {
             .dir
             .names()?
             .iter()
-            .filter(|name| name.starts_with("race_") && name.ends_with(".log.new"))
+            .filter(|name| FileName::parse(name) == Some(FileName::ScratchPart))
         {
             self.dir.remove(name)?;
         }
         for &number in log.listed_parts() {
             let name = part_name(number);
             if number > end.part {
-                self.dir.rename(&name, &format!("{name}.torn"))?;
+                self.dir.rename(&name, &torn_part_name(number))?;
             } else if (number >= from.part || log.status().is_none())
                 && let Some(file) = self.dir.open_to_write(&name)?
             {

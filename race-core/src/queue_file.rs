@@ -9,6 +9,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
+use race_logfile::layout::{QUEUE_NAME, distant_queue_name};
 use race_logfile::{Directory, LogId, Note, Offset, PageCache, Result, Salt, StatusFile, Time};
 use race_logfile::{crc::Crc, file_header::FRAME_BYTES, file_header::FileHeader};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
@@ -140,21 +141,16 @@ pub struct QueuePath {
 }
 
 impl QueuePath {
-    /// Where a new queue goes. Away from the parts its name holds `home` as well as the id, so that
-    /// a copy of the log never takes the original's queue away.
+    /// Where a new queue goes.
     pub fn choose(log: &Directory, elsewhere: Option<&Path>, id: LogId, home: u64) -> Result<Self> {
         let Some(dir) = elsewhere else { return Ok(Self::beside_parts(log)) };
-        let name = Self::name_for(id, home);
+        let name = distant_queue_name(id, home);
         let note = dir.join(&name).into_os_string().into_vec();
         Ok(Self { dir: log.create_dir(dir)?, name, note })
     }
 
-    pub fn name_for(id: LogId, home: u64) -> String {
-        format!("race_{id}_{home:x}.queue")
-    }
-
     pub fn beside_parts(log: &Directory) -> Self {
-        Self { dir: log.clone(), name: "race.queue".into(), note: Vec::new() }
+        Self { dir: log.clone(), name: QUEUE_NAME.into(), note: Vec::new() }
     }
 
     /// Where the status says that the queue is, unless that directory has gone.

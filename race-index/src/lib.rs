@@ -34,6 +34,3 @@ mod writer;
 pub use block::Block;
 pub use positioner::Positioner;
 pub use writer::IndexWriter;
-
-/// The index's file name.
-pub const INDEX_NAME: &str = "race.idx";

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use race_logfile::{Directory, LogId, Offset, Survey};
+use race_logfile::{Directory, INDEX_NAME, LogId, Offset, Survey};
 
-use crate::{Block, INDEX_NAME, descent::shared_end, tree::Tree};
+use crate::{Block, descent::shared_end, tree::Tree};
 
 /// Reads an index. It cannot fail: what it cannot read, it does not vouch for.
 pub struct Positioner {

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use race_logfile::layout::{INDEX_NAME, scratch_name};
 use race_logfile::{Directory, LogId, Offset, RawEntry, Result, Stretch, Survey, TimelineId, Type};
 
-use crate::{Block, INDEX_NAME, descent::shared_end, tree::Tree};
+use crate::{Block, descent::shared_end, tree::Tree};
 
 const BLOCK_BYTES: u32 = 256 << 10;
 /// Opening checks this many of the newest blocks, 16 GiB of log, so that its cost has a bound.
@@ -15,7 +16,6 @@ const BLOCKS_PER_WRITE: usize = 4;
 const MOST_WAITING_BLOCKS: usize = 1 << 12;
 /// How many blocks one step of a compaction copies.
 const BLOCKS_PER_STEP: u64 = 1 << 10;
-const SCRATCH_NAME: &str = "race.idx.new";
 
 /// The writing side of the index. Once it is open it reports no errors, since the log must not
 /// suffer for its index: what it cannot write, readers do without, and the next writer adds.
@@ -57,7 +57,7 @@ impl IndexWriter {
             }
         }
         tree.keep(sound)?;
-        dir.remove(SCRATCH_NAME)?;
+        dir.remove(&scratch_name(INDEX_NAME))?;
         let last = tree.count.checked_sub(1).and_then(|last| tree.get(0, last));
         if last.is_none() {
             tree.keep(0)?;
@@ -135,7 +135,7 @@ impl IndexWriter {
         }
         if self.compaction.is_some() && self.compact_a_little().is_none() {
             self.compaction = None;
-            let _ = self.dir.remove(SCRATCH_NAME);
+            let _ = self.dir.remove(&scratch_name(INDEX_NAME));
         }
     }
 
@@ -154,7 +154,8 @@ impl IndexWriter {
     pub fn expire(&mut self, start: Offset) {
         let (expired, _) = self.tree.find(0, |block| block.end <= start);
         if self.compaction.is_none() && expired >= (self.tree.count / 2).max(64) {
-            let tree = Tree::create(&self.dir, SCRATCH_NAME, self.id, self.tree.timeline);
+            let tree =
+                Tree::create(&self.dir, &scratch_name(INDEX_NAME), self.id, self.tree.timeline);
             self.compaction = tree.ok().map(|tree| (tree, expired));
         }
     }
@@ -167,7 +168,7 @@ impl IndexWriter {
         if until < self.tree.count {
             self.compaction = Some((new, until));
         } else {
-            self.dir.rename(SCRATCH_NAME, INDEX_NAME).ok()?;
+            self.dir.rename(&scratch_name(INDEX_NAME), INDEX_NAME).ok()?;
             self.tree = new;
         }
         Some(())

@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use proptest::{collection::vec, prelude::*, sample::Index, test_runner::RngSeed};
-use race_index::{Block, INDEX_NAME, IndexWriter, Positioner};
-use race_logfile::{Directory, Header, LogId, Offset, RawEntry, Time, TimeSpan, Type};
+use race_index::{Block, IndexWriter, Positioner};
+use race_logfile::{Directory, Header, INDEX_NAME, LogId, Offset, RawEntry, Time, TimeSpan, Type};
 use tempfile::TempDir;
 
 const ID: LogId = LogId([7; 16]);

@@ -24,7 +24,6 @@ mod shipper;
 mod stall;
 mod topic;
 mod window;
-mod withheld;
 
 use std::path::Path;
 use std::time::Duration;

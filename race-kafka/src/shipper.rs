@@ -5,12 +5,11 @@ use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
-use racelog::{Entry, ErrorKind, GapCause, Item, Log, Query, Reach, Result, Type};
+use racelog::{Entry, ErrorKind, GapCause, Item, Log, Query, Reach, Result, Type, Withheld};
 
 use crate::record::RecordMaker;
 use crate::refusal::RefusedEntry;
 use crate::sender::{Halt, Sender};
-use crate::withheld::Withheld;
 use crate::{Event, Shipment, Shipped};
 
 /// How long a follower sleeps on the log before it looks at the producer: with records on their way, and without.
@@ -32,7 +31,7 @@ pub(crate) fn run(
         records: RecordMaker::new(log.id(), shipment.format, shipment.topic.is_shared()),
         topics: HashMap::new(),
         refused: None,
-        withheld: Withheld::default(),
+        withheld: Withheld::new(Reach::Durable),
     };
     drop(log);
     let interrupted = shipper.ship()?;
@@ -170,7 +169,7 @@ impl Shipper<'_> {
                     let is_idle = self.sender.is_idle();
                     if !reader.wait(if is_idle { IDLE_WAIT } else { BUSY_WAIT })?
                         && is_idle
-                        && let Some(notice) = self.withheld.look_again(self.dir, reader.position())
+                        && let Some(notice) = self.withheld.look_again(reader.position())
                     {
                         self.sender.say(&notice);
                     }

@@ -7,13 +7,13 @@
 //!
 //! Entries are in log order, each bound to the offset that it had in its part.
 
+use std::sync::Arc;
+
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use crate::{BASE_NAME, TimeSpan, file_header::FileHeader, window::Window};
 use crate::{Directory, Header, LogFile, LogId, Offset, RawEntry, Result, Salt, Time};
-use crate::{TimeSpan, file_header::FileHeader, window::Window};
 
-/// The base's file name.
-pub const BASE_NAME: &str = "race.base";
 /// The header is overwritten in place when a disk has no room for more, so there are two of it.
 const HEADER_STARTS: [u64; 2] = [0, 256];
 const ENTRIES_START: u64 = 512;
@@ -67,14 +67,14 @@ impl BaseHeader {
 }
 
 /// An open base. It stays the same while retention replaces the file.
+#[derive(Clone)]
 pub struct Base {
     header: BaseHeader,
     window: Window,
+    /// The offset that was last sought, and the entry that was found: its offset, position and header.
+    sought: Offset,
+    found: Option<(Offset, u64, Header)>,
 }
-
-/// Where an entry lies in a [`Base`].
-#[derive(Clone, Copy, Debug)]
-pub struct BasePlace(u64, Header);
 
 impl Base {
     /// Opens the base of the log `id`, if it has one whose header is sound.
@@ -85,7 +85,12 @@ impl Base {
                 BaseHeader::read_at(&file, position)?.filter(|header| header.id == id)
             {
                 let limit = ENTRIES_START.saturating_add(header.body_bytes);
-                return Ok(Some(Self { header, window: Window::new(file, limit)? }));
+                return Ok(Some(Self {
+                    header,
+                    window: Window::new(Arc::new(file), limit)?,
+                    sought: Offset::MAX,
+                    found: None,
+                }));
             }
         }
         Ok(None)
@@ -97,32 +102,50 @@ impl Base {
     }
 
     /// Visits each valid entry in order. Returns whether those were all.
-    pub fn scan(&mut self, mut visit: impl FnMut(Offset, BasePlace, RawEntry<'_>)) -> Result<bool> {
+    pub fn scan(&mut self, mut visit: impl FnMut(Offset, RawEntry<'_>)) -> Result<bool> {
+        let mut valid_bytes = 0;
+        self.seek(Offset::ZERO)?;
+        self.sought = Offset::MAX;
+        while let Some((offset, position, header)) = self.found {
+            visit(offset, self.entry());
+            valid_bytes += OFFSET_BYTES + u64::from(header.size_bytes());
+            self.find_from(position + u64::from(header.size_bytes()))?;
+        }
+        Ok(valid_bytes == self.header.body_bytes)
+    }
+
+    /// Moves to the first valid entry at or after `offset`. Rising offsets cost one scan in all.
+    pub fn seek(&mut self, offset: Offset) -> Result<Option<Offset>> {
+        if offset < std::mem::replace(&mut self.sought, offset) {
+            self.find_from(ENTRIES_START)?;
+        }
+        while let Some((_, position, header)) = self.found.filter(|found| found.0 < offset) {
+            self.find_from(position + u64::from(header.size_bytes()))?;
+        }
+        Ok(self.found.map(|found| found.0))
+    }
+
+    fn find_from(&mut self, mut position: u64) -> Result<()> {
         let salt = Salt::from(self.header.id);
         let is_followed = |_, after: &[u8]| {
             Offset::read_from_prefix(after)
                 .is_ok_and(|(offset, rest)| Header::parse(rest, salt.at(offset)).is_some())
         };
-        let (mut position, mut valid_bytes) = (ENTRIES_START, 0);
-        while let Ok((offset, _)) = Offset::read_from_prefix(self.window.reach(position, 8)?) {
+        self.found = None;
+        while self.found.is_none()
+            && let Ok((offset, _)) = Offset::read_from_prefix(self.window.reach(position, 8)?)
+        {
             position += OFFSET_BYTES;
-            if let Some(header) = self.window.probe(position, salt.at(offset), is_followed)? {
-                visit(offset, BasePlace(position, header), self.window.entry(position, header));
-                position += u64::from(header.size_bytes());
-                valid_bytes += OFFSET_BYTES + u64::from(header.size_bytes());
-            }
+            let header = self.window.probe(position, salt.at(offset), is_followed)?;
+            self.found = header.map(|header| (offset, position, header));
         }
-        Ok(valid_bytes == self.header.body_bytes)
+        Ok(())
     }
 
-    /// Brings back into view an entry that [`scan`](Self::scan) visited. False if it has decayed.
-    pub fn load(&mut self, offset: Offset, place: BasePlace) -> Result<bool> {
-        Ok(self.window.check(place.0, Salt::from(self.header.id).at(offset))? == Some(place.1))
-    }
-
-    /// The entry that was last loaded.
-    pub fn entry(&self, place: BasePlace) -> RawEntry<'_> {
-        self.window.entry(place.0, place.1)
+    /// The entry that [`seek`](Self::seek) has just found. It panics if there was none.
+    pub fn entry(&self) -> RawEntry<'_> {
+        let (_, position, header) = self.found.expect("the base is at an entry");
+        self.window.entry(position, header)
     }
 }
 

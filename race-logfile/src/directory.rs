@@ -8,20 +8,10 @@ use std::{os::fd::BorrowedFd, sync::Arc, time::Duration};
 use rustix::fs::IFlags;
 
 use crate::{Disk, Error, ErrorKind, File, FileInfo, Lock, Open, PageCache, Permissions};
-use crate::{Result, Storage, lock};
+use crate::{Result, Storage, layout, lock};
 
 /// Linux takes no more I/O vectors in one call.
 const IOV_MAX: usize = 1024;
-
-/// The name of a part's file.
-pub fn part_name(number: u32) -> String {
-    format!("race_{number:06}.log")
-}
-
-fn part_number(name: &str) -> Option<u32> {
-    let number = name.strip_prefix("race_")?.strip_suffix(".log")?.parse().ok()?;
-    (number > 0 && number < u32::MAX && part_name(number) == name).then_some(number)
-}
 
 fn attempt<T>(action: &str, path: &Path, mut call: impl FnMut() -> io::Result<T>) -> Result<T> {
     loop {
@@ -138,7 +128,8 @@ impl Directory {
 
     /// The numbers of the parts, in order.
     pub fn parts(&self) -> Result<Vec<u32>> {
-        let mut numbers: Vec<_> = self.names()?.iter().filter_map(|n| part_number(n)).collect();
+        let mut numbers: Vec<_> =
+            self.names()?.iter().filter_map(|n| layout::part_number(n)).collect();
         numbers.sort_unstable();
         Ok(numbers)
     }
@@ -181,7 +172,7 @@ impl Directory {
 
     /// Durably gives `name` the contents that `fill` writes: all of them, or none.
     pub fn replace<T>(&self, name: &str, fill: impl FnOnce(&LogFile) -> Result<T>) -> Result<T> {
-        let scratch = format!("{name}.new");
+        let scratch = layout::scratch_name(name);
         let file = self.recreate(&scratch)?;
         let outcome = fill(&file).and_then(|filled| {
             file.sync()?;

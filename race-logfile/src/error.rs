@@ -63,6 +63,11 @@ impl Error {
         }
     }
 
+    /// The failure to find a log in `dir`.
+    pub fn not_a_log(dir: &Path) -> Self {
+        Self::new(ErrorKind::NotALog, format!("{} holds no RACE log", dir.display()))
+    }
+
     /// Adds what follows from the failure, or what to do about it.
     #[must_use]
     pub fn and(self, consequence: &str) -> Self {

@@ -13,7 +13,7 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::{Error, ErrorKind, LogFile, Result, crc::Crc};
+use crate::{Error, ErrorKind, PartSource, Result, crc::Crc};
 
 /// The bytes before a record's body.
 pub const FRAME_BYTES: usize = 16;
@@ -59,12 +59,12 @@ pub trait FileHeader: Sized + FromBytes + IntoBytes + Immutable {
     }
 
     /// The record at the start of `file`, or `None` if it is cut short or damaged.
-    fn read(file: &LogFile) -> Result<Option<Self>> {
+    fn read(file: &dyn PartSource) -> Result<Option<Self>> {
         Self::read_at(file, 0)
     }
 
     /// Like [`read`](Self::read), for a record that lies elsewhere.
-    fn read_at(file: &LogFile, position: u64) -> Result<Option<Self>> {
+    fn read_at(file: &dyn PartSource, position: u64) -> Result<Option<Self>> {
         // A read that races with a rewrite can see half of each, so a bad sum gets a second look.
         for _ in 0..3 {
             let mut buffer = [0; MOST_BYTES];
@@ -90,7 +90,7 @@ pub trait FileHeader: Sized + FromBytes + IntoBytes + Immutable {
     }
 }
 
-fn refuse_if_newer(file: &LogFile, frame: Prefix, known: u8) -> Result<()> {
+fn refuse_if_newer(file: &dyn PartSource, frame: Prefix, known: u8) -> Result<()> {
     let Prefix { version, features, .. } = frame;
     let what = if version > known {
         format!(

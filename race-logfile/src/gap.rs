@@ -4,7 +4,7 @@ use std::fmt;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::{Offset, Time, TimeSpan, base::BASE_NAME, part_name};
+use crate::{BASE_NAME, Offset, Time, TimeSpan, part_name};
 
 /// Why entries are missing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -24,6 +24,7 @@ compile_error!("RACE's files are little-endian, and it reads them in place");
 
 mod ahead;
 pub mod base;
+mod chain;
 pub mod crc;
 mod directory;
 mod disk;
@@ -32,6 +33,7 @@ mod error;
 pub mod file_header;
 mod gap;
 pub mod host;
+pub mod layout;
 mod lock;
 mod names;
 mod page_cache;
@@ -39,6 +41,7 @@ mod part;
 mod permissions;
 mod prefetch;
 mod reader;
+mod source;
 mod status;
 mod storage;
 mod stretch;
@@ -46,11 +49,13 @@ mod survey;
 mod timeline;
 mod window;
 
-pub use directory::{Directory, LogFile, part_name};
+pub use chain::{Chain, DeadQueue};
+pub use directory::{Directory, LogFile};
 pub use disk::Disk;
 pub use entry::{Binding, HEADER_BYTES, Header, MAX_KEY_BYTES, MAX_PAYLOAD_BYTES, RawEntry, Salt};
 pub use error::{Error, ErrorKind, Result};
 pub use gap::{Gap, GapCause};
+pub use layout::{BASE_NAME, INDEX_NAME, STATUS_NAME, part_name};
 pub use names::{LogId, Offset, Time, TimeSpan, Type};
 pub use page_cache::PageCache;
 pub use part::{
@@ -59,7 +64,8 @@ pub use part::{
 pub use permissions::{Owner, Permissions};
 pub use prefetch::prefetch;
 pub use reader::{RawItem, RawReader, Step};
-pub use status::{Condition, Note, STATUS_NAME, Status, StatusFile};
+pub use source::PartSource;
+pub use status::{Condition, Note, Status, StatusFile};
 pub use storage::{File, FileInfo, Lock, Open, Storage};
 pub use stretch::{Change, Stretch};
 pub use survey::Survey;

@@ -48,6 +48,24 @@ impl Offset {
         Self::new(self.part, self.byte.saturating_add(bytes))
     }
 
+    /// Stands in for the offset of item number `index` in a dead writer's queue, which has none
+    /// yet. It lies in a part that no log can have, so it orders after all that is written.
+    pub const fn in_queue(index: usize) -> Self {
+        Self::new(u32::MAX, 8 * index as u32)
+    }
+
+    /// The inverse of [`in_queue`](Self::in_queue).
+    #[inline]
+    pub fn queue_index(self) -> Option<usize> {
+        (self.part == u32::MAX).then_some(self.byte as usize / 8)
+    }
+
+    /// The offset, unless it only stands in for one.
+    #[inline]
+    pub fn written(self) -> Option<Self> {
+        self.queue_index().is_none().then_some(self)
+    }
+
     /// Reads the offset as a link, in which zero means "none".
     pub fn link(self) -> Option<Self> {
         (self != Self::ZERO).then_some(self)

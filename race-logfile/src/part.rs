@@ -5,7 +5,9 @@ use std::io::IoSlice;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::file_header::{FRAME_BYTES, FileHeader};
-use crate::{Directory, LogFile, LogId, Offset, RawEntry, Result, Salt, Time, part_name};
+use crate::{
+    Directory, LogFile, LogId, Offset, PartSource, RawEntry, Result, Salt, Time, part_name,
+};
 
 /// The size of a part's header, and so the byte at which its first entry lies.
 pub const PART_HEADER_BYTES: u32 = 64;
@@ -53,7 +55,7 @@ impl PartHeader {
     }
 
     /// What a damaged header has where the end of the log before it belongs.
-    pub(crate) fn unchecked_previous_end(file: &LogFile) -> Result<Offset> {
+    pub(crate) fn unchecked_previous_end(file: &dyn PartSource) -> Result<Offset> {
         let mut end = Offset::MAX;
         let position = FRAME_BYTES + std::mem::offset_of!(Self, previous_end);
         file.read_at(end.as_mut_bytes(), position as u64).map(|_| end)

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use crate::{Gap, GapCause, Header, Offset, PartHeader, RawEntry, Result, Salt, Survey, Type};
+use crate::{
+    Gap, GapCause, Header, Offset, PartHeader, RawEntry, Result, Salt, Survey, Type, base::Base,
+};
 use crate::{
     MAX_PART_BYTES, PART_HEADER_BYTES, ahead::valid_bytes, survey::PartFile, window::Window,
 };
@@ -88,6 +90,19 @@ impl RawReader {
         (self.at, self.until) = (range.start, range.end.min(self.log.end()));
         self.checked_until = 0;
         self.part.take_if(|part| part.number != range.start.part);
+    }
+
+    /// Moves the start of the range.
+    pub(crate) fn move_to(&mut self, offset: Offset) {
+        self.seek(offset..self.until);
+    }
+
+    pub(crate) fn until(&self) -> Offset {
+        self.until
+    }
+
+    pub(crate) fn open_base(&mut self) -> Result<Option<Base>> {
+        self.log.open_base()
     }
 
     /// Catches up with the writer, and lets go of the open part. A [`seek`](Self::seek) then
@@ -288,17 +303,17 @@ impl RawReader {
         let first_entry = Offset::new(next.unwrap_or(0), PART_HEADER_BYTES);
         let (mut cause, resume) = match found {
             PartFile::Own(_, header) if header.previous_end == at => {
-                self.seek(first_entry..self.until);
+                self.move_to(first_entry);
                 return Ok(None);
             }
             PartFile::Own(_, header) if header.previous_end < at => {
-                self.seek(first_entry..self.until);
+                self.move_to(first_entry);
                 let gap = Gap::between(GapCause::TornTail, header.previous_end, at);
                 return Ok(Some(Step::Gap(gap)));
             }
             PartFile::Own(_, header) => (GapCause::MissingPart, header.previous_end),
             PartFile::Headless(file) => {
-                self.is_only_header = PartHeader::unchecked_previous_end(&file)? == at;
+                self.is_only_header = PartHeader::unchecked_previous_end(&*file)? == at;
                 (GapCause::Damaged, first_entry)
             }
             PartFile::Foreign => (GapCause::ForeignPart, self.end_of_lost_part(first_entry)?),
@@ -338,7 +353,7 @@ impl RawReader {
 
     fn skip(&mut self, cause: GapCause, resume: Offset) -> Gap {
         let gap = Gap::between(cause, self.at, resume);
-        self.seek(resume..self.until);
+        self.move_to(resume);
         gap
     }
 }

@@ -10,10 +10,8 @@
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::{Ancestry, Directory, LogFile, LogId, Offset, Result, TimelineId};
-use crate::{crc::Crc, file_header::FileHeader, lock};
+use crate::{STATUS_NAME, crc::Crc, file_header::FileHeader, lock};
 
-/// The status file's name.
-pub const STATUS_NAME: &str = "race.status";
 /// A write that is cut short can tear one copy of the status, and leaves the other whole.
 const SECOND_COPY: usize = 256;
 const FILE_BYTES: usize = 4096;

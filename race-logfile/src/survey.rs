@@ -7,7 +7,10 @@ use crate::file_header::FileHeader;
 use crate::{
     Ancestry, PART_HEADER_BYTES, RawReader, Result, Status, StatusFile, Step, TimelineId, part_name,
 };
-use crate::{Condition, Directory, Error, ErrorKind, LogFile, LogId, Offset, PartHeader};
+use crate::{
+    Condition, DeadQueue, Directory, Error, ErrorKind, LogId, Offset, PartHeader, PartSource,
+    RawItem,
+};
 
 /// A log as it was at one moment. Surveying takes no lock and changes nothing.
 #[derive(Clone)]
@@ -21,13 +24,14 @@ pub struct Survey {
     base: BaseHeader,
     durable: Offset,
     end: Offset,
+    queue: Option<Arc<dyn DeadQueue>>,
 }
 
 /// What a part's file turns out to be.
 pub(crate) enum PartFile {
-    Own(LogFile, PartHeader),
+    Own(Arc<dyn PartSource>, PartHeader),
     /// Its header is damaged. Its entries may be sound, and they vouch for themselves.
-    Headless(LogFile),
+    Headless(Arc<dyn PartSource>),
     Foreign,
     Nothing,
 }
@@ -37,9 +41,8 @@ impl Survey {
     pub fn open(dir: Directory) -> Result<Self> {
         let file = StatusFile::open(&dir)?;
         let writer = file.as_ref().map_or(Ok(None), StatusFile::writer)?;
-        let message = format!("{} holds no RACE log", dir.path().display());
-        Self::with_writer(dir, file.as_ref(), writer)?
-            .ok_or(Error::new(ErrorKind::NotALog, message))
+        Self::with_writer(dir.clone(), file.as_ref(), writer)?
+            .ok_or_else(|| Error::not_a_log(dir.path()))
     }
 
     /// Surveys a log whose writer is known. `None` if the directory holds no log.
@@ -66,13 +69,25 @@ impl Survey {
         let ancestry = status.and(file).map(StatusFile::ancestry).transpose()?.unwrap_or_default();
         let ancestry = Arc::new(ancestry);
         let (base, durable, end) = (BaseHeader::empty(id), Offset::MAX, Offset::MAX);
-        let mut log = Self { dir, id, status, writer, ancestry, parts, base, durable, end };
+        let mut log =
+            Self { dir, id, status, writer, ancestry, parts, base, durable, end, queue: None };
         log.open_base()?;
         log.find_end()?;
         Ok(Some(log))
     }
 
-    /// Catches up with the writer.
+    /// Adds what a dead writer left in its queue, for a [`Chain`](crate::Chain) to read.
+    #[must_use]
+    pub fn with_queue(self, queue: impl DeadQueue + 'static) -> Self {
+        Self { queue: Some(Arc::new(queue)), ..self }
+    }
+
+    /// The item number `index` of that queue.
+    pub fn queued(&self, index: usize) -> Option<RawItem<'_>> {
+        self.queue.as_ref()?.item(index)
+    }
+
+    /// Catches up with the writer, and forgets any queue.
     pub fn refresh(&mut self) -> Result<()> {
         if let Some(file) = StatusFile::open(&self.dir)?
             && let Some(writer) = file.writer()?
@@ -131,8 +146,8 @@ impl Survey {
     }
 
     pub(crate) fn find_part(&self, number: u32) -> Result<PartFile> {
-        let Some(file) = self.dir.open(&part_name(number))? else { return Ok(PartFile::Nothing) };
-        Ok(match PartHeader::read(&file)? {
+        let Some(file) = open_part(&self.dir, number)? else { return Ok(PartFile::Nothing) };
+        Ok(match PartHeader::read(&*file)? {
             Some(header) if (header.id, header.number) != (self.id, number) => PartFile::Foreign,
             Some(header) if header.previous_end.part < number => PartFile::Own(file, header),
             _ => PartFile::Headless(file),
@@ -235,13 +250,18 @@ impl Survey {
     }
 }
 
+/// The one place where a part's number becomes its bytes.
+fn open_part(dir: &Directory, number: u32) -> Result<Option<Arc<dyn PartSource>>> {
+    Ok(dir.open(&part_name(number))?.map(|file| Arc::new(file) as _))
+}
+
 /// Whose directory this is. The status's word holds if any part agrees with it, or if no two agree
 /// on another. Otherwise the parts vote, and the earliest wins a tie.
 fn elect_id(dir: &Directory, parts: &[u32], claimed: Option<LogId>) -> Result<Option<LogId>> {
     let mut votes = BTreeMap::new();
     for &number in parts.iter().rev() {
-        if let Some(file) = dir.open(&part_name(number))?
-            && let Some(header) = PartHeader::read(&file)?
+        if let Some(file) = open_part(dir, number)?
+            && let Some(header) = PartHeader::read(&*file)?
         {
             if claimed == Some(header.id) {
                 return Ok(claimed);

@@ -3,15 +3,18 @@
 //! It reads and never maps. Under a mapping, a truncation or a device fault would end the reader's
 //! process, and bytes could change after they had been checked.
 
+use std::sync::Arc;
+
 use zerocopy::IntoBytes;
 
-use crate::{Binding, HEADER_BYTES, Header, LogFile, RawEntry, Result, crc::Crc};
+use crate::{Binding, HEADER_BYTES, Header, PartSource, RawEntry, Result, crc::Crc};
 
 const LEAST_READ_BYTES: usize = 4 << 10;
 const MOST_READ_BYTES: usize = 256 << 10;
 
+#[derive(Clone)]
 pub(crate) struct Window {
-    file: LogFile,
+    file: Arc<dyn PartSource>,
     /// Nothing from here on is looked at: a writer may be busy there.
     limit: u64,
     /// The position in the file of the first byte in view.
@@ -25,8 +28,8 @@ pub(crate) struct Window {
 
 impl Window {
     /// A window on the first `limit` bytes of `file`, or on all that it has if those are fewer.
-    pub fn new(file: LogFile, limit: u64) -> Result<Self> {
-        let limit = limit.min(file.info()?.size_bytes);
+    pub fn new(file: Arc<dyn PartSource>, limit: u64) -> Result<Self> {
+        let limit = limit.min(file.size_bytes()?);
         Ok(Self { file, limit, start: 0, buffer: vec![], buffered_bytes: 0, wasted_bytes: 0 })
     }
 

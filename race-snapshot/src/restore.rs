@@ -72,7 +72,7 @@ pub fn restore(
     let on_base: BTreeSet<_> =
         chains.iter().filter(|chain| chain.rests_on_base).map(|chain| chain.kind).collect();
     if let Some(base) = base.filter(|_| whole.is_none() || !on_base.is_empty()) {
-        let is_whole = base.scan(|offset, _, entry| {
+        let is_whole = base.scan(|offset, entry| {
             if selection.has(entry) && (whole.is_none() || on_base.contains(&entry.header.kind)) {
                 keys.observe(offset, entry);
             }

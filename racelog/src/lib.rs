@@ -39,7 +39,7 @@ pub use read::{
     At, Cursor, Entry, Filter, Item, Log, Query, Reach, Reader, Semantic, State, Verdict,
 };
 pub use read::{
-    CursorSummary, Edges, PartSummary, SnapshotSummary, Summary, Supplied, TypeSummary,
+    CursorSummary, Edges, PartSummary, SnapshotSummary, Summary, Supplied, TypeSummary, Withheld,
 };
 pub use schema::Declaration;
 #[cfg(feature = "tracing")]

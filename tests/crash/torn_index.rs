@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use race_index::{Block, INDEX_NAME};
+use race_index::Block;
+use race_logfile::INDEX_NAME;
 use racelog::{Entry, Log, Result, Semantic, Type};
 
 use crate::script::SUPPLIED;

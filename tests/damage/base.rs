@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use race_logfile::base::{BASE_NAME, BaseHeader};
 use race_logfile::file_header::FRAME_BYTES;
+use race_logfile::{BASE_NAME, base::BaseHeader};
 
 use crate::specimen::*;
 

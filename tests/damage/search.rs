@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use race_logfile::{Directory, HEADER_BYTES, RawItem, Survey, base::BASE_NAME};
+use race_logfile::{BASE_NAME, Directory, HEADER_BYTES, RawItem, Survey};
 use race_tests::{Call, HookedDisk, options};
 use racelog::{Gap, GapCause, Offset};
 
@@ -97,7 +97,7 @@ fn damage_in_the_base_is_passed_in_linear_time() {
     let (dir, read_bytes) = metered(specimen.dir());
     let mut base = Survey::open(dir).unwrap().open_base().unwrap().unwrap();
     let mut keys = Vec::new();
-    assert!(!base.scan(|_, _, entry| keys.push(entry.key.unwrap().to_vec())).unwrap());
+    assert!(!base.scan(|_, entry| keys.push(entry.key.unwrap().to_vec())).unwrap());
     assert_eq!(keys[0], b"once 0");
     let passes = read_bytes.load(Relaxed).div_ceil(payload.len());
     assert!((1..=6).contains(&passes), "the base was read {passes} times over");

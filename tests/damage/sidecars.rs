@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use race_index::INDEX_NAME;
+use race_logfile::INDEX_NAME;
 use race_logfile::{STATUS_NAME, Status, file_header::FRAME_BYTES};
 use race_tests::{Contents, options};
 use racelog::{At, ErrorKind, Filter, Gap, GapCause, Log, Logger, Offset, Query, Time};

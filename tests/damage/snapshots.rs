@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use race_index::INDEX_NAME;
 use race_logfile::HEADER_BYTES;
+use race_logfile::INDEX_NAME;
 use racelog::{Entry, ErrorKind, Logger, Offset, Result, Semantic, Type};
 
 use crate::specimen::*;

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use race_index::INDEX_NAME;
+use race_logfile::INDEX_NAME;
 use race_tests::{Contents, options};
 use racelog::{Filter, Gap, GapCause, Log, Offset, Query, Time, Type};
 use tempfile::TempDir;

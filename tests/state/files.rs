@@ -4,9 +4,9 @@ use std::os::unix::fs::FileExt;
 use std::{fs, path::Path, time::Duration};
 
 use proptest::prelude::*;
-use race_index::{INDEX_NAME, Positioner};
+use race_index::Positioner;
 use race_logfile::file_header::FileHeader;
-use race_logfile::{Directory, PartHeader, RawEntry, RawItem, Survey, part_name};
+use race_logfile::{Directory, INDEX_NAME, PartHeader, RawEntry, RawItem, Survey, part_name};
 use race_snapshot::Whole;
 use racelog::{Offset, Time, Type};
 

@@ -101,7 +101,7 @@ impl Target {
         let mut paths = vec![self.out.clone()];
         for file in fs::read_dir(&self.source)? {
             let file = file?;
-            if is_file_of_a_log(&file.file_name().to_string_lossy()) {
+            if Log::has_file_named(&file.file_name().to_string_lossy()) {
                 paths.push(file.path());
             }
         }
@@ -155,7 +155,8 @@ impl Target {
             return Ok(false);
         }
         ensure!(!self.source.starts_with(&self.out), "{out} holds the log that is being exported");
-        if let Some(foreign) = names.iter().find(|name| !is_file_of_a_log(&name.to_string_lossy()))
+        if let Some(foreign) =
+            names.iter().find(|name| !Log::has_file_named(&name.to_string_lossy()))
         {
             bail!(
                 "{out} exists and holds {foreign:?}, which is no part of a log; name a new directory"
@@ -167,10 +168,4 @@ impl Target {
         }
         Ok(true)
     }
-}
-
-fn is_file_of_a_log(name: &str) -> bool {
-    let part = name.strip_prefix("race_").and_then(|rest| rest.strip_suffix(".log"));
-    part.is_some_and(|number| number.parse::<u32>().is_ok())
-        || ["race.idx", "race.queue", "race.status", "race.base", "cursors"].contains(&name)
 }

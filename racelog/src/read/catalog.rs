@@ -1,9 +1,8 @@
 //! The declarations that are in force at a reader's place.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
-use race_core::Salvaged;
-use race_logfile::{RawEntry, RawItem, Survey};
+use race_logfile::{RawEntry, RawItem, Survey, base::Base};
 
 use super::{Scan, Wanted};
 use crate::{Declaration, Log, Offset, Result, Type};
@@ -18,7 +17,7 @@ impl Log {
     /// The declaration of `kind` that is in force at the end of the log.
     pub fn declaration(&self, kind: Type) -> Result<Option<Declaration>> {
         let mut catalog = Catalog::default();
-        catalog.catch_up_with_queue(self, self.salvage.iter().count())?;
+        catalog.catch_up(&self.file, Offset::MAX)?;
         Ok(catalog.types.remove(&kind))
     }
 }
@@ -27,12 +26,19 @@ impl Log {
 pub struct Catalog {
     types: BTreeMap<Type, Declaration>,
     /// Finds the declarations in what a reader has skipped.
-    scout: Option<Box<Scan>>,
-    /// How many finds in a dead writer's queue have been looked at.
-    queued: usize,
+    search: Option<Box<Scan>>,
+    /// That search has shown that no declaration before this offset is left to take in.
+    current_until: Offset,
 }
 
 impl Catalog {
+    /// A catalog for a reader that reads `base` too.
+    pub fn with_base(log: &Survey, base: Option<Base>) -> Self {
+        let mut search = Box::new(Scan::new(log, Wanted::Declarations));
+        search.chain.read_base(base);
+        Self { search: Some(search), ..Self::default() }
+    }
+
     pub fn get(&self, kind: Type) -> Option<&Declaration> {
         self.types.get(&kind)
     }
@@ -47,42 +53,47 @@ impl Catalog {
         }
     }
 
-    /// Takes in the declarations before `offset`. Each part repeats them, so its own are enough.
+    /// Takes in the declarations before `offset`. Offsets must rise from call to call.
+    #[inline]
     pub fn catch_up(&mut self, log: &Survey, offset: Offset) -> Result<()> {
-        let mut scout = match self.scout.take().filter(|scout| scout.reader.log().end() >= offset) {
-            Some(scout) => scout,
-            None => Box::new(Scan::new(log, Wanted::Declarations)),
-        };
-        scout.seek(scout.reader.position().max(Scan::start_of(offset.part))..offset);
-        while let Some(item) = scout.next()? {
-            if let RawItem::Entry(_, entry) = item {
-                self.observe(entry);
+        if offset <= self.current_until { Ok(()) } else { self.search_past(log, offset) }
+    }
+
+    /// Goes on to the first declaration after `offset`, so that calls up to there cost nothing.
+    fn search_past(&mut self, log: &Survey, offset: Offset) -> Result<()> {
+        let new = || Box::new(Scan::new(log, Wanted::Declarations));
+        let mut search = self.search.take().unwrap_or_else(new);
+        let Range { start, mut end } = range_that_declares(log, offset)?;
+        search.seek(start.max(self.current_until)..end);
+        while let Some(item) = search.next()? {
+            match item {
+                RawItem::Entry(at, entry) if at < offset => self.observe(entry),
+                RawItem::Entry(at, entry) if declared_type(entry).is_some() => {
+                    end = at;
+                    break;
+                }
+                _ => {}
             }
         }
-        self.scout = Some(scout);
+        (self.search, self.current_until) = (Some(search), end);
         Ok(())
     }
 
-    /// Takes in the declarations before the find number `index` in a dead writer's queue.
-    pub fn catch_up_with_queue(&mut self, log: &Log, index: usize) -> Result<()> {
-        if self.queued == 0 {
-            // A crash can catch the last part before its declarations.
-            if let Some(last) = log.file.part_header(log.end().part)? {
-                self.catch_up(&log.file, last.previous_end)?;
-            }
-            self.catch_up(&log.file, log.end())?;
-        }
-        for find in (self.queued..index).map_while(|index| log.salvage.get(index)) {
-            if let Salvaged::Entry(entry) = find {
-                self.observe(entry);
-            }
-        }
-        self.queued = index + 1;
-        Ok(())
-    }
-
-    /// Closes the part that the catalog has open.
+    /// Closes the part that the catalog has open, since the log is about to be surveyed anew.
     pub fn let_go(&mut self) {
-        self.scout = None;
+        (self.search, self.current_until) = (None, Offset::ZERO);
     }
+}
+
+/// Where the declarations are that an entry at `offset` needs. The base has its own, and so has
+/// each part. The queue goes by the last two parts: a crash can catch the last before it has any.
+fn range_that_declares(log: &Survey, offset: Offset) -> Result<Range<Offset>> {
+    Ok(if offset < log.start() {
+        Offset::ZERO..log.start()
+    } else if offset.written().is_some() {
+        Scan::start_of(offset.part)..Offset::new(offset.part, u32::MAX).min(log.end())
+    } else {
+        let before_last = log.part_header(log.end().part)?.map(|last| last.previous_end);
+        Scan::start_of(before_last.unwrap_or(log.end()).part).min(log.end())..Offset::MAX
+    })
 }

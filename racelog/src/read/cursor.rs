@@ -2,12 +2,11 @@
 
 use race_logfile::file_header::FileHeader;
 use race_logfile::{Directory, Lock, LogFile, MAX_PART_NUMBER, Permissions, Survey};
-use race_logfile::{StatusFile, TimelineId};
+use race_logfile::{StatusFile, TimelineId, layout::CURSORS_NAME};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::{Error, ErrorKind, Log, LogId, Offset, Result};
 
-const CURSORS_DIR: &str = "cursors";
 const MAX_NAME_BYTES: usize = 100;
 
 #[derive(FromBytes, IntoBytes, Immutable)]
@@ -45,7 +44,7 @@ impl Log {
         }
         let log_dir = self.file.dir().clone();
         let dir =
-            log_dir.with_permissions(Permissions::of_log(&log_dir)?).create_dir(CURSORS_DIR)?;
+            log_dir.with_permissions(Permissions::of_log(&log_dir)?).create_dir(CURSORS_NAME)?;
         let file = dir.open_or_create(name)?;
         let lock = match dir.lock(name)? {
             Lock::Taken(lock) => lock,
@@ -67,7 +66,7 @@ impl Log {
 
     /// Each cursor's name, and its position if it has a sound one.
     pub(super) fn cursors(&self) -> Result<Vec<(String, Option<Offset>)>> {
-        let Some(dir) = self.file.dir().find_dir(CURSORS_DIR)? else { return Ok(Vec::new()) };
+        let Some(dir) = self.file.dir().find_dir(CURSORS_NAME)? else { return Ok(Vec::new()) };
         let names = dir.names()?.into_iter().filter(|name| is_valid_name(name));
         let position = |name: &str| read_position(&dir.open(name).ok()??, &self.file).ok()?;
         Ok(names.map(|name| (name.clone(), position(&name))).collect())

@@ -20,22 +20,11 @@ pub struct Entry<'a> {
     pub(super) catalog: &'a Catalog,
 }
 
-/// Entries in a dead writer's queue are numbered as if they lay in a part that no log can have.
-pub(super) const QUEUE_PART: u32 = u32::MAX;
-
-pub(super) fn queue_offset(index: usize) -> Offset {
-    Offset::new(QUEUE_PART, 8 * index as u32)
-}
-
-pub(super) fn queue_index(offset: Offset) -> Option<usize> {
-    (offset.part == QUEUE_PART).then_some(offset.byte as usize / 8)
-}
-
 impl<'a> Entry<'a> {
     /// Its place in the log. An entry that is still in a dead writer's queue has none yet.
     #[inline]
     pub fn offset(&self) -> Option<Offset> {
-        (self.offset.part != QUEUE_PART).then_some(self.offset)
+        self.offset.written()
     }
 
     /// Its type.

@@ -3,26 +3,43 @@
 use std::{path::Path, sync::Arc};
 
 use race_core::{Salvage, Salvaged};
-use race_logfile::{Directory, Disk, RawItem, StatusFile, Survey, part_name};
+use race_logfile::layout::FileName;
+use race_logfile::{DeadQueue, Directory, Disk, RawItem, StatusFile, Survey, part_name};
 
 use super::{Scan, Wanted, declared_type};
-use crate::{Declaration, Error, ErrorKind, LogId, Offset, Result, Time, Type};
+use crate::{Declaration, Error, LogId, Offset, Result, Storage, Time, Type};
 
 /// A log as it was when it was opened for reading. Clones are cheap.
 #[derive(Clone)]
 pub struct Log {
     pub(super) file: Survey,
-    /// What a dead writer left in its queue.
-    pub(super) salvage: Arc<Salvage>,
+    queued_entries: u64,
+}
+
+struct SalvagedQueue(Salvage);
+
+impl DeadQueue for SalvagedQueue {
+    fn item(&self, index: usize) -> Option<RawItem<'_>> {
+        Some(match self.0.get(index)? {
+            Salvaged::Entry(entry) => RawItem::Entry(Offset::in_queue(index), entry),
+            Salvaged::Gap(gap) => RawItem::Gap(gap),
+        })
+    }
 }
 
 impl Log {
     /// Opens the log in `dir`. This takes no lock and changes no file.
     pub fn open(dir: impl AsRef<Path>) -> Result<Self> {
-        let found = Directory::root(Arc::new(Disk::default())).find_dir(&dir)?;
-        let dir = found.ok_or_else(|| {
-            Error::new(ErrorKind::NotALog, format!("{} holds no RACE log", dir.as_ref().display()))
-        })?;
+        Self::open_on(Arc::new(Disk::default()), dir)
+    }
+
+    /// Like [`open`](Self::open), on other storage than the real file system.
+    pub fn open_on(storage: Arc<dyn Storage>, dir: impl AsRef<Path>) -> Result<Self> {
+        let found = Directory::root(storage).find_dir(&dir)?;
+        Self::open_dir(found.ok_or_else(|| Error::not_a_log(dir.as_ref()))?)
+    }
+
+    pub(super) fn open_dir(dir: Directory) -> Result<Self> {
         let mut attempts = 0..8;
         loop {
             let file = Survey::open(dir.clone())?;
@@ -33,9 +50,15 @@ impl Log {
                     Ok(status.writer()?.is_none() && status.read()?.as_ref() == file.status())
                 })?;
             if is_settled || attempts.next().is_none() {
-                return Ok(Self { file, salvage: Arc::new(salvage) });
+                let queued_entries = salvage.entries();
+                return Ok(Self { file: file.with_queue(SalvagedQueue(salvage)), queued_entries });
             }
         }
+    }
+
+    /// Whether a log can have a file of this name as one of its own.
+    pub fn has_file_named(name: &str) -> bool {
+        matches!(FileName::parse(name), Some(FileName::Part(_) | FileName::Fixed))
     }
 
     /// The log's id.
@@ -75,7 +98,7 @@ impl Log {
 
     /// How many entries a dead writer left in its queue. They get offsets when a writer reopens.
     pub fn queued_entries(&self) -> u64 {
-        self.salvage.entries()
+        self.queued_entries
     }
 
     /// About how many bytes of the log lie between two offsets.
@@ -87,27 +110,14 @@ impl Log {
     pub fn declarations(&self) -> Result<Vec<(Type, Declaration)>> {
         let mut seen = std::collections::HashSet::new();
         let mut all = Vec::new();
-        let mut take = |entry: race_logfile::RawEntry<'_>| {
-            if let Some(kind) =
-                declared_type(entry).filter(|&kind| seen.insert((kind, entry.payload.to_vec())))
-            {
-                all.extend(
-                    Declaration::decode(entry.payload).map(|declaration| (kind, declaration)),
-                );
-            }
-        };
-        if let Some(mut base) = self.file.clone().open_base()? {
-            base.scan(|_, _, entry| take(entry))?;
-        }
         let mut scan = Scan::new(&self.file, Wanted::Declarations);
+        scan.chain.read_base(None);
         while let Some(item) = scan.next()? {
-            if let RawItem::Entry(_, entry) = item {
-                take(entry);
-            }
-        }
-        for find in self.salvage.iter() {
-            if let Salvaged::Entry(entry) = find {
-                take(entry);
+            if let RawItem::Entry(_, entry) = item
+                && let Some(kind) = declared_type(entry)
+                && seen.insert((kind, entry.payload.to_vec()))
+            {
+                all.extend(Declaration::decode(entry.payload).map(|declared| (kind, declared)));
             }
         }
         Ok(all)

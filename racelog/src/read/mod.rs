@@ -15,6 +15,7 @@ mod summary;
 mod supplied;
 mod verify;
 mod watch;
+mod withheld;
 
 pub(crate) use catalog::declared_type;
 pub use cursor::Cursor;
@@ -30,3 +31,4 @@ pub use state::State;
 pub use summary::{CursorSummary, PartSummary, SnapshotSummary, Summary, TypeSummary};
 pub use supplied::Supplied;
 pub use verify::Verdict;
+pub use withheld::Withheld;

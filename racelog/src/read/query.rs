@@ -1,6 +1,6 @@
 //! What to read.
 
-use race_logfile::{RawEntry, TimeSpan};
+use race_logfile::{RawEntry, Survey, TimeSpan};
 use race_snapshot::Selection;
 
 use crate::{Offset, Time, Type};
@@ -43,6 +43,17 @@ pub enum Reach {
     Written,
     /// Through all entries that a power cut cannot take back.
     Durable,
+}
+
+impl Reach {
+    /// Where a read of `log` ends.
+    pub(super) fn end(self, log: &Survey) -> Offset {
+        match self {
+            Self::All => Offset::MAX,
+            Self::Written => log.end(),
+            Self::Durable => log.durable(),
+        }
+    }
 }
 
 /// Which entries to read. The default is all of them.

@@ -2,35 +2,24 @@
 
 use std::time::{Duration, Instant};
 
-use race_core::Salvaged;
 use race_index::Positioner;
-use race_logfile::{Step, Survey, TimeSpan};
+use race_logfile::{Step, TimeSpan};
 
-use super::item::{QUEUE_PART, queue_index, queue_offset};
 use super::{Scan, Wanted, catalog::Catalog, watch::Watch};
 use crate::{Entry, Error, ErrorKind, Gap, GapCause, Item, Log, Offset, Query, Reach, Result};
 use crate::{Semantic, Type};
 
 /// Lends out entries in log order, without copying them.
 pub struct Reader {
-    log: Log,
     query: Query,
     is_selective: bool,
     /// Recovery has gone round them, so they are no reason for it to fail.
     pub(super) skips_damaged_snapshots: bool,
     scan: Scan,
     catalog: Catalog,
-    /// The number of the next find in a dead writer's queue, which follows the parts.
-    next_queued: Option<usize>,
     /// A gap that comes before all else.
     first: Option<Gap>,
     watch: Option<Watch>,
-}
-
-enum Upcoming {
-    Entry(Offset),
-    Gap(Gap),
-    End,
 }
 
 impl Log {
@@ -48,7 +37,7 @@ impl Log {
     /// Moves an offset that somebody typed from the middle of an entry to the next.
     fn align(&self, from: Offset) -> Result<Offset> {
         let from = if from.part == 0 { Offset::ZERO } else { from.max(Scan::start_of(from.part)) };
-        let from = from.min(Offset::new(QUEUE_PART - 1, u32::MAX));
+        let from = from.min(Offset::from_bits(Offset::in_queue(0).to_bits() - 1));
         let mut reader = self.file.reader();
         if from <= self.start() || from >= self.end() || reader.follow_link(from)? {
             return Ok(from);
@@ -81,10 +70,7 @@ impl Log {
                 found += 1;
             }
             if wanted == 0 {
-                return Ok(reader
-                    .next_queued
-                    .filter(|&next| next > 0)
-                    .map_or(reader.position(), queue_offset));
+                return Ok(reader.scan.chain.position());
             }
             if found >= wanted {
                 let mut reader = Reader::new(self, query, start, until);
@@ -97,10 +83,6 @@ impl Log {
     }
 }
 
-fn end_of(log: &Survey, reach: Reach) -> Offset {
-    if reach == Reach::Durable { log.durable() } else { log.end() }
-}
-
 impl Reader {
     pub(super) fn new(log: &Log, query: &Query, from: Offset, until: Offset) -> Self {
         let wanted = match (&query.filter.key, query.span()) {
@@ -109,21 +91,16 @@ impl Reader {
             (None, span) => Wanted::Stamps(span),
         };
         let mut scan = Scan::new(&log.file, wanted);
-        let in_queue = queue_index(from);
-        let from = if in_queue.is_some() { log.end() } else { from };
-        scan.seek(from..until.min(end_of(&log.file, query.reach)));
+        scan.seek(from..until.min(query.reach.end(&log.file)));
         scan.has_jumped = from > log.start();
-
-        let is_torn_off = from > log.end() && log.writer().is_none() && !log.file.is_clean();
-        let has_queue = query.reach == Reach::All && until == Offset::MAX && from <= log.end();
+        let is_torn_off =
+            from.written() > Some(log.end()) && log.writer().is_none() && !log.file.is_clean();
         Self {
-            log: log.clone(),
             query: query.clone(),
             is_selective: query.is_selective(),
             skips_damaged_snapshots: false,
             scan,
             catalog: Catalog::default(),
-            next_queued: has_queue.then(|| in_queue.unwrap_or(0)),
             first: is_torn_off.then(|| Gap::between(GapCause::TornTail, log.end(), from)),
             watch: None,
         }
@@ -134,8 +111,8 @@ impl Reader {
     #[inline(always)]
     pub fn next(&mut self) -> Result<Option<Item<'_>>> {
         let is_plain = !self.is_selective && !self.scan.has_jumped;
-        if is_plain && self.scan.reader.advance_if(|header| !header.kind.is_own()) {
-            let (offset, raw) = (self.scan.reader.offset(), self.scan.reader.entry());
+        if is_plain && self.scan.chain.parts.advance_if(|header| !header.kind.is_own()) {
+            let (offset, raw) = (self.scan.chain.parts.offset(), self.scan.chain.parts.entry());
             return Ok(Some(Item::Entry(Entry { offset, raw, catalog: &self.catalog })));
         }
         self.next_in_full()
@@ -144,116 +121,83 @@ impl Reader {
     #[inline(never)]
     fn next_in_full(&mut self) -> Result<Option<Item<'_>>> {
         Ok(match self.advance()? {
-            Upcoming::Entry(offset) => {
-                let raw = match queue_index(offset).and_then(|index| self.log.salvage.get(index)) {
-                    Some(Salvaged::Entry(entry)) => entry,
-                    _ => self.scan.reader.entry(),
-                };
+            Step::Entry => {
+                let (offset, raw) = (self.scan.chain.offset(), self.scan.chain.entry());
                 Some(Item::Entry(Entry { offset, raw, catalog: &self.catalog }))
             }
-            Upcoming::Gap(gap) => Some(Item::Gap(gap)),
-            Upcoming::End => None,
+            Step::Gap(gap) => Some(Item::Gap(gap)),
+            Step::End => None,
         })
     }
 
     pub(super) fn next_entry(&mut self) -> Result<Option<Offset>> {
         loop {
             match self.advance()? {
-                Upcoming::Entry(offset) => return Ok(Some(offset)),
-                Upcoming::Gap(_) => {}
-                Upcoming::End => return Ok(None),
+                Step::Entry => return Ok(Some(self.scan.chain.offset())),
+                Step::Gap(_) => {}
+                Step::End => return Ok(None),
             }
         }
     }
 
+    /// Moves to the next entry or gap that the query selects.
     #[inline(always)]
-    fn advance(&mut self) -> Result<Upcoming> {
+    fn advance(&mut self) -> Result<Step> {
         loop {
             let step = self.scan.advance()?;
-            let reader = &self.scan.reader;
             if matches!(step, Step::Entry)
                 && !self.scan.has_jumped
-                && !reader.header().kind.is_own()
+                && let entry = self.scan.chain.entry()
+                && !entry.header.kind.is_own()
             {
-                if !self.is_selective || self.query.matches(reader.entry()) {
-                    return Ok(Upcoming::Entry(reader.offset()));
+                if !self.is_selective || self.query.matches(entry) {
+                    return Ok(step);
                 }
-            } else if let Some(found) = self.consider(step)? {
-                return Ok(found);
+            } else if let Some(selected) = self.consider(step)? {
+                return Ok(selected);
             }
         }
     }
 
-    /// All that is not the next of the application's entries in the parts.
+    /// The rare steps: gaps, RACE's own entries, the first entry after a jump, and the end.
     #[cold]
-    fn consider(&mut self, step: Step) -> Result<Option<Upcoming>> {
-        let reader = &self.scan.reader;
+    fn consider(&mut self, step: Step) -> Result<Option<Step>> {
+        let chain = &self.scan.chain;
         let gap = match step {
             Step::Gap(_)
                 if self.skips_damaged_snapshots
-                    && reader.casualty().is_some_and(Type::is_of_snapshot) =>
+                    && chain.parts.casualty().is_some_and(Type::is_of_snapshot) =>
             {
                 return Ok(None);
             }
             Step::Gap(gap) => gap,
-            Step::End => return self.advance_in_queue().map(Some),
+            Step::End => {
+                let Some(gap) = self.first.take() else { return Ok(Some(step)) };
+                let end = chain.log().end();
+                self.scan.seek(end..end);
+                return Ok(Some(Step::Gap(gap)));
+            }
             Step::Entry => {
-                let (offset, entry) = (reader.offset(), reader.entry());
+                let (offset, entry) = (chain.offset(), chain.entry());
                 if std::mem::take(&mut self.scan.has_jumped) {
-                    self.catalog.catch_up(reader.log(), offset)?;
+                    self.catalog.catch_up(chain.log(), offset)?;
                 }
                 self.catalog.observe(entry);
-                match entry.gap(Some(offset)) {
+                match entry.gap(offset.written()) {
                     Some(gap) => gap,
                     None if entry.header.kind.is_own() => return Ok(None),
-                    None => {
-                        return Ok(self.query.matches(entry).then_some(Upcoming::Entry(offset)));
-                    }
+                    None => return Ok(self.query.matches(entry).then_some(step)),
                 }
             }
         };
-        Ok(self.concerns(&gap).then_some(Upcoming::Gap(gap)))
-    }
-
-    fn concerns(&self, gap: &Gap) -> bool {
-        gap.is_damage() || gap.span().meets(self.query.span())
-    }
-
-    fn advance_in_queue(&mut self) -> Result<Upcoming> {
-        if let Some(gap) = self.first.take() {
-            self.scan.seek(self.log.end()..self.log.end());
-            return Ok(Upcoming::Gap(gap));
-        }
-        while let Some(index) = self.next_queued
-            && let Some(find) = self.log.salvage.get(index)
-        {
-            if std::mem::take(&mut self.scan.has_jumped) {
-                self.catalog.catch_up_with_queue(&self.log, index)?;
-            }
-            self.next_queued = Some(index + 1);
-            let gap = match find {
-                Salvaged::Gap(gap) => Some(gap),
-                Salvaged::Entry(entry) if entry.header.kind == Type::GAP => entry.gap(None),
-                Salvaged::Entry(entry) if entry.header.kind.is_own() => {
-                    self.catalog.observe(entry);
-                    None
-                }
-                Salvaged::Entry(entry) if self.query.matches(entry) => {
-                    return Ok(Upcoming::Entry(queue_offset(index)));
-                }
-                Salvaged::Entry(_) => None,
-            };
-            if let Some(gap) = gap.filter(|gap| self.concerns(gap)) {
-                return Ok(Upcoming::Gap(gap));
-            }
-        }
-        Ok(Upcoming::End)
+        let concerns_query = gap.is_damage() || gap.span().meets(self.query.span());
+        Ok(concerns_query.then_some(Step::Gap(gap)))
     }
 
     /// Where to go on after all that has been lent so far: commit it to a cursor, or pass it as
     /// [`Query::from`].
     pub fn position(&self) -> Offset {
-        self.scan.reader.position()
+        self.scan.chain.parts.position()
     }
 
     /// Sleeps until the log has grown beyond this reader, across part switches and restarts of the
@@ -266,16 +210,16 @@ impl Reader {
         let deadline = Instant::now().checked_add(timeout);
         let watch = match &mut self.watch {
             Some(watch) => watch,
-            None => self.watch.insert(Watch::new(self.log.file.dir())),
+            None => self.watch.insert(Watch::new(self.scan.chain.log().dir())),
         };
         self.catalog.let_go();
         self.scan.leave_index();
         loop {
             // Armed before looking, so that no change falls between the look and the sleep.
             watch.arm();
-            let position = self.scan.reader.position();
-            self.scan.reader.refresh()?;
-            let end = end_of(self.scan.reader.log(), self.query.reach);
+            let position = self.scan.chain.parts.position();
+            self.scan.chain.parts.refresh()?;
+            let end = self.query.reach.end(self.scan.chain.log());
             if end > position {
                 self.scan.seek(position..end);
                 return Ok(true);

@@ -7,7 +7,7 @@ use race_logfile::{RawReader, Step, Survey, TimeSpan};
 use race_snapshot::{BrokenLink, Keys, Selection, Whole, restore};
 
 use super::{Scan, Wanted};
-use crate::{Error, ErrorKind, GapCause, Offset, Result, Time};
+use crate::{Error, ErrorKind, Gap, GapCause, Offset, Result, Time};
 
 pub struct Replayed {
     pub keys: Keys,
@@ -16,26 +16,30 @@ pub struct Replayed {
     pub base: Option<Base>,
     /// The whole snapshot that the replay started from.
     pub snapshot: Option<Offset>,
+    /// The gaps in a dead writer's queue, which have no offsets for `keys` to hold.
+    pub queued_gaps: Vec<Gap>,
 }
 
 /// The state that the selected entries before `before` leave.
 pub fn replay(mut log: Survey, before: Offset, selection: &Selection<'_>) -> Result<Replayed> {
-    let before = before.min(log.end());
     // Each round begins at a later start than the last, and none begins beyond `before`.
     loop {
         let mut base = log.open_base()?;
-        check_retained(&log, before, selection.until)?;
-        let (mut keys, snapshot, cut) = best_snapshot(&log, base.as_mut(), before, selection)?;
+        check_retained(&log, before.min(log.end()), selection.until)?;
+        let (mut keys, snapshot, cut) =
+            best_snapshot(&log, base.as_mut(), before.min(log.end()), selection)?;
         let span = TimeSpan { first: Time::MIN, last: selection.until };
         let mut scan = Scan::new(&log, Wanted::KeyedStamps(span));
         scan.seek(cut..before);
+        let mut queued_gaps = Vec::new();
         let is_overtaken = loop {
             match scan.advance()? {
-                Step::Entry if selection.has(scan.reader.entry()) => {
-                    keys.observe(scan.reader.offset(), scan.reader.entry());
+                Step::Entry if selection.has(scan.chain.entry()) => {
+                    keys.observe(scan.chain.offset(), scan.chain.entry());
                 }
+                Step::Gap(gap) if gap.from.is_none() => queued_gaps.push(gap),
                 Step::Gap(gap) if gap.cause == GapCause::Expired => break true,
-                Step::Gap(gap) if scan.reader.may_have_changed_state(&gap) => {
+                Step::Gap(gap) if scan.chain.parts.may_have_changed_state(&gap) => {
                     keys.cast_doubt([gap.from, gap.to].map(Option::unwrap_or_default));
                 }
                 Step::End => break false,
@@ -43,7 +47,7 @@ pub fn replay(mut log: Survey, before: Offset, selection: &Selection<'_>) -> Res
             }
         };
         if !is_overtaken {
-            return Ok(Replayed { keys, log, base, snapshot });
+            return Ok(Replayed { keys, log, base, snapshot, queued_gaps });
         }
     }
 }

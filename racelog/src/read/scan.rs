@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use race_index::{Block, Positioner};
-use race_logfile::{PART_HEADER_BYTES, RawItem, RawReader, Step, Survey, TimeSpan};
+use race_logfile::{Chain, PART_HEADER_BYTES, RawItem, Step, Survey, TimeSpan};
 
 use crate::{Offset, Result};
 
@@ -30,7 +30,7 @@ impl Wanted {
 }
 
 pub struct Scan {
-    pub reader: RawReader,
+    pub chain: Chain,
     positioner: Option<Positioner>,
     wanted: Wanted,
     /// The end of the range that the reader is in, and of the whole scan.
@@ -43,9 +43,9 @@ pub struct Scan {
 impl Scan {
     pub fn new(log: &Survey, wanted: Wanted) -> Self {
         let positioner = (wanted != Wanted::Everything).then(|| Positioner::of(log));
-        let (reader, range_end, until) = (log.reader(), Offset::ZERO, Offset::ZERO);
-        let mut scan = Self { reader, positioner, wanted, range_end, until, has_jumped: false };
-        scan.seek(Offset::ZERO..log.end());
+        let (chain, range_end, until) = (Chain::new(log), Offset::ZERO, Offset::ZERO);
+        let mut scan = Self { chain, positioner, wanted, range_end, until, has_jumped: false };
+        scan.seek(Offset::ZERO..Offset::MAX);
         scan
     }
 
@@ -55,8 +55,8 @@ impl Scan {
     }
 
     pub fn seek(&mut self, range: Range<Offset>) {
-        self.reader.seek(range.start..range.start);
-        (self.range_end, self.until) = (range.start, range.end.min(self.reader.log().end()));
+        self.chain.seek(range.start..range.start);
+        (self.range_end, self.until) = (range.start, range.end);
     }
 
     /// Reads everything from here on, and closes the index.
@@ -67,7 +67,7 @@ impl Scan {
     #[inline(always)]
     pub fn advance(&mut self) -> Result<Step> {
         loop {
-            match self.reader.advance()? {
+            match self.chain.advance()? {
                 Step::End if self.begin_range() => {}
                 step => return Ok(step),
             }
@@ -76,7 +76,7 @@ impl Scan {
 
     pub fn next(&mut self) -> Result<Option<RawItem<'_>>> {
         Ok(match self.advance()? {
-            Step::Entry => Some(RawItem::Entry(self.reader.offset(), self.reader.entry())),
+            Step::Entry => Some(RawItem::Entry(self.chain.offset(), self.chain.entry())),
             Step::Gap(gap) => Some(RawItem::Gap(gap)),
             Step::End => None,
         })
@@ -84,7 +84,7 @@ impl Scan {
 
     #[cold]
     fn begin_range(&mut self) -> bool {
-        let (at, start) = (self.reader.position(), self.reader.log().start());
+        let (at, start) = (self.chain.position(), self.chain.log().start());
         if at < self.range_end || at >= self.until {
             return false;
         }
@@ -96,7 +96,7 @@ impl Scan {
         };
         self.has_jumped |= range.start != at;
         self.range_end = range.end.min(self.until);
-        self.reader.seek(range.start.min(self.until)..self.range_end);
+        self.chain.seek(range.start.min(self.until)..self.range_end);
         true
     }
 }

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use race_core::Salvaged;
 use race_logfile::{Note, RawEntry, RawItem, StatusFile, TimeSpan, part_name};
 use race_snapshot::{Role, Whole};
 
-use super::catalog::Catalog;
+use super::{Scan, Wanted, catalog::Catalog};
 use crate::{Edges, Gap, Log, LogId, Offset, Result, Time, Type};
 
 const MOST_GAPS: usize = 1000;
@@ -146,17 +145,11 @@ impl Log {
         let mut counter = Counter { summary, types, times: TimeSpan::EMPTY, catalog };
         self.read_everything(progress, |item| {
             match item {
-                RawItem::Entry(offset, entry) => counter.count(Some(offset), entry),
+                RawItem::Entry(offset, entry) => counter.count(offset.written(), entry),
                 RawItem::Gap(gap) => counter.count_gap(gap),
             }
             Ok(())
         })?;
-        for find in self.salvage.iter() {
-            match find {
-                Salvaged::Entry(entry) => counter.count(None, entry),
-                Salvaged::Gap(gap) => counter.count_gap(gap),
-            }
-        }
 
         let dir = self.file.dir();
         let part = |&number: &u32| {
@@ -193,22 +186,19 @@ impl Log {
         })
     }
 
-    /// Visits all that is in the parts, with `pread`, so that a device fault is an error.
+    /// Visits all that is in the parts and in a dead writer's queue.
     pub(super) fn read_everything(
         &self,
         mut progress: impl FnMut(u64, u64),
         mut visit: impl FnMut(RawItem<'_>) -> Result<()>,
     ) -> Result<()> {
         let total = self.bytes_between(Offset::ZERO, self.end());
-        let (mut reader, mut done, mut unreported) = (self.file.reader(), 0, 0);
-        loop {
-            match reader.advance()? {
-                race_logfile::Step::Entry => {
-                    visit(RawItem::Entry(reader.offset(), reader.entry()))?;
-                    unreported += reader.header().size_bytes();
-                }
-                race_logfile::Step::Gap(gap) => visit(RawItem::Gap(gap))?,
-                race_logfile::Step::End => break,
+        let (mut scan, mut done, mut unreported) =
+            (Scan::new(&self.file, Wanted::Everything), 0, 0);
+        while let Some(item) = scan.next()? {
+            visit(item)?;
+            if let RawItem::Entry(_, entry) = item {
+                unreported += entry.header.size_bytes();
             }
             if unreported >= PROGRESS_STEP_BYTES {
                 done += u64::from(std::mem::take(&mut unreported));

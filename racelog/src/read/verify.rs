@@ -1,9 +1,8 @@
 //! Checks all of a log: checksums, the chain of parts, the base, snapshots and the index.
 
-use race_core::Salvaged;
-use race_index::{Block, INDEX_NAME, Positioner};
-use race_logfile::base::BASE_NAME;
-use race_logfile::{RawEntry, RawItem, RawReader, STATUS_NAME};
+use race_index::{Block, Positioner};
+use race_logfile::layout::{BASE_NAME, FileName, INDEX_NAME, STATUS_NAME};
+use race_logfile::{RawEntry, RawItem, RawReader};
 use race_snapshot::{Keyed, Keys, Role, Selection, Whole, restore};
 
 use super::replay;
@@ -113,17 +112,17 @@ impl Log {
             verdict.note(format!("{STATUS_NAME} is missing or damaged, so entries lost from the very end would not show"));
         } else if self.writer().is_none() && !self.file.is_clean() {
             let queued = self.queued_entries();
-            verdict.entries += queued;
             verdict.note(format!(
                 "the last writer did not close the log, and left {queued} entries in its queue"
             ));
         }
-        for find in self.salvage.iter() {
-            if let Salvaged::Gap(gap) = find {
-                verdict.gap(gap);
-            }
-        }
-        for name in self.file.dir().names()?.iter().filter(|name| name.ends_with(".log.torn")) {
+        for name in self
+            .file
+            .dir()
+            .names()?
+            .iter()
+            .filter(|name| FileName::parse(name) == Some(FileName::TornPart))
+        {
             verdict.note(format!("{name:?} lay beyond a torn tail, and is not part of the log"));
         }
         Ok(())
@@ -161,7 +160,7 @@ fn check_own(
             fragments.chain(keyed.beneath.map(|link| (link, Type::KEYED_SNAPSHOT))).collect()
         }),
         Type::GAP => {
-            verdict.gap(Gap::decode(entry.payload, Some(offset)));
+            verdict.gap(Gap::decode(entry.payload, offset.written()));
             return Ok(());
         }
         _ => return Ok(()),

@@ -6,8 +6,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use race_logfile::base::{BASE_NAME, Base, BaseHeader, BaseWriter};
-use race_logfile::{PartHeader, RawEntry, Step, Survey, TimeSpan};
+use race_logfile::base::{Base, BaseHeader, BaseWriter};
+use race_logfile::{BASE_NAME, PartHeader, RawEntry, Step, Survey, TimeSpan};
 use race_snapshot::Keys;
 
 use crate::read::declared_type;
@@ -101,7 +101,7 @@ impl<'a> Fold<'a> {
 
     fn gather(&mut self, base: Option<&mut Base>) -> Result<()> {
         if let Some(base) = base
-            && !base.scan(|offset, _, entry| self.take(offset, entry))?
+            && !base.scan(|offset, entry| self.take(offset, entry))?
         {
             self.settled.cast_doubt([Offset::ZERO, self.log.start()]);
         }
@@ -166,7 +166,7 @@ impl<'a> Fold<'a> {
         let mut copied = 0;
         if let Some(old) = old {
             let mut outcome = Ok(());
-            old.scan(|offset, _, entry| {
+            old.scan(|offset, entry| {
                 if outcome.is_ok() && from_base.get(copied) == Some(&offset) {
                     outcome = new.add(offset, entry);
                     copied += 1;

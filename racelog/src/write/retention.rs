@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use race_core::{Appender, Lease};
-use race_index::INDEX_NAME;
-use race_logfile::base::{BASE_NAME, BaseHeader, BaseWriter};
+use race_logfile::base::{BaseHeader, BaseWriter};
+use race_logfile::{BASE_NAME, INDEX_NAME};
 use race_logfile::{Directory, PartHeader, STATUS_NAME, Survey, part_name};
 
 use super::fold;

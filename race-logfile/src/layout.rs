@@ -1,0 +1,71 @@
+//! The names of a log's files. They are made and parsed here alone.
+
+use crate::LogId;
+
+/// The writer's lock and progress.
+pub const STATUS_NAME: &str = "race.status";
+/// What retention has kept of the parts that it deleted.
+pub const BASE_NAME: &str = "race.base";
+/// The time index.
+pub const INDEX_NAME: &str = "race.idx";
+/// The queue, where it lies beside the parts.
+pub const QUEUE_NAME: &str = "race.queue";
+/// The directory of the cursors.
+pub const CURSORS_NAME: &str = "cursors";
+
+const TORN_SUFFIX: &str = ".torn";
+const SCRATCH_SUFFIX: &str = ".new";
+
+/// The name of a part.
+pub fn part_name(number: u32) -> String {
+    format!("race_{number:06}.log")
+}
+
+/// The name under which recovery sets aside a part that lay beyond a torn tail.
+pub fn torn_part_name(number: u32) -> String {
+    part_name(number) + TORN_SUFFIX
+}
+
+/// The name under which a file is filled, before it replaces `name`.
+pub fn scratch_name(name: &str) -> String {
+    format!("{name}{SCRATCH_SUFFIX}")
+}
+
+/// The name of a queue in a directory of its own. It holds [`Status::home`](crate::Status::home)
+/// as well as the id, so that a copy of the log never takes the original's queue away.
+pub fn distant_queue_name(id: LogId, home: u64) -> String {
+    format!("race_{id}_{home:x}.queue")
+}
+
+/// What a name in a log's directory stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileName {
+    /// The part with this number.
+    Part(u32),
+    /// See [`torn_part_name`].
+    TornPart,
+    /// A part that recovery had not finished writing.
+    ScratchPart,
+    /// One of the files of which a log has one, or its cursors.
+    Fixed,
+}
+
+impl FileName {
+    /// `None` for a name that is not a log's.
+    pub fn parse(name: &str) -> Option<Self> {
+        if let Some(part) = name.strip_suffix(TORN_SUFFIX) {
+            part_number(part).map(|_| Self::TornPart)
+        } else if let Some(part) = name.strip_suffix(SCRATCH_SUFFIX) {
+            part_number(part).map(|_| Self::ScratchPart)
+        } else if [STATUS_NAME, BASE_NAME, INDEX_NAME, QUEUE_NAME, CURSORS_NAME].contains(&name) {
+            Some(Self::Fixed)
+        } else {
+            part_number(name).map(Self::Part)
+        }
+    }
+}
+
+pub(crate) fn part_number(name: &str) -> Option<u32> {
+    let number = name.strip_prefix("race_")?.strip_suffix(".log")?.parse().ok()?;
+    (number > 0 && number < u32::MAX && part_name(number) == name).then_some(number)
+}
