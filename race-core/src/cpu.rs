@@ -13,7 +13,8 @@ mod arch {
     /// Whether the counter is steady and the same on all cores. The kernel has tested that.
     pub fn ticks_are_reliable() -> bool {
         let source = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
-        std::fs::read_to_string(source).is_ok_and(|name| name.trim() == "tsc")
+        race_logfile::host::aside(|| std::fs::read_to_string(source))
+            .is_ok_and(|name| name.trim() == "tsc")
     }
 
     /// Starts to fetch a cache line that is about to be written.

@@ -13,10 +13,10 @@ use std::{ops::Range, sync::Arc};
 
 use race_logfile::file_header::FileHeader;
 use race_logfile::layout::{FileName, distant_queue_name, torn_part_name};
+use race_logfile::{Ancestry, FileInfo, Permissions, TimelineId};
 use race_logfile::{
     Condition, Directory, Error, ErrorKind, Lock, LogFile, LogId, RawEntry, Survey,
 };
-use race_logfile::{FileInfo, Permissions, TimelineId};
 use race_logfile::{
     MAX_PART_BYTES, MAX_PART_NUMBER, Note, Offset, PartHeader, PartWriter, QueueMark, Result,
 };
@@ -44,6 +44,7 @@ pub struct Lease {
     pub(crate) dir: Directory,
     pub(crate) status_file: StatusFile,
     pub(crate) status: Status,
+    ancestry: Ancestry,
     lock: Arc<dyn Send + Sync>,
     log: Option<Survey>,
     salvage: Salvage,
@@ -101,8 +102,7 @@ impl Lease {
         let old_path = QueuePath::of_log(&dir, &status_file)?;
         chosen_mode.inspect(|&mode| status_file.file().try_set_mode(mode));
         status_file.allocate()?;
-        status_file.set_ancestry(&ancestry)?;
-        Ok(Self { dir, status_file, status, lock, log, salvage, old_path })
+        Ok(Self { dir, status_file, status, ancestry, lock, log, salvage, old_path })
     }
 
     /// The log's directory, whose new files take the log's own permissions.
@@ -149,7 +149,9 @@ impl Lease {
         if path.note.len() > Note::QueuePath.capacity_bytes() {
             return Err(Error::new(ErrorKind::InvalidOption, "queue-dir is too long a path"));
         }
-        let part = match self.reopen_last_part()? {
+        let last_part = self.reopen_last_part()?;
+        self.status_file.set_ancestry(&self.ancestry)?;
+        let part = match last_part {
             Some(part) => part,
             None => self.recover(config, observer)?,
         };

@@ -5,6 +5,8 @@ use race_logfile::{PartHeader, PartWriter, Result, Time};
 
 use crate::{PartProgress, progress::Mark, progress::SMALL_SYNCS, progress::Stage, shared::Shared};
 
+use crate::{syncer::STICKS, tampering::Inspector};
+
 static ZEROS: [u8; 4096] = [0; 4096];
 
 pub struct Part {
@@ -80,6 +82,11 @@ impl Part {
                 progress.reserve_error.clone().map(Err)
             }
         })?;
+        // The sync thread looks only at the current part, and only now and then.
+        if let Err(harm) = Inspector::new().check_part(&shared.dir, self.writer.file(), end) {
+            shared.busy.board.lock().sync_error.get_or_insert(harm.and(STICKS));
+            shared.busy.board.announce_to_all();
+        }
         self.give_back_blocks();
         let writer = PartWriter::create(&shared.dir, &header)?;
         let mut progress = shared.busy.board.lock();

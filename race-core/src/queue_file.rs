@@ -61,9 +61,11 @@ impl QueueHeader {
     pub fn pages(&self, now: &PageCache, inode: u64) -> Pages {
         let Self { boot_id, booted, noted, device, attachment, .. } = *self;
         let then = PageCache { boot_id, booted, noted, device, attachment };
+        // An ordinary copy was read through the cache, and has another inode.
+        let is_snapshot = inode == self.inode && now.is_other_disk(&then);
         if now.has_restarted_since(&then) {
             Pages::AfterRestart
-        } else if now.is_same_boot(&then) && !(inode == self.inode && now.is_other_disk(&then)) {
+        } else if now.is_same_boot(&then) && !is_snapshot {
             Pages::Current
         } else {
             Pages::Unproven

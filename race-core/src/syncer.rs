@@ -16,7 +16,7 @@ pub const RESERVED_AHEAD: u32 = 16;
 /// The logger thread gets no further ahead of the disk than this many parts, all of them open.
 pub const MOST_UNSYNCED_PARTS: u32 = 64;
 const RETRY: Duration = Duration::from_millis(20);
-const STICKS: &str = "nothing more is reported durable until the log is reopened";
+pub const STICKS: &str = "nothing more is reported durable until the log is reopened";
 
 pub struct Syncer {
     shared: Arc<Shared>,

@@ -12,7 +12,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{io, ptr::null_mut};
 
-use race_logfile::{Error, ErrorKind, Result};
+use race_logfile::{Error, ErrorKind, Result, host};
 
 /// The default is larger with glibc, and allows for the host's thread-locals. Elsewhere it is tiny.
 const LEAST_STACK_BYTES: usize = 2 << 20;
@@ -81,7 +81,8 @@ impl Thread {
         }
         // SAFETY: the thread was created, and is neither joined nor detached.
         unsafe {
-            libc::pthread_setname_np(thread.assume_init(), name.as_ptr());
+            // It opens a file in /proc.
+            host::aside(|| libc::pthread_setname_np(thread.assume_init(), name.as_ptr()));
             Ok(Self(thread.assume_init()))
         }
     }

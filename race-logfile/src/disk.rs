@@ -94,6 +94,10 @@ fn examine(at: BorrowedFd<'_>, name: &str) -> io::Result<FileInfo> {
     }
 }
 
+pub(crate) fn is_on_overlay(file: BorrowedFd<'_>) -> bool {
+    rustix::fs::fstatfs(file).is_ok_and(|found| found.f_type == libc::OVERLAYFS_SUPER_MAGIC)
+}
+
 /// Whether a call failed because the kernel, the sandbox or the file system does not have it.
 fn is_unsupported(errno: Errno) -> bool {
     matches!(errno, Errno::OPNOTSUPP | Errno::NOSYS | Errno::PERM | Errno::INVAL)
@@ -158,8 +162,11 @@ impl Storage for Disk {
     }
 
     fn page_cache(&self) -> PageCache {
+        // An overlay gets a new number with each start of its container.
         let stat = rustix::fs::statat(self.fd(), ".", AtFlags::empty());
-        PageCache::of_device(stat.map_or(0, |stat| stat.st_dev))
+        PageCache::of_device(
+            stat.ok().filter(|_| !is_on_overlay(self.fd())).map_or(0, |stat| stat.st_dev),
+        )
     }
 
     fn descriptor(&self) -> Option<BorrowedFd<'_>> {

@@ -104,24 +104,30 @@ impl ForkState {
     }
 }
 
-/// Calls `open` so that it cannot take the place of a standard descriptor that the host has closed.
-/// Moving it away afterwards would be too late for a thread that prints all the same.
-pub fn open_aside(open: impl FnOnce() -> rustix::io::Result<OwnedFd>) -> io::Result<OwnedFd> {
+/// Runs `call` so that what it opens cannot take the place of a standard descriptor that the host
+/// has closed. Moving it away afterwards would be too late for a thread that prints all the same.
+pub fn aside<T>(call: impl FnOnce() -> T) -> T {
     {
         let mut process = process();
         process.openers += 1;
         process.plug();
     }
-    let opened = open().and_then(|opened| match opened.as_raw_fd() {
-        FIRST_FREE_DESCRIPTOR.. => Ok(opened),
-        _ => rustix::io::fcntl_dupfd_cloexec(&opened, FIRST_FREE_DESCRIPTOR),
-    });
+    let outcome = call();
     let mut process = process();
     process.openers -= 1;
     if process.openers == 0 {
         process.unplug();
     }
-    Ok(opened?)
+    outcome
+}
+
+/// Opens a descriptor [`aside`], and moves it if the host has closed a standard one meanwhile.
+pub fn open_aside(open: impl FnOnce() -> rustix::io::Result<OwnedFd>) -> io::Result<OwnedFd> {
+    let opened = aside(open)?;
+    match opened.as_raw_fd() {
+        FIRST_FREE_DESCRIPTOR.. => Ok(opened),
+        _ => Ok(rustix::io::fcntl_dupfd_cloexec(&opened, FIRST_FREE_DESCRIPTOR)?),
+    }
 }
 
 /// Keeps something from forked children, until it is dropped.

@@ -52,7 +52,7 @@ pub fn holder(file: BorrowedFd<'_>) -> io::Result<Option<u32>> {
 /// Whether the file is on overlayfs and open for writing. There a writer of format 1 loses its
 /// lock, and this is all that shows it: the kernel grants no read lease on such a file.
 pub fn is_written_on_overlay(file: BorrowedFd<'_>) -> bool {
-    if !rustix::fs::fstatfs(file).is_ok_and(|found| found.f_type == libc::OVERLAYFS_SUPER_MAGIC) {
+    if !crate::disk::is_on_overlay(file) {
         return false;
     }
     // SAFETY: these commands take an integer.

@@ -4,7 +4,7 @@ use std::fs;
 
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::Time;
+use crate::{Time, host};
 
 /// Both clocks are slewed alike, so the boot's time moves only when the system clock is stepped.
 const SAME_BOOT_WITHIN_NS: u64 = 200_000;
@@ -20,7 +20,7 @@ pub struct PageCache {
     pub booted: Time,
     /// When this was noted.
     pub noted: Time,
-    /// The block device.
+    /// The device, or the subvolume of btrfs.
     pub device: u64,
     /// The kernel's count of attached disks, which tells two images on one device apart.
     pub attachment: u64,
@@ -29,15 +29,15 @@ pub struct PageCache {
 impl PageCache {
     pub(crate) fn of_device(device: u64) -> Self {
         let (major, minor) = (rustix::fs::major(device), rustix::fs::minor(device));
-        let read =
-            |path: &str| fs::read_to_string(path).unwrap_or_default().trim().replace('-', "");
+        let read = |path: &str| {
+            host::aside(|| fs::read_to_string(path)).unwrap_or_default().trim().replace('-', "")
+        };
         let boot_id = u128::from_str_radix(&read("/proc/sys/kernel/random/boot_id"), 16);
         Self {
             boot_id: boot_id.map_or(0, |id| id as u64),
             booted: boot_time(),
             noted: Time::now(),
-            // Overlays and their like get a new number with each mount.
-            device: if major == 0 { 0 } else { device },
+            device,
             attachment: read(&format!("/sys/dev/block/{major}:{minor}/diskseq"))
                 .parse()
                 .unwrap_or(0),

@@ -24,9 +24,20 @@ impl Permissions {
     /// Those of the log in `dir`: the status file's, with no bit that the newest part lacks.
     pub fn of_log(dir: &Directory) -> Result<Self> {
         let part = dir.parts()?.last().map_or(Ok(None), |&last| dir.examine(&part_name(last)))?;
-        let Some(model) = dir.examine(STATUS_NAME)?.or(part) else { return Self::of_new(dir) };
+        let Some(model) = dir.examine(STATUS_NAME)?.or(part) else { return Self::of_new_log(dir) };
         let mode = model.mode & part.map_or(!0, |part| part.mode) & 0o666 | 0o600;
         Ok(Self { mode: Some(mode), owner: Some(model.owner) })
+    }
+
+    /// A directory that was made for a group to write its log in is as good as another user's.
+    fn of_new_log(dir: &Directory) -> Result<Self> {
+        let is_root = rustix::process::geteuid().is_root();
+        match dir.examine(".")? {
+            Some(dir) if is_root && dir.mode & 0o022 == 0o020 => {
+                Ok(Self { mode: None, owner: Some(dir.owner) })
+            }
+            _ => Self::of_new(dir),
+        }
     }
 
     /// What root makes in another user's directory is that user's: it is the service that root is

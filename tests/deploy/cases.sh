@@ -110,6 +110,19 @@ test_logrotate_is_reported_and_the_writer_goes_on_in_a_new_part() {
     done
 }
 
+test_a_part_that_is_rotated_just_before_it_ends_is_reported() {
+    for harm in "truncate -s 0" "mv -t ."; do
+        rm -rf log
+        start race write log "${SMALL[@]}"
+        seq 10 >&3
+        eventually holds log 10
+        $harm log/race_000001.log
+        seq 11 3000 >&3
+        finish 1
+        contains "$(cat err)" "race_000001.log was"
+    done
+}
+
 test_a_reader_in_the_middle_of_a_part_that_is_truncated_reports_damage() {
     seq 200000 | race write log
     mkfifo pipe
@@ -122,7 +135,8 @@ test_a_reader_in_the_middle_of_a_part_that_is_truncated_reports_damage() {
 
 test_a_writer_that_opens_as_root_and_becomes_the_service_keeps_its_retention() {
     install -d -o 65534 -g 65534 -m 750 home home/log
-    for log in home/log home/new/log; do
+    install -d -g 65534 -m 770 shared
+    for log in home/log home/new/log shared; do
         host become-service $log retain-size 400K part-soft-limit 50K part-hard-limit 100K
         (($(cat $log/*.log | wc -c) < 600000)) || fail "retention has stopped in $log"
     done
@@ -146,6 +160,12 @@ test_root_is_not_led_by_a_link_to_write_outside_the_log() {
     ln -sf ../elsewhere log/race.status
     fails 1 "race.status" race write log </dev/null
     same "$(cat elsewhere)" precious
+
+    install -d -o 65534 -g 65534 home
+    seq 10 | as_nobody race write home/log
+    mkdir roots && ln -s ../../roots home/log/cursors
+    fails 1 "is a link" race cat home/log --cursor audit
+    same "$(ls roots)" ""
 }
 
 test_a_log_remembers_who_may_read_it() {
@@ -221,9 +241,15 @@ test_the_clocks_prove_the_boot_where_its_id_is_hidden_or_made_up() {
 
 test_without_any_proof_of_the_boot_every_entry_comes_back_with_a_gap() {
     killed in_container hidden host die-behind-claim log
+    cp -a log sandboxed
     in_container hidden unshare --time --fork --boottime 1000 race write log </dev/null 2>/dev/null
-    same "$(race cat log --format raw 2>said)" "$(seq 100)"
-    contains "$(cat said)" "may have been lost"
+    # A sandbox with an uptime of its own looks like a machine that has just started.
+    sleep 2
+    in_container hidden unshare --time --fork --boottime "-$(cut -d. -f1 /proc/uptime)" race write sandboxed </dev/null 2>/dev/null
+    for log in log sandboxed; do
+        same "$(race cat $log --format raw 2>said)" "$(seq 100)"
+        contains "$(cat said)" "may have been lost"
+    done
 }
 
 test_a_snapshot_of_the_disk_does_not_pass_for_the_whole_queue() {
@@ -236,6 +262,17 @@ test_a_snapshot_of_the_disk_does_not_pass_for_the_whole_queue() {
     mkdir snapshot && mount -o loop snapshot.img snapshot
     is_sound volume/log 1 100
     contains "$(race cat snapshot/log 2>&1)" "may have been lost"
+}
+
+test_a_snapshot_of_a_subvolume_does_not_pass_for_the_whole_queue() {
+    mount_new mkfs.btrfs 128M volume
+    btrfs -q subvolume create volume/log
+    start host wait-and-die-behind-claim volume/log queue-size 1M
+    eventually test -s out
+    btrfs -q subvolume snapshot volume/log volume/snapshot 3>&-
+    finish 137 2>/dev/null
+    is_sound volume/log 1 100
+    contains "$(race cat volume/snapshot 2>&1)" "may have been lost"
 }
 
 # stamped FIRST LAST SECONDS: lines whose stamps count up from SECONDS.

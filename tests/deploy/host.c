@@ -56,7 +56,7 @@ static void wait_for_end_of_input(void) {
 
 static void die_behind_claim(char **arguments, int waits) {
     race_logger *logger = open_log(arguments);
-    race_draft draft = {0};
+    race_draft draft = {.size = sizeof draft};
     race_claim claim;
     CHECK(race_claim_begin(logger, &draft, 8, &claim) == RACE_OK);
     if (waits) wait_for_end_of_input();

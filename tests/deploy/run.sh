@@ -28,11 +28,12 @@ cd "$RACE_SCRATCH"
 cc -std=c99 -Wall -Wextra -Werror -pthread -I"$HERE/../../include" "$HERE/host.c" -o host librace.so.0 -Wl,-rpath,"$PWD"
 PATH=$PWD:$PATH:/usr/sbin:/sbin
 
+set -o errtrace
 passed=0 failed=0
 for name in $(compgen -A function test_ | grep -e "${2:-}"); do
     install -d -m 755 "$name"
     # In the background, since `set -e` does not hold within a condition.
-    (cd "$name" && "$name") </dev/null &
+    (cd "$name" && trap '((BASH_SUBSHELL > 1)) || echo "line $LINENO: $BASH_COMMAND" >&2' ERR && "$name") </dev/null &
     if wait $!; then
         echo "ok  $name" && ((++passed))
     else

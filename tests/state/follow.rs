@@ -235,6 +235,26 @@ fn a_cursor_past_a_torn_tail_gets_one_gap_and_then_the_new_entries() {
 }
 
 #[test]
+fn a_follower_in_a_torn_tail_that_waits_before_it_reads_gets_each_entry_once() {
+    let dir = TempDir::new().unwrap();
+    open(&dir, "").append(EVENT, b"durable").unwrap();
+    let durable = Log::open(&dir).unwrap().end();
+    open(&dir, "").append(EVENT, b"taken back").unwrap();
+    let committed = Log::open(&dir).unwrap().end();
+    cut_power(&dir, durable);
+
+    let mut follower = resume(&dir, Some(committed));
+    open(&dir, "").append(EVENT, b"after the cut").unwrap();
+    let answers = [(); 3].map(|()| {
+        follower.wait(Duration::ZERO).unwrap();
+        Answer::of_reader(&mut follower)
+    });
+    assert_eq!(answers.iter().flat_map(Answer::texts).collect::<Vec<_>>(), ["after the cut"]);
+    let gaps: Vec<_> = answers.iter().flat_map(causes).collect();
+    assert_eq!(gaps, [GapCause::TornTail, GapCause::Crash]);
+}
+
+#[test]
 fn a_follower_meets_a_dead_writers_last_entries_once_they_are_recovered() {
     let dir = TempDir::new().unwrap();
     let broken = HookedDisk::on_parts(|call| match call {

@@ -18,7 +18,7 @@ fn a_mistake_is_named_and_creates_no_log() {
         ("write log input missing", 1, "missing"),
         ("write input", 2, "directory comes first"),
         ("cat log --since 03/01/2026", 2, "ambiguous"),
-        ("state log --at 14:00", 2, "time of day"),
+        ("state log --at 03/01/2026", 2, "ambiguous"),
         ("cat log", 1, "log"),
     ] {
         scratch.run(command).says(status, message);

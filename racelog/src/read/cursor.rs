@@ -43,8 +43,7 @@ impl Log {
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
         let log_dir = self.file.dir().clone();
-        let dir =
-            log_dir.with_permissions(Permissions::of_log(&log_dir)?).create_dir(CURSORS_NAME)?;
+        let dir = cursors_dir(&log_dir)?;
         let file = dir.open_or_create(name)?;
         let lock = match dir.lock(name)? {
             Lock::Taken(lock) => lock,
@@ -71,6 +70,24 @@ impl Log {
         let position = |name: &str| read_position(&dir.open(name).ok()??, &self.file).ok()?;
         Ok(names.map(|name| (name.clone(), position(&name))).collect())
     }
+}
+
+/// Root gives a cursor to the log's owner, who must not be able to say by a link where that goes.
+fn cursors_dir(log_dir: &Directory) -> Result<Directory> {
+    let permissions = Permissions::of_log(log_dir)?;
+    let dir = log_dir.with_permissions(permissions).create_dir(CURSORS_NAME)?;
+    let is_given_away = rustix::process::geteuid().is_root()
+        && permissions.owner.is_some_and(|owner| owner.user != 0);
+    let inode =
+        |dir: &Directory, name| dir.examine(name).map(|found| found.map(|found| found.inode));
+    if is_given_away && inode(&dir, "..")? != inode(log_dir, ".")? {
+        let message = format!(
+            "{} is a link, which root does not follow: run as the log's owner",
+            dir.path().display()
+        );
+        return Err(Error::new(ErrorKind::InvalidArgument, message));
+    }
+    Ok(dir)
 }
 
 fn is_valid_name(name: &str) -> bool {

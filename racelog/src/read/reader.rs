@@ -207,6 +207,9 @@ impl Reader {
             let message = "a follower needs Reach::Written or Reach::Durable, or it would meet a dead writer's last entries twice";
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
+        if self.first.is_some() {
+            return Ok(true);
+        }
         let deadline = Instant::now().checked_add(timeout);
         let watch = match &mut self.watch {
             Some(watch) => watch,
