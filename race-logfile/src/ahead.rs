@@ -2,21 +2,13 @@
 //! finds them in the cache.
 
 use crate::crc::{Crc, CrcInstruction};
-use crate::{Offset, RawEntry, Salt, entry::UncheckedEntry, prefetch};
-
-const PREFETCH_BYTES: usize = 4 << 10;
+use crate::{Offset, RawEntry, Salt, entry::UncheckedEntry};
 
 /// How many of `bytes`, which lie at `offset`, are valid entries that begin within `enough_bytes`.
 #[inline(never)]
 pub fn valid_bytes(bytes: &[u8], offset: Offset, salt: Salt, enough_bytes: usize) -> usize {
     let binding = |at: usize| salt.bind(offset.to_bits() + at as u64);
-    let (mut valid, mut fetched) = (0, 0);
-    let mut fetch_ahead = |valid: usize| {
-        while fetched < valid.min(enough_bytes) {
-            prefetch(bytes.as_ptr().wrapping_add(PREFETCH_BYTES + fetched));
-            fetched += 64;
-        }
-    };
+    let mut valid = 0;
     if let Some(unit) = CrcInstruction::detect() {
         let short = |at| UncheckedEntry::short(bytes.get(at..)?);
         while let Some(first) = short(valid)
@@ -30,14 +22,12 @@ pub fn valid_bytes(bytes: &[u8], offset: Offset, salt: Salt, enough_bytes: usize
             && third.is_valid(Some(unit), sums[2], binding(third_at))
         {
             valid = third_at + third.size_bytes();
-            fetch_ahead(valid);
         }
     }
     while valid < enough_bytes
         && let Some(entry) = RawEntry::parse(&bytes[valid..], binding(valid))
     {
         valid += entry.header.size_bytes() as usize;
-        fetch_ahead(valid);
     }
     valid
 }

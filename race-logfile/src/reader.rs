@@ -9,7 +9,7 @@ use crate::{
     MAX_PART_BYTES, PART_HEADER_BYTES, ahead::valid_bytes, survey::PartFile, window::Window,
 };
 
-const CHECK_AHEAD_BYTES: u64 = 4 << 10;
+const CHECK_AHEAD_BYTES: u64 = 16 << 10;
 
 /// What a reader lends out.
 #[derive(Clone, Copy, Debug)]

@@ -5,12 +5,17 @@
 
 use std::sync::Arc;
 
-use zerocopy::IntoBytes;
+use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 use crate::{Binding, HEADER_BYTES, Header, PartSource, RawEntry, Result, crc::Crc};
 
 const LEAST_READ_BYTES: usize = 4 << 10;
-const MOST_READ_BYTES: usize = 256 << 10;
+const MOST_READ_BYTES: usize = 512 << 10;
+
+/// The kernel copies faster when source and target both begin on one. It aligns payloads too.
+#[derive(Clone, FromBytes, IntoBytes, Immutable)]
+#[repr(align(64), C)]
+struct CacheLine([u8; 64]);
 
 #[derive(Clone)]
 pub(crate) struct Window {
@@ -19,8 +24,7 @@ pub(crate) struct Window {
     limit: u64,
     /// The position in the file of the first byte in view.
     start: u64,
-    /// Words, so that payloads are aligned to 8.
-    buffer: Vec<u64>,
+    buffer: Vec<CacheLine>,
     buffered_bytes: usize,
     /// The bytes that searches have summed in vain.
     wasted_bytes: u64,
@@ -73,7 +77,9 @@ impl Window {
         let follows = position.wrapping_sub(self.start) <= 2 * self.buffered_bytes as u64;
         let ahead = if follows { 2 * self.buffered_bytes } else { 0 };
         let size = wanted.max(ahead.clamp(LEAST_READ_BYTES, MOST_READ_BYTES)).min(left);
-        self.buffer.resize(size.div_ceil(8), 0);
+        let lead = position as usize % size_of::<CacheLine>();
+        let (position, size) = (position - lead as u64, size + lead);
+        self.buffer.resize(size.div_ceil(size_of::<CacheLine>()), CacheLine::new_zeroed());
         self.buffered_bytes = 0;
         let buffer = &mut self.buffer.as_mut_bytes()[..size];
         self.buffered_bytes = self.file.read_at(buffer, position)?;
