@@ -47,23 +47,26 @@ fn read_state(log: &Log, at: At, filter: &Filter) -> Result<()> {
     Ok(())
 }
 
-pub fn read(dir: &Path) {
-    let Ok(log) = Log::open(dir) else { return };
-    let from = log.summary(|_, _| ()).ok().and_then(|summary| summary.cursors.first()?.position);
-    let one_key = Filter { types: vec![], key: Some(b"key 3".into()) };
-    for query in [
-        Query::default(),
-        Query { from, ..Query::default() },
-        Query { since: Some(Time(45)), tail: Some(18), ..Query::default() },
-    ] {
-        let _ = log.read(&query).and_then(|mut reader| reader.feed(&mut Rising::default()));
-    }
-    let _ = read_state(&log, At::End, &Filter::default());
-    let _ = read_state(&log, At::Time(Time(50)), &one_key);
-    let _ = log.recover(&mut Lenient);
-    let _ = log.declarations();
-    let _ = log.verify(|_, _| ());
+fn read(log: &Log, query: &Query) -> Result<()> {
+    log.read(query)?.feed(&mut Rising::default())
 }
+
+/// The ways to read a log.
+pub const READS: [fn(&Log) -> Result<()>; 8] = [
+    |log| read(log, &Query::default()),
+    |log| {
+        let from = log.summary(|_, _| ())?.cursors.first().and_then(|cursor| cursor.position);
+        read(log, &Query { from, ..Query::default() })
+    },
+    |log| read(log, &Query { since: Some(Time(45)), tail: Some(18), ..Query::default() }),
+    |log| read_state(log, At::End, &Filter::default()),
+    |log| {
+        read_state(log, At::Time(Time(50)), &Filter { types: vec![], key: Some(b"key 3".into()) })
+    },
+    |log| log.recover(&mut Lenient),
+    |log| log.declarations().map(drop),
+    |log| log.verify(|_, _| ()).map(drop),
+];
 
 /// Recovers the log, takes a snapshot over what it holds, and folds it into the base.
 pub fn write(dir: &Path) {

@@ -1,53 +1,66 @@
 //! What the fuzz targets share.
 //!
-//! A target takes its input for one file of the log in `tests/logs/v1`, [`seal`]s it so that the
-//! checksums hold and the parsers behind them are reached, and calls [`exercise()`]. The files of
-//! that log are therefore the seeds. Such a log may lie, so no answer counts as wrong: a finding is
-//! a panic, a hang, a large allocation, or a reader that goes backwards.
+//! A target takes its input for one file of a [`Sample`], [`seal`]s it so that the checksums hold
+//! and the parsers behind them are reached, and calls [`exercise()`]. Such a log may lie, so no
+//! answer counts as wrong: a finding is a panic, a hang, a large allocation, or a reader that goes
+//! backwards.
 
 mod exercise;
+mod memory;
 pub mod mutate;
+mod sample;
 pub mod seal;
 
-use std::path::Path;
-use std::{collections::BTreeMap, fs, sync::LazyLock};
+use std::fs;
 
-use race_logfile::{Directory, Survey, part_name};
+pub use memory::BOOT_ID;
+use race_logfile::crc::Crc;
+use racelog::Log;
+pub use sample::{CURSOR_FILE, SAMPLES, Sample};
 
-/// The log that every run starts from.
-pub struct Kept {
-    /// Its survey.
-    pub log: Survey,
-    /// The name of its last part.
-    pub last_part: String,
-    /// The contents of its files.
-    pub files: BTreeMap<String, Vec<u8>>,
+/// A writer needs threads and real files, and so costs as much as hundreds of readers.
+const INPUTS_PER_WRITER: u32 = 509;
+
+/// Puts each sample's file of that name into the corpus of `target`.
+pub fn seed(target: &str, name: impl Fn(&Sample) -> String) {
+    for (format, sample) in (1..).zip(&*SAMPLES) {
+        let path = sample::in_crate(&format!("corpus/{target}/format-{format}"));
+        fs::write(path, &sample.files[&*name(sample)]).unwrap();
+    }
 }
 
-/// The file of the kept log's cursor.
-pub const CURSOR_FILE: &str = "cursors/billing";
-
-/// See [`Kept`].
-pub static KEPT: LazyLock<Kept> = LazyLock::new(|| {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/logs/v1");
-    let log = Survey::open(Directory::on_disk(&path).unwrap()).unwrap();
-    let names = log.dir().names().unwrap().into_iter().filter(|name| name.starts_with("race"));
-    let read = |name: String| (name.clone(), fs::read(path.join(name)).unwrap());
-    let files = names.chain([CURSOR_FILE.into()]).map(read).collect();
-    Kept { last_part: part_name(log.end().part), log, files }
-});
-
-/// Reads, in every way, a copy of the kept log in which the file `name` holds `bytes`.
-pub fn exercise(name: &str, bytes: &[u8]) {
-    let dir = tempfile::tempdir().unwrap();
-    fs::create_dir(dir.path().join("cursors")).unwrap();
-    for (other, kept) in &KEPT.files {
-        fs::write(dir.path().join(other), if other == name { bytes } else { kept }).unwrap();
-    }
-    exercise::read(dir.path());
-    // A writer costs as much as several readers, so only some inputs get one.
-    if race_logfile::crc::Crc::of(bytes).value().is_multiple_of(8) {
+/// Uses a copy of `sample` in which the file `name` holds `bytes`. The bytes choose how.
+pub fn exercise(sample: &Sample, name: &str, bytes: &[u8]) {
+    let (mut files, choice) = (sample.files.clone(), Crc::of(bytes).value());
+    files.insert(name.into(), bytes.into());
+    if choice.is_multiple_of(INPUTS_PER_WRITER) {
+        let dir = tempfile::tempdir().unwrap();
+        sample::save(&files, dir.path());
         exercise::write(dir.path());
-        exercise::read(dir.path());
+        let _ = Log::open(&dir).map(|log| exercise::READS.map(|read| read(&log)));
+    } else if let Ok(log) = Log::open_on(memory::Memory::of(files), ".") {
+        let _ = exercise::READS[choice as usize % exercise::READS.len()](&log);
     }
+}
+
+/// Defines a target whose input is the file `$name` of a sample, once `$seal` has been at it.
+#[macro_export]
+macro_rules! file_target {
+    ($name:expr, $seal:expr) => {
+        libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
+            match $crate::mutate::fields(&mut data[..size.min(most)], seed) {
+                true => size.min(most),
+                false => libfuzzer_sys::fuzzer_mutate(data, size, most),
+            }
+        });
+
+        const NAME: fn(&$crate::Sample) -> String = $name;
+
+        libfuzzer_sys::fuzz_target!(init: $crate::seed(env!("CARGO_BIN_NAME"), NAME), |input: &[u8]| {
+            let (sample, mut file) = (&$crate::SAMPLES[$crate::Sample::index_for(input)], input.to_vec());
+            let seal: fn(&$crate::Sample, &mut Vec<u8>) = $seal;
+            seal(sample, &mut file);
+            $crate::exercise(sample, &NAME(sample), &file);
+        });
+    };
 }

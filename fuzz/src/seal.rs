@@ -1,14 +1,14 @@
 //! Gives bytes the checksums that `docs/format.md` asks for.
 
-use race_logfile::file_header::FRAME_BYTES;
+use race_logfile::file_header::{FRAME_BYTES, checksum};
 use race_logfile::{Binding, HEADER_BYTES, Header, Offset, PART_HEADER_BYTES, PartHeader};
 use race_logfile::{Salt, crc::Crc};
 
-use crate::KEPT;
+use crate::Sample;
 
-/// What the kept log's entries are bound with.
-pub fn salt() -> Salt {
-    KEPT.log.id().into()
+/// What a sample's entries are bound with.
+pub fn salt(sample: &Sample) -> Salt {
+    sample.log.id().into()
 }
 
 /// The little-endian word at `at`, or zero beyond the end.
@@ -16,11 +16,17 @@ pub fn word(bytes: &[u8], at: usize) -> u64 {
     bytes.get(at..).and_then(<[u8]>::first_chunk).map_or(0, |word| u64::from_le_bytes(*word))
 }
 
-/// Seals the header of a file, whose body has `body_bytes`.
-pub fn record(file: &mut [u8], body_bytes: usize) {
-    if let Some(body) = file.get(FRAME_BYTES..FRAME_BYTES + body_bytes) {
-        let checksum = Crc::of(body).value();
-        file[12..FRAME_BYTES].copy_from_slice(&checksum.to_le_bytes());
+/// Seals the header of a file, whose body had `first_body_bytes` in version 1.
+pub fn header(file: &mut [u8], first_body_bytes: usize) {
+    let sum = match file.get(8..12) {
+        Some([1, 0, 0, 0]) => {
+            file.get(FRAME_BYTES..FRAME_BYTES + first_body_bytes).map(|body| Crc::of(body).value())
+        }
+        Some(&[_, words, ..]) => file.get(..64 + 8 * usize::from(words)).map(checksum),
+        _ => None,
+    };
+    if let Some(sum) = sum {
+        file[12..FRAME_BYTES].copy_from_slice(&sum.to_le_bytes());
     }
 }
 
@@ -35,12 +41,12 @@ pub fn entry(bytes: &mut [u8], binding: Binding) -> Option<usize> {
     Some(size)
 }
 
-/// Seals the kept log's last part.
-pub fn part(file: &mut [u8]) {
-    record(file, size_of::<PartHeader>());
+/// Seals a sample's last part.
+pub fn part(sample: &Sample, file: &mut [u8]) {
+    header(file, size_of::<PartHeader>());
     let mut at = PART_HEADER_BYTES as usize;
     while at < file.len() {
-        let offset = Offset::new(KEPT.log.end().part, at as u32);
-        at += entry(&mut file[at..], salt().at(offset)).unwrap_or(8);
+        let offset = Offset::new(sample.log.end().part, at as u32);
+        at += entry(&mut file[at..], salt(sample).at(offset)).unwrap_or(8);
     }
 }

@@ -1,12 +1,6 @@
 //! A part: its header, entries, gaps and declarations.
 #![no_main]
 
-use race_fuzz::{KEPT, exercise, seal};
+use race_fuzz::{Sample, seal};
 
-race_fuzz::mutate_fields!();
-
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let mut file = input.to_vec();
-    seal::part(&mut file);
-    exercise(&KEPT.last_part, &file);
-});
+race_fuzz::file_target!(Sample::last_part, |sample, file| seal::part(sample, file));

@@ -3,27 +3,30 @@
 
 use std::{ops::Range, sync::LazyLock};
 
-use race_fuzz::{KEPT, exercise, mutate, seal};
+use race_fuzz::{SAMPLES, Sample, exercise, mutate, seal, seed};
 use race_logfile::{HEADER_BYTES, Offset, RawItem};
 use race_snapshot::{Keyed, Whole};
 
-/// Where those payloads are in the kept log's last part.
-static PAYLOADS: LazyLock<Vec<Range<usize>>> = LazyLock::new(|| {
-    let (mut reader, mut payloads) = (KEPT.log.reader(), Vec::new());
-    while let Some(item) = reader.next().unwrap() {
-        if let RawItem::Entry(offset, entry) = item
-            && entry.header.kind.is_of_snapshot()
-            && offset.part == KEPT.log.end().part
-        {
-            let start = offset.byte as usize + HEADER_BYTES;
-            payloads.push(start..start + entry.payload.len());
+/// Where those payloads are in each sample's last part.
+static PAYLOADS: LazyLock<[Vec<Range<usize>>; 2]> = LazyLock::new(|| {
+    SAMPLES.each_ref().map(|sample| {
+        let (mut reader, mut payloads) = (sample.log.reader(), Vec::new());
+        while let Some(item) = reader.next().unwrap() {
+            if let RawItem::Entry(offset, entry) = item
+                && entry.header.kind.is_of_snapshot()
+                && offset.part == sample.log.end().part
+            {
+                let start = offset.byte as usize + HEADER_BYTES;
+                payloads.push(start..start + entry.payload.len());
+            }
         }
-    }
-    payloads
+        payloads
+    })
 });
 
 libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
-    let (range, size) = (&PAYLOADS[seed as usize % PAYLOADS.len()], size.min(most));
+    let (payloads, size) = (&PAYLOADS[Sample::index_for(data)], size.min(most));
+    let range = &payloads[seed as usize % payloads.len()];
     match data[..size].get_mut(range.clone()) {
         Some(payload) => {
             if !mutate::fields(payload, seed) {
@@ -35,14 +38,16 @@ libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u
     }
 });
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+libfuzzer_sys::fuzz_target!(init: seed("snapshot", Sample::last_part), |input: &[u8]| {
     Keyed::decode(input, Offset::MAX);
     Whole::decode(input, Offset::MAX);
 
-    let mut file = KEPT.files[&KEPT.last_part].clone();
-    for range in PAYLOADS.iter().filter(|range| range.end <= input.len()) {
+    let index = Sample::index_for(input);
+    let (sample, name) = (&SAMPLES[index], SAMPLES[index].last_part());
+    let mut file = sample.files[&*name].to_vec();
+    for range in PAYLOADS[index].iter().filter(|range| range.end <= input.len()) {
         file[range.clone()].copy_from_slice(&input[range.clone()]);
     }
-    seal::part(&mut file);
-    exercise(&KEPT.last_part, &file);
+    seal::part(sample, &mut file);
+    exercise(sample, &name, &file);
 });
