@@ -1,4 +1,4 @@
-//! What the index knows of a stretch of the log.
+//! What the index knows of a range of the log.
 
 use race_logfile::{Offset, RawEntry, Salt, TimeSpan, Type, crc::Crc};
 use zerocopy::{FromBytes, Immutable, IntoBytes};

@@ -1,4 +1,4 @@
-//! How much of an index is about this log, and not about a copy that has gone its own way.
+//! How much of an index is about this log, and not about a copy that has forked from it.
 
 use race_logfile::{Offset, RawItem, Result, Survey};
 
@@ -7,8 +7,8 @@ use crate::{Block, tree::Tree};
 /// A block that holds a huge entry is not read for each query just to confirm the timelines.
 const MOST_CHECKED_BYTES: u32 = 4 << 20;
 
-/// The end of the blocks that can be believed. The timelines say where the two logs parted. Format 1
-/// has none, and a status can be lost or come from the copy too, so the entries have the last word.
+/// The end of the blocks that are true of `log`. The timelines say where a copy forked. Format 1 has
+/// none, and a status can be lost or be the copy's, so the last block is checked against its entries.
 pub fn shared_end(tree: &mut Tree, log: &Survey) -> Result<Offset> {
     let timeline = tree.timeline;
     let fork = log.ancestry().shared_with(timeline);
@@ -23,7 +23,7 @@ pub fn shared_end(tree: &mut Tree, log: &Survey) -> Result<Offset> {
     })
 }
 
-/// Whether the log's entries bear the block out. Where there is damage, those that are left must.
+/// Whether the block agrees with the log's entries, or with those that damage has left.
 fn describes(block: &Block, log: &Survey) -> Result<bool> {
     let mut reader = log.reader();
     reader.seek(block.start.max(log.start())..block.end);

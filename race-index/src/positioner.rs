@@ -6,7 +6,7 @@ use race_logfile::{Directory, INDEX_NAME, LogId, Offset, Survey};
 
 use crate::{Block, descent::shared_end, tree::Tree};
 
-/// Reads an index. It cannot fail: what it cannot read, it does not vouch for.
+/// Reads an index. It cannot fail: where the index is unreadable, it has the log read in full.
 pub struct Positioner {
     tree: Option<Tree>,
     /// Where [`next_range`](Self::next_range) goes on, and the least offset that this suits.
@@ -24,7 +24,7 @@ impl Positioner {
         this
     }
 
-    /// Opens the index of the log `id` as it is now, and takes its word.
+    /// Opens the index of the log `id` without checking it against the entries.
     pub fn open(dir: &Directory, id: LogId) -> Self {
         let tree =
             dir.open(INDEX_NAME).ok().flatten().and_then(|file| Tree::open(file, id).ok()?);

@@ -13,7 +13,7 @@ use crate::Block;
 const FANOUT_BITS: u32 = 4;
 const FANOUT: usize = 1 << FANOUT_BITS;
 const RECORD_BYTES: u64 = size_of::<Block>() as u64;
-/// Records are read this many at a time: a family and its parents.
+/// Records are read this many at a time: sixteen blocks and the records that join them.
 const RECORDS_PER_READ: usize = 20;
 /// Reads that follow one another grow to this.
 const MOST_RECORDS_PER_READ: usize = 1 << 10;
@@ -61,7 +61,7 @@ pub struct Tree {
     cache: Vec<Block>,
     cached_from: u64,
     /// For each level, the records that have no parent yet. Only a writer keeps them.
-    orphans: Vec<Vec<Block>>,
+    unjoined: Vec<Vec<Block>>,
 }
 
 impl Tree {
@@ -87,8 +87,8 @@ impl Tree {
     }
 
     fn empty(file: LogFile, id: LogId) -> Self {
-        let (timeline, cache, orphans) = Default::default();
-        Self { file, id, salt: id.into(), timeline, count: 0, cache, cached_from: 0, orphans }
+        let (timeline, cache, unjoined) = Default::default();
+        Self { file, id, salt: id.into(), timeline, count: 0, cache, cached_from: 0, unjoined }
     }
 
     pub fn set_timeline(&mut self, timeline: TimelineId) -> Result<()> {
@@ -121,12 +121,12 @@ impl Tree {
     /// Durably drops all but the first `count` blocks, and gets ready to append. If the records
     /// that new ones build on are damaged, it drops all.
     pub fn keep(&mut self, count: u64) -> Result<()> {
-        (self.count, self.orphans) = (0, vec![]);
+        (self.count, self.unjoined) = (0, vec![]);
         while self.count < count {
             let level = top_level(self.count, count);
             let Some(block) = self.get(level, self.count) else { return self.keep(0) };
-            self.orphans.resize(self.orphans.len().max(level as usize + 1), vec![]);
-            self.orphans[level as usize].push(block);
+            self.unjoined.resize(self.unjoined.len().max(level as usize + 1), vec![]);
+            self.unjoined[level as usize].push(block);
             self.count += width(level);
         }
         self.cache.clear();
@@ -140,23 +140,23 @@ impl Tree {
 
     /// Appends blocks, and the records that they complete. After an error nothing has changed.
     pub fn append(&mut self, blocks: &[Block]) -> Result<()> {
-        let (first_slot, mut orphans) = (records(self.count), self.orphans.clone());
+        let (first_slot, mut unjoined) = (records(self.count), self.unjoined.clone());
         let mut sealed = Vec::with_capacity(blocks.len() + 1);
         for &block in blocks {
             let mut next = Some(block);
             for level in 0.. {
                 let Some(record) = next else { break };
                 sealed.push(record.sealed(self.salt, first_slot + sealed.len() as u64));
-                orphans.resize(orphans.len().max(level + 1), vec![]);
-                let family = &mut orphans[level];
-                family.push(record);
-                next = (family.len() == FANOUT)
-                    .then(|| family.drain(..).reduce(|a, b| a.joined(&b)))
+                unjoined.resize(unjoined.len().max(level + 1), vec![]);
+                let siblings = &mut unjoined[level];
+                siblings.push(record);
+                next = (siblings.len() == FANOUT)
+                    .then(|| siblings.drain(..).reduce(|a, b| a.joined(&b)))
                     .flatten();
             }
         }
         self.file.write_at(sealed.as_bytes(), position(first_slot))?;
-        (self.count, self.orphans) = (self.count + blocks.len() as u64, orphans);
+        (self.count, self.unjoined) = (self.count + blocks.len() as u64, unjoined);
         self.cache.clear();
         Ok(())
     }

@@ -1,5 +1,4 @@
-//! A scan's inner loop: it checks a few KiB of entries at once, ahead of the reader, which then
-//! finds them in the cache.
+//! A scan's inner loop. It checks some KiB of entries ahead of the reader, three at a time.
 
 use crate::crc::{Crc, CrcInstruction};
 use crate::{Offset, RawEntry, Salt, entry::UncheckedEntry};

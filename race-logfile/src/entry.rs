@@ -146,7 +146,7 @@ impl Header {
         self.seal_with(CrcInstruction::detect(), body, binding)
     }
 
-    /// Like [`seal`](Self::seal), for a caller that has asked for the processor's unit already.
+    /// Like [`seal`](Self::seal), for a caller that has detected the instruction already.
     #[inline(always)]
     pub fn seal_with(&self, unit: Option<CrcInstruction>, body: Crc, binding: Binding) -> [u64; 3] {
         let words @ [first, second, plain] = self.unsealed();
@@ -216,8 +216,7 @@ impl<'a> UncheckedEntry<'a> {
         Some(Self { words, body: bytes.get(HEADER_BYTES..header.size_bytes() as usize)? })
     }
 
-    /// Like [`at`](Self::at), for a body of at most [`SHORT_BYTES`]. One bound does the work of
-    /// several, which a scan notices.
+    /// Like [`at`](Self::at), for a body of at most [`SHORT_BYTES`]. It needs fewer bounds checks.
     #[inline(always)]
     pub fn short(bytes: &'a [u8]) -> Option<Self> {
         let bytes: &[u8; HEADER_BYTES + SHORT_BYTES] = bytes.first_chunk()?;
@@ -233,8 +232,8 @@ impl<'a> UncheckedEntry<'a> {
         HEADER_BYTES + self.body.len()
     }
 
-    /// Whether it is an entry, given the sum of its body. It undoes [`Header::seal`]: to seal again
-    /// and compare would leave more to do after the sum, which a scan waits for.
+    /// Whether it is an entry, given the sum of its body. This is [`Header::seal`] in reverse, which
+    /// leaves less work after the sum than sealing again and comparing.
     #[inline(always)]
     pub fn is_valid(&self, unit: Option<CrcInstruction>, body: Crc, binding: Binding) -> bool {
         let [first, second, third] = self.words;

@@ -30,7 +30,7 @@ pub enum GapCause {
     LostChanges = 9,
 }
 
-/// A stretch of the log that is missing, with as much as is known about it.
+/// A range of the log that is missing, with as much as is known about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Gap {
     /// Why it is missing.

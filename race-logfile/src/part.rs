@@ -5,9 +5,8 @@ use std::io::IoSlice;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::file_header::{FRAME_BYTES, FileHeader};
-use crate::{
-    Directory, LogFile, LogId, Offset, PartSource, RawEntry, Result, Salt, Time, part_name,
-};
+use crate::{Directory, LogFile, LogId, Offset, PartSource, RawEntry, Result, Salt};
+use crate::{Time, part_name};
 
 /// The size of a part's header, and so the byte at which its first entry lies.
 pub const PART_HEADER_BYTES: u32 = 64;

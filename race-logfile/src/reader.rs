@@ -2,12 +2,9 @@
 
 use std::ops::Range;
 
-use crate::{
-    Gap, GapCause, Header, Offset, PartHeader, RawEntry, Result, Salt, Survey, Type, base::Base,
-};
-use crate::{
-    MAX_PART_BYTES, PART_HEADER_BYTES, ahead::valid_bytes, survey::PartFile, window::Window,
-};
+use crate::{Gap, GapCause, Header, MAX_PART_BYTES, Offset, PART_HEADER_BYTES, PartHeader};
+use crate::{RawEntry, Result, Salt, Survey, Type, ahead::valid_bytes, base::Base};
+use crate::{survey::PartFile, window::Window};
 
 const CHECK_AHEAD_BYTES: u64 = 16 << 10;
 
@@ -58,8 +55,9 @@ pub struct RawReader {
     /// The entries from `at` up to this byte are in view, valid and within the range.
     checked_until: u32,
     current: (Offset, Header),
+    /// If the last gap is exactly one entry and its header still checks, that header.
     casualty: Option<Header>,
-    /// The gap just met is a part's header, and no more than that.
+    /// The last gap is a part's header, and holds no entry.
     is_only_header: bool,
 }
 
@@ -134,10 +132,10 @@ impl RawReader {
     /// Moves on without lending anything, for loops that pass over entries.
     #[inline(always)]
     pub fn advance(&mut self) -> Result<Step> {
-        if self.advance_if(|_| true) { Ok(Step::Entry) } else { self.advance_past_obstacle() }
+        if self.advance_if(|_| true) { Ok(Step::Entry) } else { self.advance_slowly() }
     }
 
-    /// The quick way on: moves to the next entry if nothing is in the way and it `is_wanted`.
+    /// The fast path: moves to the next entry if it is valid, in the buffer, and `is_wanted`.
     #[inline(always)]
     pub fn advance_if(&mut self, is_wanted: impl FnOnce(&Header) -> bool) -> bool {
         if (self.at.byte < self.checked_until || self.check_ahead())
@@ -218,7 +216,7 @@ impl RawReader {
     }
 
     #[cold]
-    fn advance_past_obstacle(&mut self) -> Result<Step> {
+    fn advance_slowly(&mut self) -> Result<Step> {
         (self.casualty, self.is_only_header) = (None, false);
         while self.at < self.until {
             if self.at < self.log.start() {
@@ -246,13 +244,7 @@ impl RawReader {
         else {
             return Ok(());
         };
-        let end = match self.log.part_after(number) {
-            Some(next) if number != self.log.end().part => {
-                self.log.part_header(next)?.map(|header| header.previous_end)
-            }
-            _ => Some(self.log.end()),
-        };
-        let end_byte = end.filter(|end| end.part == number).map(|end| end.byte);
+        let end_byte = self.log.part_end(number)?.map(|end| end.byte);
         let limit = end_byte.map_or(MAX_PART_BYTES, u64::from).min(MAX_PART_BYTES);
         let window = Window::new(file, limit)?;
         self.part = Some(OpenPart { number, window, end_byte });
@@ -275,7 +267,7 @@ impl RawReader {
         let (from, limit) = (self.at, part.window.limit() as u32);
         let mut resume = Offset::new(from.part, part.end_byte.unwrap_or(limit));
         let header = part.window.header(from.byte.into(), self.salt.at(from))?;
-        // Two headers that check, one where the other says it is, are no accident.
+        // If the header checks and another follows where it says, only this body is damaged.
         if let Some(next) = header.map(|header| from.plus(header.size_bytes()))
             && part.window.header(next.byte.into(), self.salt.at(next))?.is_some()
         {
@@ -316,9 +308,10 @@ impl RawReader {
                 self.is_only_header = PartHeader::unchecked_previous_end(&*file)? == at;
                 (GapCause::Damaged, first_entry)
             }
-            PartFile::Foreign => (GapCause::ForeignPart, self.end_of_lost_part(first_entry)?),
             PartFile::Nothing if next.is_none() => (GapCause::MissingPart, self.log.end()),
-            PartFile::Nothing => (GapCause::MissingPart, self.end_of_lost_part(first_entry)?),
+            PartFile::Nothing | PartFile::Foreign => {
+                (GapCause::MissingPart, self.log.part_end(first_entry.part)?.unwrap_or(first_entry))
+            }
         };
         if cause == GapCause::MissingPart
             && matches!(self.log.find_part(resume.part)?, PartFile::Foreign)
@@ -339,16 +332,6 @@ impl RawReader {
             self.at = Offset::new(resume.part, 0);
         }
         Ok(Some(Step::Gap(self.skip(cause, resume))))
-    }
-
-    /// Where a part that cannot be read ends, as far as the rest of the log tells.
-    fn end_of_lost_part(&self, start: Offset) -> Result<Offset> {
-        let next = self.log.part_after(start.part).filter(|_| start.part < self.log.end().part);
-        let end = match next {
-            Some(next) => self.log.part_header(next)?.map(|header| header.previous_end),
-            None => Some(self.log.end()),
-        };
-        Ok(end.filter(|end| end.part == start.part).unwrap_or(start))
     }
 
     fn skip(&mut self, cause: GapCause, resume: Offset) -> Gap {

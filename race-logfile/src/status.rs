@@ -46,8 +46,8 @@ pub struct Status {
     pub condition: Condition,
     /// The timeline of the writer.
     pub timeline: TimelineId,
-    /// The queue has held a record at every position before this. It is kept up only while a claim
-    /// holds the logger up, and lets recovery tell a stale copy of the queue.
+    /// The queue has held a record at every position before this. It is updated only while an open
+    /// claim blocks the logger, so that recovery can recognise a stale copy of the queue.
     pub queue_seen: u64,
 }
 
@@ -56,33 +56,22 @@ impl FileHeader for Status {
     const FIRST_BODY_BYTES: usize = 48;
 }
 
-/// A text in the status file, stored as length u32, CRC32C u32 and bytes.
+/// A text in the status file, stored as length u32, CRC32C u32 and bytes. Its value is its position
+/// in the file, and also the size of its room.
 #[derive(Clone, Copy, Debug)]
 pub enum Note {
     /// Why retention keeps more than it was asked to.
-    Retention,
+    Retention = 512,
     /// Where the queue is, if not beside the parts.
-    QueuePath,
+    QueuePath = 1024,
     /// The log's latest timelines.
-    Ancestry,
+    Ancestry = 2048,
 }
 
 impl Note {
-    fn position(self) -> u64 {
-        match self {
-            Self::Retention => 512,
-            Self::QueuePath => 1024,
-            Self::Ancestry => 2048,
-        }
-    }
-
     /// The longest text that fits.
     pub fn capacity_bytes(self) -> usize {
-        match self {
-            Self::Retention => 512 - 8,
-            Self::QueuePath => 1024 - 8,
-            Self::Ancestry => 2048 - 8,
-        }
+        self as usize - 8
     }
 }
 
@@ -155,8 +144,8 @@ impl StatusFile {
 
     /// A note's text. One that is damaged is empty.
     pub fn note(&self, note: Note) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; FILE_BYTES - note.position() as usize];
-        self.0.read_at(&mut bytes, note.position())?;
+        let mut bytes = vec![0; note as usize];
+        self.0.read_at(&mut bytes, note as u64)?;
         let text = <[u32; 2]>::read_from_prefix(&bytes).ok().and_then(|([length, sum], rest)| {
             rest.get(..length as usize).filter(|text| Crc::of(text).value() == sum)
         });
@@ -167,6 +156,6 @@ impl StatusFile {
     pub fn set_note(&self, note: Note, text: &[u8]) -> Result<()> {
         let text = &text[..text.len().min(note.capacity_bytes())];
         let frame = [text.len() as u32, Crc::of(text).value()];
-        self.0.write_at(&[frame.as_bytes(), text].concat(), note.position())
+        self.0.write_at(&[frame.as_bytes(), text].concat(), note as u64)
     }
 }

@@ -1,4 +1,4 @@
-//! Many entries at once, for those who follow a log as fast as it is written.
+//! A summary of neighbouring entries, with which the index and the snapshots keep up with the writer.
 
 use std::ops::Range;
 

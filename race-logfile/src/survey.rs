@@ -4,13 +4,9 @@ use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 use crate::base::{Base, BaseHeader};
 use crate::file_header::FileHeader;
-use crate::{
-    Ancestry, PART_HEADER_BYTES, RawReader, Result, Status, StatusFile, Step, TimelineId, part_name,
-};
-use crate::{
-    Condition, DeadQueue, Directory, Error, ErrorKind, LogId, Offset, PartHeader, PartSource,
-    RawItem,
-};
+use crate::{Ancestry, Condition, DeadQueue, Directory, Error, ErrorKind, LogId, Offset};
+use crate::{PART_HEADER_BYTES, PartHeader, PartSource, RawItem, RawReader, Result, Status};
+use crate::{StatusFile, Step, TimelineId, part_name};
 
 /// A log as it was at one moment. Surveying takes no lock and changes nothing.
 #[derive(Clone)]
@@ -30,7 +26,7 @@ pub struct Survey {
 /// What a part's file turns out to be.
 pub(crate) enum PartFile {
     Own(Arc<dyn PartSource>, PartHeader),
-    /// Its header is damaged. Its entries may be sound, and they vouch for themselves.
+    /// Its header is damaged. Its entries have checksums of their own, so they are still read.
     Headless(Arc<dyn PartSource>),
     Foreign,
     Nothing,
@@ -52,8 +48,8 @@ impl Survey {
         writer: Option<u32>,
     ) -> Result<Option<Self>> {
         let status = file.map_or(Ok(None), StatusFile::read)?;
-        // The order matters beside a live writer: the status names no part that a later listing
-        // lacks, and the listing lacks no part that a base read after it does not cover.
+        // Beside a live writer, read the status, then the listing, then the base. A part that the
+        // status names is then in the listing, or has expired into the base.
         let parts: Arc<[u32]> = dir.parts()?.into();
         let elected = elect_id(&dir, &parts, status.map(|status| status.id))?;
         let Some(id) = elected else {
@@ -162,6 +158,15 @@ impl Survey {
         })
     }
 
+    /// Where a part's entries end, if the next part's header or the status says so.
+    pub(crate) fn part_end(&self, number: u32) -> Result<Option<Offset>> {
+        let end = match self.part_after(number).filter(|_| number != self.end.part) {
+            Some(next) => self.part_header(next)?.map(|header| header.previous_end),
+            None => Some(self.end),
+        };
+        Ok(end.filter(|end| end.part == number))
+    }
+
     /// The number of the next part in the directory. After a crash, numbers are skipped.
     pub fn part_after(&self, number: u32) -> Option<u32> {
         self.parts.get(self.parts.partition_point(|&part| part <= number)).copied()
@@ -203,8 +208,8 @@ impl Survey {
         &self.ancestry
     }
 
-    /// Fails if `position`, which was reached in the timeline `seen`, would be among other entries
-    /// here. One in a tail that a crash took back is not: its offsets were never given out again.
+    /// Fails if this log forked from the timeline `seen` before `position`, and so has other entries
+    /// there. A tail that a crash took back is no fork, since its offsets were not used again.
     pub fn check_descent(&self, seen: TimelineId, position: Offset) -> Result<()> {
         let fork = self.ancestry.shared_with(seen);
         if position <= fork.max(self.start()) {
@@ -255,8 +260,8 @@ fn open_part(dir: &Directory, number: u32) -> Result<Option<Arc<dyn PartSource>>
     Ok(dir.open(&part_name(number))?.map(|file| Arc::new(file) as _))
 }
 
-/// Whose directory this is. The status's word holds if any part agrees with it, or if no two agree
-/// on another. Otherwise the parts vote, and the earliest wins a tie.
+/// The log's id, where files disagree. The status's id holds if any part has it, or if no two parts
+/// share another. Otherwise the id of most parts wins, and of the earliest part in a tie.
 fn elect_id(dir: &Directory, parts: &[u32], claimed: Option<LogId>) -> Result<Option<LogId>> {
     let mut votes = BTreeMap::new();
     for &number in parts.iter().rev() {

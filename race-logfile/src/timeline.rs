@@ -62,8 +62,8 @@ impl Ancestry {
         self.0.iter().any(|timeline| timeline.id == id)
     }
 
-    /// Up to where this log is the one that had the timeline `seen`: to the start of the next. One
-    /// that it does not know can only be older than all that it remembers.
+    /// The offset up to which this log shares the history of the timeline `seen`: the start of the
+    /// next one. An unknown timeline is taken to be older than all that the log remembers.
     pub fn shared_with(&self, seen: TimelineId) -> Offset {
         let next = self.0.iter().position(|timeline| timeline.id == seen).map_or(0, |at| at + 1);
         self.0.get(next).map_or(Offset::MAX, |next| next.start)

@@ -26,8 +26,8 @@ enum Due {
     Link(u64),
 }
 
-/// A whole snapshot's cut and offset. The greater is the better to start from.
-type Landmark = Option<(Offset, Offset)>;
+/// A whole snapshot. They order by their cuts, so the greatest is the best to start from.
+type CutAndOffset = Option<(Offset, Offset)>;
 
 /// The snapshot state machine.
 pub struct Collector {
@@ -36,8 +36,8 @@ pub struct Collector {
     jobs: VecDeque<Due>,
     /// How many snapshots have runs that are frozen and not written.
     frozen_snapshots: usize,
-    newest: Landmark,
-    supplied: Landmark,
+    newest: CutAndOffset,
+    supplied: CutAndOffset,
     needs_supplied: bool,
     /// The cut of a supplied snapshot that has been given out and not yet observed.
     released: Option<Offset>,
@@ -168,8 +168,7 @@ impl Collector {
         if let Some((mut whole, ends_part)) = self.trigger.take_ready() {
             let is_newer = |&(cut, _): &(Offset, Offset)| cut > whole.cut;
             whole.newer = self.newest.filter(is_newer).map(|(_, offset)| offset);
-            let supplied =
-                self.supplied.filter(|landmark| is_newer(landmark) || !whole.is_supplied());
+            let supplied = self.supplied.filter(|found| is_newer(found) || !whole.is_supplied());
             whole.supplied = supplied.map(|(_, offset)| offset);
             whole.needs_supplied = self.needs_supplied;
             self.released = whole.is_supplied().then_some(whole.cut);

@@ -50,7 +50,7 @@ impl Keys {
         self.doubt = Some([first.min(from), last.max(to)]);
     }
 
-    /// The stretch of the log in which puts or deletes may have been lost.
+    /// The range of the log in which puts or deletes may have been lost.
     pub fn doubt(&self) -> Option<Gap> {
         self.doubt.map(|[from, to]| Gap::between(GapCause::Damaged, from, to))
     }

@@ -4,8 +4,9 @@
 //! the head of each part, and they outlast retention.
 
 use race_logfile::RawItem;
+use zerocopy::{FromBytes, IntoBytes};
 
-use super::{Scan, declared_type};
+use super::{Scan, declared_type, replay};
 use crate::{Error, ErrorKind, Filter, Log, Offset, Query, Reader, Result, Time, Type};
 
 const LACKS_HISTORY: u32 = 1;
@@ -35,32 +36,28 @@ impl Edges {
             | (HAS_KEY * u32::from(key.is_some()));
         // No type's declaration begins with zeros, so none is mistaken for the other.
         let head = [0, flags, self.ends.len() as u32, types.len() as u32];
-        let mut bytes = head.map(u32::to_le_bytes).concat();
-        bytes.extend(self.since.unwrap_or(Time::MIN).0.to_le_bytes());
-        bytes.extend(self.ends.iter().flat_map(|end| end.0.to_le_bytes()));
-        bytes.extend(types.iter().flat_map(|kind| kind.0.to_le_bytes()));
-        bytes.extend(key.iter().flatten());
-        bytes
+        let (since, key) = (self.since.unwrap_or(Time::MIN), key.as_deref().unwrap_or_default());
+        [head.as_bytes(), since.as_bytes(), self.ends.as_bytes(), types.as_bytes(), key].concat()
     }
 
-    fn decode(mut bytes: &[u8]) -> Option<Self> {
-        fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
-            bytes.split_off(..N)?.try_into().ok()
-        }
-        let word = |bytes: &mut &[u8]| take(bytes).map(u32::from_le_bytes);
-        let time = |bytes: &mut &[u8]| take(bytes).map(i64::from_le_bytes).map(Time);
-        let [_, flags, ends, types] = [(); 4].map(|()| word(&mut bytes));
-        let (flags, since) = (flags?, time(&mut bytes)?);
-        let ends = (0..ends?).map(|_| time(&mut bytes)).collect::<Option<_>>()?;
-        let types = (0..types?).map(|_| word(&mut bytes).map(Type)).collect::<Option<_>>()?;
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        let ([_, flags, ends, types], rest) = <[u32; 4]>::read_from_prefix(bytes).ok()?;
+        let (since, rest) = Time::read_from_prefix(rest).ok()?;
+        let (ends, rest) = read_list(rest, ends)?;
+        let (types, key) = read_list(rest, types)?;
         Some(Self {
             since: (since != Time::MIN).then_some(since),
             ends,
-            filter: Filter { types, key: (flags & HAS_KEY != 0).then(|| bytes.into()) },
+            filter: Filter { types, key: (flags & HAS_KEY != 0).then(|| key.into()) },
             lacks_history: flags & LACKS_HISTORY != 0,
             needs_supplied: flags & NEEDS_SUPPLIED != 0,
         })
     }
+}
+
+fn read_list<T: FromBytes>(bytes: &[u8], count: u32) -> Option<(Vec<T>, &[u8])> {
+    let (list, rest) = bytes.split_at_checked(count as usize * size_of::<T>())?;
+    Some((list.chunks(size_of::<T>()).flat_map(T::read_from_bytes).collect(), rest))
 }
 
 impl Log {
@@ -170,13 +167,8 @@ impl Log {
             }
         }
         let has_state = |filter: Filter| -> Result<bool> {
-            let selection = filter.selection(Time::MAX);
-            Ok(super::replay(self.file.clone(), Offset::MAX, &selection)?
-                .keys
-                .live()
-                .next()
-                .is_some()
-                || has(Query { filter, ..Query::default() })?)
+            let keys = replay(self.file.clone(), Offset::MAX, &filter.selection(Time::MAX))?.keys;
+            Ok(keys.live().next().is_some() || has(Query { filter, ..Query::default() })?)
         };
         let Filter { types, key } = &edges.filter;
         for &kind in filter.types.iter().filter(|kind| !types.is_empty() && !types.contains(kind)) {

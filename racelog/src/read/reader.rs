@@ -13,7 +13,7 @@ use crate::{Semantic, Type};
 pub struct Reader {
     query: Query,
     is_selective: bool,
-    /// Recovery has gone round them, so they are no reason for it to fail.
+    /// For `recover`, which has used an older snapshot in place of a damaged one.
     pub(super) skips_damaged_snapshots: bool,
     scan: Scan,
     catalog: Catalog,

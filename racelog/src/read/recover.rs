@@ -62,8 +62,9 @@ impl Log {
         }
         if self.has_expired_parts() || edges.lacks_history {
             let expired = Gap {
+                from: Some(Offset::ZERO),
                 to: self.start().link(),
-                ..Gap::between(GapCause::Expired, Offset::ZERO, Offset::ZERO)
+                ..Gap::new(GapCause::Expired)
             };
             if let Some(link) = damaged.filter(|_| needs_supplied) {
                 semantic.gap(damage_at(link))?;
@@ -100,8 +101,8 @@ impl Log {
                 // A snapshot that cannot be read may have been the first to have supplied members.
                 if !search.needs_supplied && (search.damaged.is_none() || self.has_expired_parts())
                 {
-                    let newest = newest(reader, link)?.ok().map(|(_, whole)| whole);
-                    search.keyed = newest.filter(|whole| whole.cut >= self.start());
+                    search.keyed =
+                        newest(reader, link)?.ok().filter(|whole| whole.cut >= self.start());
                 }
                 break;
             };

@@ -89,31 +89,24 @@ fn best_snapshot(
     loop {
         let link =
             positioner.snapshot_before(limit).filter(|&link| log.start() <= link && link < limit);
-        let found = link
-            .map_or(Ok(Ok(None)), |link| newest(&mut reader, link).map(|found| found.map(Some)))?;
-        let restored = match found {
-            Ok(found) => {
-                let found = found.filter(|(_, whole)| whole.cut >= log.start());
-                let whole = found.as_ref().map(|(_, whole)| whole);
-                let cut = whole.map_or(log.start(), |whole| whole.cut);
-                restore(&mut reader, base.as_deref_mut(), whole, selection)?
-                    .map(|keys| (keys, link, cut))
+        let found = match link.map(|link| newest(&mut reader, link)).transpose()? {
+            Some(Err(BrokenLink(offset))) => {
+                limit = offset;
+                continue;
             }
-            Err(broken) => Err(broken),
+            found => found.and_then(Result::ok).filter(|whole| whole.cut >= log.start()),
         };
-        match restored {
-            Ok(restored) => return Ok(restored),
+        let cut = found.as_ref().map_or(log.start(), |whole| whole.cut);
+        match restore(&mut reader, base.as_deref_mut(), found.as_ref(), selection)? {
+            Ok(keys) => return Ok((keys, link, cut)),
             Err(BrokenLink(offset)) => limit = offset,
         }
     }
 }
 
 /// The whole snapshot at `link`, or the one with a newer cut that it overtook.
-pub(super) fn newest(
-    reader: &mut RawReader,
-    link: Offset,
-) -> Result<Result<(Offset, Whole), BrokenLink>> {
+pub(super) fn newest(reader: &mut RawReader, link: Offset) -> Result<Result<Whole, BrokenLink>> {
     let Some(whole) = Whole::read(reader, link)? else { return Ok(Err(BrokenLink(link))) };
     let newer = whole.newer.map_or(Ok(None), |newer| Whole::read(reader, newer))?;
-    Ok(Ok(whole.newer.zip(newer).unwrap_or((link, whole))))
+    Ok(Ok(newer.unwrap_or(whole)))
 }
