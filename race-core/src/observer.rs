@@ -49,15 +49,11 @@ pub enum Backlog {
 /// Sees every entry on the logger thread, in order, and may add its own. `()` does nothing.
 #[allow(unused_variables)]
 pub trait Observer: Send + 'static {
-    /// Whether the application's entries may go to [`observe_stretch`](Self::observe_stretch) in
-    /// place of [`observe`](Self::observe), which is much the faster.
-    const TAKES_STRETCHES: bool = false;
-
-    /// Neighbouring entries have got their offsets, and are about to be written.
+    /// Neighbouring entries of the application's have got their offsets, and are about to be written.
     fn observe_stretch(&mut self, stretch: &Stretch<'_>) {}
 
-    /// An entry has got its offset, and is about to be written. The payload of an entry that came
-    /// by reference is left out.
+    /// The same, for an entry that is in no stretch. The payload of an entry that came by
+    /// reference is left out.
     fn observe(&mut self, offset: Offset, entry: RawEntry<'_>) {}
 
     /// A message that was sent through the queue has come up. All before `cut` has been observed.
@@ -108,6 +104,4 @@ pub trait Observer: Send + 'static {
     fn closed(&mut self) {}
 }
 
-impl Observer for () {
-    const TAKES_STRETCHES: bool = true;
-}
+impl Observer for () {}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
-use race_core::{Config, Lease};
+use race_core::{Config, LockedLog};
 use race_logfile::Directory;
 use race_tests::{Call, Contents, Gate, HookedDisk, eventually, options};
 use racelog::{AppendError, ErrorKind, Log, Logger, Ticket};
@@ -113,7 +113,7 @@ fn no_wait_for_a_stalled_disk_is_without_end() {
     let (scratch, gate) = (tempfile::tempdir().unwrap(), Gate::default());
     let dir = Directory::root(gate.on_writes()).open_dir(scratch.path()).unwrap();
     let config = Config { stall_timeout: Duration::from_millis(30), ..Config::default() };
-    let logger = race_core::Logger::start(Lease::acquire(dir).unwrap(), config, ()).unwrap();
+    let logger = race_core::Logger::start(LockedLog::acquire(dir).unwrap(), config, ()).unwrap();
     gate.set_shut(true);
     logger.entry(KIND).copy(b"entry").unwrap();
     let waits = [logger.flush(), logger.sync(), logger.close()];
@@ -127,13 +127,13 @@ fn no_wait_for_a_stalled_disk_is_without_end() {
 #[test]
 fn enough_unsynced_bytes_start_a_sync_before_the_interval_ends() {
     let scratch = tempfile::tempdir().unwrap();
-    let lease = Lease::acquire(Directory::on_disk(scratch.path()).unwrap()).unwrap();
+    let locked = LockedLog::acquire(Directory::on_disk(scratch.path()).unwrap()).unwrap();
     let config = Config {
         sync_interval: Duration::from_secs(3600),
         sync_bytes: 100_000,
         ..Config::default()
     };
-    let logger = race_core::Logger::start(lease, config, ()).unwrap();
+    let logger = race_core::Logger::start(locked, config, ()).unwrap();
     let durable = || logger.counters().durable;
     logger.entry(KIND).copy(&[7; 60_000]).unwrap();
     logger.flush().unwrap();

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use std::{collections::BTreeSet, path::Path};
 
 use race_core::threads::{self, lock};
-use race_core::{Config, Lease};
+use race_core::{Config, LockedLog};
 use race_logfile::Directory;
 use race_snapshot::{Promises, Request};
 
@@ -47,17 +47,17 @@ impl Logger {
         config: &Config,
         make_room: bool,
     ) -> Result<Self> {
-        let lease = Lease::acquire(dir.clone())?;
-        let mut recorder = reopen::catch_up(&lease, options)?;
-        let retention = Retention::new(lease.dir(), options);
-        Retention::prepare(lease.dir(), &lease)?;
-        if let Some((retention, log)) = retention.as_ref().zip(lease.log()).filter(|_| make_room) {
+        let locked = LockedLog::acquire(dir.clone())?;
+        let mut recorder = reopen::catch_up(&locked, options)?;
+        let retention = Retention::new(locked.dir(), options);
+        Retention::prepare(locked.dir(), &locked)?;
+        if let Some((retention, log)) = retention.as_ref().zip(locked.log()).filter(|_| make_room) {
             retention.make_room(log, &recorder.needs())?;
         }
         let retainer = retention.as_ref().map(|_| Arc::new(Retainer::new(config.full_timeout / 2)));
         recorder.retainer = retainer.clone();
-        let (snapshots, share) = (Arc::clone(&recorder.snapshots), lease.share());
-        let core = race_core::Logger::start(lease, config.clone(), recorder)?;
+        let (snapshots, share) = (Arc::clone(&recorder.snapshots), locked.share());
+        let core = race_core::Logger::start(locked, config.clone(), recorder)?;
         if let Some((retainer, retention)) = retainer.as_ref().zip(retention) {
             retainer.start(retention, core.clone(), share)?;
         }

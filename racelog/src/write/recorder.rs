@@ -66,8 +66,6 @@ impl LogObserver {
 }
 
 impl Observer for LogObserver {
-    const TAKES_STRETCHES: bool = true;
-
     fn observe_stretch(&mut self, stretch: &Stretch<'_>) {
         self.uncut_bytes += u64::from(stretch.range.end.byte - stretch.range.start.byte);
         self.index.observe_stretch(stretch);

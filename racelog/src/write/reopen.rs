@@ -1,7 +1,7 @@
 //! Brings the index, the keys and the declarations up to the end of the log as it was left. With a
 //! sound index, that reads the last snapshot and what follows it, however long the log is.
 
-use race_core::Lease;
+use race_core::LockedLog;
 use race_index::IndexWriter;
 use race_logfile::{RawItem, Step, Survey};
 use race_snapshot::{Collector, Selection, Whole};
@@ -10,11 +10,11 @@ use super::recorder::LogObserver;
 use crate::read::{Scan, Wanted, replay};
 use crate::{Offset, Options, Result, Type};
 
-pub fn catch_up(lease: &Lease, options: &Options) -> Result<LogObserver> {
-    let indexed = lease.log().map_or(Ok(Offset::ZERO), IndexWriter::believable_end)?;
+pub fn catch_up(locked: &LockedLog, options: &Options) -> Result<LogObserver> {
+    let indexed = locked.log().map_or(Ok(Offset::ZERO), IndexWriter::believable_end)?;
     let mut recorder = LogObserver {
-        index: IndexWriter::open(lease.dir(), lease.id(), lease.timeline(), indexed)?,
-        collector: Collector::new(lease.id()),
+        index: IndexWriter::open(locked.dir(), locked.id(), locked.timeline(), indexed)?,
+        collector: Collector::new(locked.id()),
         declarations: Default::default(),
         snapshot_every_bytes: options.snapshot_every_bytes,
         uncut_bytes: 0,
@@ -22,7 +22,7 @@ pub fn catch_up(lease: &Lease, options: &Options) -> Result<LogObserver> {
         retainer: None,
         start: Offset::ZERO,
     };
-    if let Some(log) = lease.log() {
+    if let Some(log) = locked.log() {
         extend_index(&mut recorder.index, log)?;
         recorder.collector = resume_collector(log, recorder.index.last_snapshot())?;
         read_declarations(&mut recorder, log)?;

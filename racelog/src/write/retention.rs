@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use race_core::{Appender, Lease};
+use race_core::{Appender, LockedLog};
 use race_logfile::base::{BaseHeader, BaseWriter};
 use race_logfile::{BASE_NAME, INDEX_NAME};
 use race_logfile::{Directory, PartHeader, STATUS_NAME, Survey, part_name};
@@ -46,13 +46,15 @@ impl Retention {
 
     /// Creates the base while there is room, so that parts can expire when there is none. Even with
     /// retention off: turning it on is what people do about a full disk.
-    pub fn prepare(dir: &Directory, lease: &Lease) -> Result<()> {
+    pub fn prepare(dir: &Directory, locked: &LockedLog) -> Result<()> {
         dir.remove(&format!("{BASE_NAME}.new"))?;
         // A new log may find the base of an earlier attempt to begin it.
-        if lease.log().is_some() && dir.size_of(BASE_NAME)? > 0 {
+        if locked.log().is_some() && dir.size_of(BASE_NAME)? > 0 {
             return Ok(());
         }
-        dir.replace(BASE_NAME, |file| BaseWriter::new(file, BaseHeader::empty(lease.id())).finish())
+        dir.replace(BASE_NAME, |file| {
+            BaseWriter::new(file, BaseHeader::empty(locked.id())).finish()
+        })
     }
 
     /// A pass over a log whose writer could not start for lack of room.

@@ -1,0 +1,95 @@
+//! The logger's inner loop: it rebinds neighbouring entries of the application's, and sums them up
+//! for the observer.
+
+use std::slice;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use arrayvec::ArrayVec;
+use race_logfile::{Change, HEADER_BYTES, Header, Offset, Salt, Stretch, TimeSpan};
+
+use super::{Place, Queue};
+use crate::sys::cpu;
+
+/// How far ahead the ring is fetched. Behind a backlog it has left the caches.
+const PREFETCH_BYTES: u64 = 4096;
+/// Enough for the observer to overlap its cache misses, and few enough for the stack.
+const MOST_CHANGES: usize = 512;
+/// In a first word: the bits of a claim, of a length above the queue's, and of RACE's own types.
+const NOT_ORDINARY: u64 = 0x8000_0000_C000_0000;
+
+/// Takes committed entries from `start` on, until it meets anything else or has `enough_bytes`. It
+/// takes no more than `most_bytes`. If there were any, it shows them to `observe` and returns the
+/// places before and after the last.
+///
+/// # Safety
+/// The caller is the consumer, and both counts of bytes end at or below a tail that it has read.
+#[inline(never)]
+pub unsafe fn sweep(
+    queue: &Queue,
+    start: Place,
+    salt: Salt,
+    [enough_bytes, most_bytes]: [u64; 2],
+    observe: impl FnOnce(&Stretch<'_>),
+) -> Option<(Place, Place)> {
+    let (base, queue_salt) = (queue.ring.memory().address(start.position), queue.salt);
+    let mut changes = ArrayVec::<Change<'_>, MOST_CHANGES>::new();
+    let (mut times, mut keyed_times) = (TimeSpan::EMPTY, TimeSpan::EMPTY);
+    let (mut taken, mut last_size, mut entries, mut fetched) = (0, 0, 0, 0);
+    while taken < enough_bytes && !changes.is_full() {
+        let record = base.wrapping_add(taken as usize);
+        // SAFETY: the record lies below the tail, so within a ring's worth of `base`, and is aligned.
+        let first = unsafe { AtomicU64::from_ptr(record.cast()) }.load(Acquire);
+        let size = (u64::from(first as u32) + 7) & !7;
+        if first & NOT_ORDINARY != 0 || size < HEADER_BYTES as u64 || size > most_bytes - taken {
+            break;
+        }
+        // SAFETY: as in `Ring::peek`, that load found the record committed, and it ends by the tail.
+        let [second, third] = unsafe { &*record.add(8).cast::<[AtomicU64; 2]>() };
+        let words = [first, second.load(Relaxed), third.load(Relaxed)];
+        let (header, offset) = (Header::from_words(words), start.offset.to_bits() + taken);
+        if Header::is_keyless(words) {
+            times.cover(TimeSpan::at(header.time));
+        } else {
+            if !header.is_plausible() {
+                break;
+            }
+            let key_start = HEADER_BYTES + header.payload_bytes();
+            // SAFETY: a plausible header puts the key within the record, which only we would clear.
+            let key = unsafe {
+                slice::from_raw_parts(record.add(key_start), header.length as usize - key_start)
+            };
+            let offset = Offset::from_bits(offset);
+            changes.push(Change { kind: header.kind, key, offset, is_delete: header.is_delete() });
+            keyed_times.cover(TimeSpan::at(header.time));
+        }
+        third.store(
+            queue_salt.bind(start.position.0 + taken).rebind(words[2], salt.bind(offset)),
+            Relaxed,
+        );
+        (taken, last_size, entries) = (taken + size, size, entries + 1);
+
+        // The kernel copies whole lines much faster from this core's cache, and we clear them faster.
+        // Stopping at the tail takes no line from a producer.
+        while fetched < most_bytes.min(taken + PREFETCH_BYTES) {
+            cpu::prefetch(base.wrapping_add(fetched as usize));
+            fetched += 64;
+        }
+    }
+    times.cover(keyed_times);
+    let after = |bytes: u64, entries: u64| Place {
+        position: start.position + bytes,
+        offset: start.offset.plus(bytes as u32),
+        entries: start.entries + entries,
+    };
+    let end = after(taken, entries);
+    (entries > 0).then(|| {
+        observe(&Stretch {
+            range: start.offset..end.offset,
+            times,
+            keyed_times,
+            changes: &changes,
+        });
+        (after(taken - last_size, entries - 1), end)
+    })
+}

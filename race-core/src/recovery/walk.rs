@@ -1,0 +1,200 @@
+//! Walks the ring of a dead writer. Each record is checked, and none is trusted.
+//!
+//! | Found | Pages are current | Unproven | After a restart |
+//! |---|---|---|---|
+//! | an entry | take it | take it | take it |
+//! | a Dumpable | a gap | a gap | a gap |
+//! | a claim | step over | a possible hole | a possible hole |
+//! | vacant room | step over | a possible hole | stop |
+//! | zeros, or room that is known not to have been vacant | a hole | a hole | stop |
+//! | anything else | damage | a hole | stop |
+//!
+//! A hole that an entry follows is damage, and one that none follows is a lost tail. A claim is no
+//! hole for the entries that the logger saw overtake it. Only current pages without a hole vouch
+//! that nothing else was accepted.
+
+use std::ops::Range;
+
+use race_logfile::{Gap, GapCause, Header, Offset, RawEntry, Salt, TimeSpan};
+use zerocopy::IntoBytes;
+
+use super::salvage::{Find, Salvage};
+use crate::queue::parcel::{self, DUMPABLE, PARCEL};
+use crate::queue::{Bookmark, FirstWord, Pages, Position};
+
+/// What is known about the ring.
+pub struct Walk {
+    pub queue: Salt,
+    pub log: Salt,
+    /// Where the writer's parts end.
+    pub end: Offset,
+    pub pages: Pages,
+    /// The word of free room.
+    pub vacant: u64,
+    /// There has been a record at every position before this.
+    pub seen: Position,
+    pub bookmark: Bookmark,
+}
+
+impl Walk {
+    /// An entry is bound to its position or, once the logger has reached it, to its offset.
+    fn parse<'a>(
+        &self,
+        bytes: &'a [u8],
+        position: Position,
+        offset: Offset,
+        needs_offset: bool,
+    ) -> Option<RawEntry<'a>> {
+        let parse =
+            |binding| Header::parse(bytes, binding).and_then(|_| RawEntry::parse(bytes, binding));
+        parse(self.queue.bind(position.0))
+            .filter(|entry| !needs_offset || parcel::is_parcel(&entry.header))
+            .or_else(|| parse(self.log.at(offset)))
+    }
+}
+
+impl Salvage {
+    /// `offset` is the one that the logger gave, or would have given, the first record. Returns
+    /// false if the queue ends in a hole.
+    pub(super) fn walk(&mut self, walk: &Walk, mut offset: Offset) -> bool {
+        let ring = std::mem::take(&mut self.ring);
+        let (mut position, limit) = (self.start, self.start + 8 * ring.len() as u64);
+        let mut flaws = Flaws::default();
+        // Past a hole in the batch, `offset` is a guess, which only an entry bound to it confirms.
+        let mut is_guessing = false;
+        while position < limit {
+            let is_in_batch = position < walk.bookmark.until_position;
+            let is_written = is_in_batch && offset < walk.end;
+            let rest = &ring[(position - self.start) as usize / 8..];
+            let needs_offset = is_guessing && is_in_batch;
+            let (size, entry) = match FirstWord::read(rest[0], position, walk.vacant) {
+                FirstWord::Abandoned(size) => (size, None),
+                FirstWord::Claimed(size) if !is_in_batch => {
+                    let is_watched = position == walk.bookmark.until_position;
+                    let overtaking = if is_watched { walk.bookmark.overtaking } else { position };
+                    if walk.pages != Pages::Current {
+                        flaws.suspect(overtaking);
+                    }
+                    (size, None)
+                }
+                FirstWord::Committed(_)
+                    if let Some(entry) =
+                        walk.parse(rest.as_bytes(), position, offset, needs_offset) =>
+                {
+                    (entry.header.size_bytes().into(), Some(entry))
+                }
+                _ if walk.pages == Pages::AfterRestart => break,
+                _ => {
+                    is_guessing = true;
+                    // A flaw among written entries loses nothing.
+                    if !is_written {
+                        flaws.note(walk, rest[0], position);
+                    }
+                    (position, offset) = (position + 8, offset.plus(8));
+                    continue;
+                }
+            };
+            if let Some(entry) = entry {
+                // A loan's append returns once it is written, which this one's may have been.
+                let may_be_lost = !is_written && is_loan(entry);
+                if may_be_lost && walk.pages == Pages::AfterRestart {
+                    break;
+                }
+                if let Some(hole) = flaws.take_before(position) {
+                    self.add_damage(hole);
+                }
+                if may_be_lost && walk.pages == Pages::Unproven {
+                    flaws.suspect(position);
+                }
+                offset = offset.plus(self.take(entry, position, is_written));
+            }
+            position = position + size;
+        }
+        self.ring = ring;
+        match flaws.hole {
+            Some(hole) if flaws.has_junk && walk.pages == Pages::Current => self.add_damage(hole),
+            Some(_) => return false,
+            None => {}
+        }
+        true
+    }
+
+    /// Notes a record unless it is written, and returns the bytes that it takes in a part.
+    fn take(&mut self, entry: RawEntry<'_>, position: Position, is_written: bool) -> u32 {
+        if !parcel::is_parcel(&entry.header) {
+            self.finds.extend((!is_written).then_some((position, Find::Entry)));
+            if let Some(index) = self.lost_change.take_if(|_| !entry.header.kind.is_own()) {
+                self.gaps[index].cause = GapCause::LostChanges;
+            }
+            return entry.header.size_bytes();
+        }
+        let Some(header) = parcel::entry_of(entry.payload) else { return 0 };
+        if entry.header.kind == DUMPABLE && !is_written {
+            let mut lost = Gap { entries: Some(1), ..Gap::new(GapCause::Crash) };
+            let mut times = TimeSpan::at(header.time);
+            let mut position = position;
+            // A run of Dumpables is one gap.
+            if let Some(&(first, Find::Gap(index))) = self.finds.last()
+                && let Gap { cause: GapCause::Crash, entries: Some(count), .. } = self.gaps[index]
+            {
+                times.cover(self.gaps[index].span());
+                (lost.entries, position) = (Some(count + 1), first);
+                self.finds.pop();
+                self.gaps.pop();
+            }
+            if header.changes_state() {
+                self.lost_change = Some(self.gaps.len());
+            }
+            self.add_gap(position, Gap { times: times.ends(), ..lost });
+        }
+        header.size_bytes()
+    }
+
+    fn add_damage(&mut self, hole: Range<Position>) {
+        self.unreadable_bytes += hole.end - hole.start;
+        self.add_gap(hole.start, Gap::new(GapCause::Damaged));
+    }
+}
+
+fn is_loan(entry: RawEntry<'_>) -> bool {
+    entry.header.kind == PARCEL && parcel::entry_of(entry.payload).is_some()
+}
+
+/// What a walk has passed since the last entry.
+#[derive(Default)]
+struct Flaws {
+    /// Where records have been, and now are none.
+    hole: Option<Range<Position>>,
+    has_junk: bool,
+    /// Entries from this position on may follow one that is missing.
+    suspect_from: Option<Position>,
+}
+
+impl Flaws {
+    /// Takes in a word that begins no record.
+    fn note(&mut self, walk: &Walk, word: u64, position: Position) {
+        let is_in_batch = position < walk.bookmark.until_position;
+        if word == walk.vacant && !is_in_batch && position >= walk.seen {
+            // Its producer may have died before it could announce its claim.
+            if walk.pages == Pages::Unproven {
+                self.suspect(position);
+            }
+            return;
+        }
+        self.hole.get_or_insert(position..position).end = position + 8;
+        self.has_junk |= is_in_batch || word != walk.vacant && word != 0;
+    }
+
+    fn suspect(&mut self, from: Position) {
+        self.suspect_from = Some(self.suspect_from.map_or(from, |earlier| earlier.min(from)));
+    }
+
+    /// The hole, or the possible one, that the entry at `position` is the first to follow.
+    fn take_before(&mut self, position: Position) -> Option<Range<Position>> {
+        let is_suspect = self.suspect_from.take_if(|from| *from <= position).is_some();
+        self.has_junk = false;
+        self.hole
+            .take()
+            .or(is_suspect.then_some(Position(position.0.saturating_sub(1))).map(|at| at..at))
+    }
+}

@@ -1,0 +1,150 @@
+//! The sync thread: it makes parts durable, reserves part numbers ahead of the logger thread,
+//! watches over the files, and at the end marks the log clean.
+
+use std::sync::Arc;
+
+use race_logfile::{Condition, Directory, Result};
+
+use super::progress::{Pass, Task};
+use super::tampering::{Inspector, lost_part};
+use super::{LiveStatus, Progress};
+use crate::queue::{Queue, QueuePath, STOPPED};
+use crate::sys::{threads, timeout::SLICE};
+
+pub struct Syncer {
+    dir: Directory,
+    progress: Arc<Progress>,
+    status: Arc<LiveStatus>,
+    queue: Arc<Queue>,
+    queue_path: QueuePath,
+    /// A sync has failed. The kernel has dropped the pages, so a second attempt would prove nothing.
+    has_failed: bool,
+    inspector: Inspector,
+}
+
+impl Syncer {
+    pub fn new(
+        dir: Directory,
+        progress: Arc<Progress>,
+        status: Arc<LiveStatus>,
+        queue: Arc<Queue>,
+        queue_path: QueuePath,
+    ) -> Self {
+        Self {
+            dir,
+            progress,
+            status,
+            queue,
+            queue_path,
+            has_failed: false,
+            inspector: Inspector::new(),
+        }
+    }
+
+    /// The log stays locked until the logger thread has ended too.
+    pub fn run(mut self, log_lock: impl Send) {
+        let outcome = threads::catch("sync", || self.sync_until_closed());
+        if let Err(error) = &outcome {
+            self.progress.give_up_syncing(error);
+        }
+        drop(log_lock);
+        self.progress.end_syncing(outcome);
+    }
+
+    fn sync_until_closed(&mut self) -> Result<()> {
+        let written = loop {
+            self.reserve();
+            if self.inspector.time_left().is_zero() {
+                let _ = self.inspect();
+            }
+            match self.progress.next_task(self.inspector.time_left()) {
+                Task::Sync(pass) => {
+                    let outcome = self.sync(&pass);
+                    self.progress.end_pass(pass, outcome);
+                }
+                Task::Wait => {}
+                Task::End(outcome) => break outcome,
+            }
+        };
+        self.inspect()?;
+        written.map_err(|error| error.and(self.fate_of_queue()))?;
+        self.progress.failure().map_or_else(|| self.mark_clean(), Err)
+    }
+
+    /// Stops the logging if the log has been deleted, and gives up a part that has been harmed.
+    fn inspect(&mut self) -> Result<()> {
+        if let Err(removal) = self.inspector.check_log(&self.dir, self.status.file().file()) {
+            self.queue.raise(STOPPED);
+            return Err(self.progress.report_removal(removal));
+        }
+        if let Some((part, end)) = self.progress.current_part()
+            && let Err(harm) = self.inspector.check_part(&self.dir, &part, end)
+        {
+            self.progress.report_harm(end.part, harm);
+            self.queue.wake_consumer();
+        }
+        Ok(())
+    }
+
+    fn fate_of_queue(&self) -> &'static str {
+        match self.queue_path.dir.examine(&self.queue_path.name) {
+            Ok(None) => "the queue's file has been deleted, so what it held is lost",
+            _ => "what was accepted is in the queue's file, and the next open recovers it",
+        }
+    }
+
+    fn sync(&mut self, Pass { parts, from, goal, .. }: &Pass) -> Result<()> {
+        let (mut outcome, mut deleted) = (Ok(()), Ok(()));
+        for (index, part) in parts.iter().enumerate() {
+            if index > 0 {
+                self.reserve();
+            }
+            outcome = outcome.and(part.sync());
+            if part.info().is_ok_and(|info| !info.linked) {
+                deleted = Err(lost_part(part));
+                if index + 1 == parts.len() {
+                    self.progress.report_harm(goal.offset.part, lost_part(part));
+                    self.queue.wake_consumer();
+                }
+            }
+            self.progress.note_file_synced();
+        }
+        if goal.offset.part != from.part {
+            outcome = outcome.and(self.sync_dir());
+        }
+        self.has_failed |= outcome.is_err();
+        // After a deletion the offset still moves on, so that readers see damage and not a torn tail.
+        let published = self.status.update(|status| {
+            status.durable = if self.has_failed { status.durable } else { goal.offset };
+            status.written = status.written.max(status.durable);
+        });
+        outcome.and(deleted).and(published)
+    }
+
+    /// A host that is out of descriptors for a moment has not had a sync fail.
+    fn sync_dir(&self) -> Result<()> {
+        loop {
+            match self.dir.sync() {
+                Err(error) if matches!(error.os_error(), Some(libc::EMFILE | libc::ENFILE)) => {
+                    std::thread::sleep(SLICE)
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// Offsets are revealed as soon as they are written, and a power cut can take back a whole
+    /// part. So a part's number is on the disk before the part exists, and is never used again.
+    fn reserve(&self) {
+        let make_durable = |part| self.status.update_durably(|status| status.reserved_part = part);
+        self.progress.reserve_parts(make_durable);
+    }
+
+    fn mark_clean(&self) -> Result<()> {
+        self.status.update_durably(|status| {
+            status.condition = Condition::CLEAN;
+            status.reserved_part = status.durable.part;
+        })?;
+        self.queue_path.dir.remove(&self.queue_path.name)
+    }
+}
