@@ -51,9 +51,9 @@ impl PageCache {
                 && self.booted.0.abs_diff(other.booted.0) < SAME_BOOT_WITHIN_NS
     }
 
-    /// Whether the machine has stopped and started since `earlier`.
+    /// Whether the machine has stopped and started since `earlier`. Another id alone is no proof.
     pub fn has_restarted_since(&self, earlier: &Self) -> bool {
-        *earlier != Self::default() && !self.is_same_boot(earlier) && self.booted > earlier.noted
+        earlier.noted != Time(0) && !self.is_same_boot(earlier) && self.booted > earlier.noted
     }
 
     /// Whether the two are known to be of different disks.

@@ -178,6 +178,16 @@ fn without_proof_of_the_boot_all_that_checks_is_recovered_with_a_gap() {
 }
 
 #[test]
+fn another_boot_id_alone_as_in_format_1_is_no_proof_of_a_restart() {
+    let (specimen, earlier) = killed_behind_claim();
+    overwrite(&specimen.path(QUEUE), 128, &earlier[128..PAGE_BYTES]);
+    specimen.reboot();
+    assert_eq!(specimen.read().entries, []);
+    edit_header(&specimen.path(QUEUE), |header| header[BOOT_TIMES].fill(0));
+    assert_eq!(without_offsets(&specimen.read().entries), steps(10..40));
+}
+
+#[test]
 fn a_flipped_byte_in_the_queues_header_page_invents_and_repeats_nothing() {
     let (specimen, _) = killed();
     for byte in 0..SECTOR_BYTES as u64 {

@@ -15,7 +15,7 @@ pub const EVENT: Type = Type(1);
 pub const VALVE: Type = Type(2);
 pub const QUEUE: &str = "race.queue";
 const BOOT_ID: Range<usize> = 40..48;
-const BOOT_TIMES: Range<usize> = 72..88;
+pub const BOOT_TIMES: Range<usize> = 72..88;
 /// Each part holds about 25 entries, and ends with a snapshot.
 pub const SMALL_PARTS: &str = "queue-size=16KiB part-soft-limit=1KiB part-hard-limit=4KiB";
 /// The only snapshots are those that are asked for, and the one at the close.
@@ -218,7 +218,7 @@ impl Specimen {
         edit_header(&self.path(QUEUE), |header| {
             header[BOOT_ID].copy_from_slice(&1u64.to_le_bytes());
             // A header that a stale page has zeroed is too short to have them.
-            header.get_mut(BOOT_TIMES).unwrap_or_default().fill(0);
+            header.get_mut(BOOT_TIMES).unwrap_or_default().fill(1);
         });
     }
 

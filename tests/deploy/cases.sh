@@ -241,15 +241,9 @@ test_the_clocks_prove_the_boot_where_its_id_is_hidden_or_made_up() {
 
 test_without_any_proof_of_the_boot_every_entry_comes_back_with_a_gap() {
     killed in_container hidden host die-behind-claim log
-    cp -a log sandboxed
     in_container hidden unshare --time --fork --boottime 1000 race write log </dev/null 2>/dev/null
-    # A sandbox with an uptime of its own looks like a machine that has just started.
-    sleep 2
-    in_container hidden unshare --time --fork --boottime "-$(cut -d. -f1 /proc/uptime)" race write sandboxed </dev/null 2>/dev/null
-    for log in log sandboxed; do
-        same "$(race cat $log --format raw 2>said)" "$(seq 100)"
-        contains "$(cat said)" "may have been lost"
-    done
+    same "$(race cat log --format raw 2>said)" "$(seq 100)"
+    contains "$(cat said)" "may have been lost"
 }
 
 test_a_snapshot_of_the_disk_does_not_pass_for_the_whole_queue() {

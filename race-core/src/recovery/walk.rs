@@ -4,8 +4,7 @@
 //! |---|---|---|---|
 //! | an entry | take it | take it | take it |
 //! | a Dumpable | a gap | a gap | a gap |
-//! | a claim | step over | a possible hole | a possible hole |
-//! | vacant room | step over | a possible hole | stop |
+//! | a claim, or vacant room | step over | a possible hole | stop |
 //! | zeros, or room that is known not to have been vacant | a hole | a hole | stop |
 //! | anything else | damage | a hole | stop |
 //!
@@ -58,7 +57,7 @@ impl Salvage {
     /// false if the queue ends in a hole.
     pub(super) fn walk(&mut self, walk: &Walk, mut offset: Offset) -> bool {
         let ring = std::mem::take(&mut self.ring);
-        let (mut position, limit) = (self.start, self.start + 8 * ring.len() as u64);
+        let (mut position, mut limit) = (self.start, self.start + 8 * ring.len() as u64);
         let mut flaws = Flaws::default();
         // Past a hole in the batch, `offset` is a guess, which only an entry bound to it confirms.
         let mut is_guessing = false;
@@ -72,8 +71,10 @@ impl Salvage {
                 FirstWord::Claimed(size) if !is_in_batch => {
                     let is_watched = position == walk.bookmark.until_position;
                     let overtaking = if is_watched { walk.bookmark.overtaking } else { position };
-                    if walk.pages != Pages::Current {
-                        flaws.suspect(overtaking);
+                    match walk.pages {
+                        Pages::Current => {}
+                        Pages::Unproven => flaws.suspect(overtaking),
+                        Pages::AfterRestart => limit = limit.min(overtaking),
                     }
                     (size, None)
                 }
