@@ -50,7 +50,7 @@ pub enum Backlog {
 #[allow(unused_variables)]
 pub trait Observer: Send + 'static {
     /// Neighbouring entries of the application's have got their offsets, and are about to be written.
-    fn observe_stretch(&mut self, stretch: &Stretch<'_>) {}
+    fn observe_stretch(&mut self, stretch: &Stretch<'_>);
 
     /// The same, for an entry that is in no stretch. The payload of an entry that came by
     /// reference is left out.
@@ -104,4 +104,6 @@ pub trait Observer: Send + 'static {
     fn closed(&mut self) {}
 }
 
-impl Observer for () {}
+impl Observer for () {
+    fn observe_stretch(&mut self, _: &Stretch<'_>) {}
+}

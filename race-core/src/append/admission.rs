@@ -157,7 +157,7 @@ impl Appender {
     /// A commit that comes after the logger has given up may have been missed by the next open.
     #[inline(always)]
     pub(super) fn confirm(&self, ticket: Ticket) -> Appended {
-        if self.queue.is_abandoned() {
+        if self.queue.seems_abandoned() {
             std::hint::cold_path();
             return Err(self.why_ended());
         }

@@ -75,7 +75,7 @@ impl Appender {
         status: Arc<LiveStatus>,
         config: &Config,
     ) -> Self {
-        // The library sets itself up on its first use, which must not be in a signal handler.
+        // The CRC library sets itself up on its first use, which must not be in a signal handler.
         std::hint::black_box(Crc::of(&[0]));
         let has_room = queue.limits.max_record_bytes >= (HEADER_BYTES + SHORT_BYTES) as u64;
         let short_path = CrcInstruction::detect().filter(|_| clock.is_reliable() && has_room);

@@ -7,6 +7,7 @@
 //! | creates a part | `announce_part` | that the log may end in the old part or the new |
 //! | takes records behind its own entries | `announce_records` | which offset the first gets |
 //! | writes | `announce_write` | how far the write goes |
+//! | waits behind a claim | `announce_claim` | which records overtook it |
 //! | lets go of records | `release` | that the batch begins after them; then, that claims may reach that far |
 
 use std::sync::atomic::Ordering::{Relaxed, Release};
@@ -129,6 +130,7 @@ impl Consumer {
 
     /// Takes the parcel that is next in the queue.
     pub fn take_parcel(&mut self) -> Delivery {
+        assert!(matches!(self.queue.inspect(self.end.position, self.tail), Record::Committed(_)));
         let is_next =
             |record: &Range<_>| record.start == self.end.position && record.end <= self.tail;
         let parcel = self.inbox.take().filter(|parcel| is_next(&parcel.record));
@@ -281,7 +283,7 @@ impl Consumer {
         self.queue.wakeup.wait(Some(time));
     }
 
-    /// Sleeps until an append wakes it, unless the queue has a record. Says whether one did.
+    /// Sleeps, and says whether it was an append that woke it. `None` if the queue has a record.
     pub fn try_sleep(&self, timeout: Option<Duration>) -> Option<bool> {
         self.queue.ring.try_sleep(self.end.position).then(|| {
             self.queue.wakeup.wait(timeout);

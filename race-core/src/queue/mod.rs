@@ -154,9 +154,14 @@ impl Queue {
         self.wake_consumer();
     }
 
-    #[inline(always)]
     pub fn is_abandoned(&self) -> bool {
         self.is_abandoned.load(SeqCst)
+    }
+
+    /// The same for an append, which orders nothing by it.
+    #[inline(always)]
+    pub fn seems_abandoned(&self) -> bool {
+        self.is_abandoned.load(Relaxed)
     }
 
     /// Whether this process is a fork of the queue's own.

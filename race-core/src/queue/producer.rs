@@ -35,7 +35,7 @@ impl Producer {
     /// flag is set other than those in `despite`. Otherwise it gives the flags in the way.
     #[inline(always)]
     pub fn claim(&self, size: u64, spare: u64, despite: u64) -> Result<Slot<'_>, u64> {
-        assert!(size >= HEADER_BYTES as u64 && size.is_multiple_of(8));
+        assert!((HEADER_BYTES as u64..1 << 31).contains(&size) && size.is_multiple_of(8));
         let position = loop {
             match self.ring.claim(size, spare, despite) {
                 Ok(position) => break position,
@@ -92,8 +92,9 @@ impl Producer {
             unsafe { next.write(word) };
             (next, sum) = (next.wrapping_add(1), unit.add(sum, word));
         });
-        let [first, second, third] =
-            header().seal_with(Some(unit), sum, self.salt.bind(position.0));
+        let header = header();
+        assert!(u64::from(header.size_bytes()) == size);
+        let [first, second, third] = header.seal_with(Some(unit), sum, self.salt.bind(position.0));
         // SAFETY: the claim is ours and aligned, and others read only its first word until commit.
         unsafe { record.add(1).cast::<[u64; 2]>().write([second, third]) };
         self.ring.commit(position, first);
@@ -172,7 +173,7 @@ impl Slot<'_> {
     /// Pads and sums the body, and publishes it under `header`, whose size is the slot's.
     #[inline(always)]
     pub fn commit(self, header: &Header) {
-        debug_assert_eq!(u64::from(header.size_bytes()), self.size);
+        assert!(u64::from(header.size_bytes()) == self.size);
         let mut this = ManuallyDrop::new(self);
         this.body_mut()[header.length as usize - HEADER_BYTES..]
             .iter_mut()

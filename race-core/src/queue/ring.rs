@@ -154,9 +154,9 @@ impl<M: Memory> Ring<M> {
     pub fn claim(&self, size: u64, spare: u64, despite: u64) -> Result<Position, Refusal> {
         let cursors = self.0.cursors();
         let tail = cursors.tail.load(Relaxed);
-        let position = Position(tail & !despite);
+        let position = Position(tail & !(despite & FLAGS));
         // Acquire: the consumer's clearing comes before our filling.
-        if position.0 + size + spare > cursors.limit.load(Acquire) {
+        if position.0 + size + u64::from(spare as u32) > cursors.limit.load(Acquire) {
             cold_path();
             return Err(Refusal::Blocked(position.0 & FLAGS));
         }
@@ -219,7 +219,7 @@ impl<M: Memory> Ring<M> {
     }
 
     pub fn raise(&self, flag: u64) {
-        self.0.cursors().tail.fetch_or(flag, AcqRel);
+        self.0.cursors().tail.fetch_or(flag & FLAGS, AcqRel);
     }
 
     /// Clears a flag, and says whether it was set.

@@ -103,7 +103,7 @@ impl Syncer {
             if part.info().is_ok_and(|info| !info.linked) {
                 deleted = Err(lost_part(part));
                 if index + 1 == parts.len() {
-                    self.progress.report_harm(goal.offset.part, lost_part(part));
+                    self.progress.give_up_part(goal.offset.part);
                     self.queue.wake_consumer();
                 }
             }

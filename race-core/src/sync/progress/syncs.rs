@@ -97,9 +97,14 @@ impl Progress {
         Some((state.unsynced.last().filter(|_| state.current_part == end.part)?.clone(), end))
     }
 
-    /// Another program has deleted or cut a part.
-    pub fn report_harm(&self, part: u32, harm: Error) {
+    /// Keeps further entries out of a part that another program has deleted or cut.
+    pub fn give_up_part(&self, part: u32) {
         self.harmed_part.store(part, SeqCst);
+    }
+
+    /// Also fails all waits for a sync.
+    pub fn report_harm(&self, part: u32, harm: Error) {
+        self.give_up_part(part);
         self.announce_to_all(|state| _ = state.sync_error.get_or_insert(harm.and(STICKS)));
     }
 
