@@ -78,7 +78,7 @@ pub(crate) fn message(status: race_status) -> &'static CStr {
         RACE_DISCARDED => c"the entry was discarded under load",
         RACE_FULL => c"the queue is full",
         RACE_TIMED_OUT => c"the wait timed out",
-        RACE_STOPPED => c"the queue strategy has stopped logging",
+        RACE_STOPPED => c"the logging has stopped",
         RACE_CLOSED => c"the logger is closed",
         RACE_FORKED => c"the logger belongs to the process that this one was forked from",
         RACE_IN_CALLBACK => c"a callback may not wait for its own logger",

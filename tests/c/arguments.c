@@ -172,6 +172,8 @@ static void the_signal_safe_calls_give_a_status_and_leave_the_last_error_alone(v
     OK(race_close(logger));
 
     SAME_TEXT(race_status_message(-1), "unknown status");
+    /* The strategy is only one of its causes. */
+    SAME_TEXT(race_status_message(RACE_STOPPED), "the logging has stopped");
     for (race_status status = RACE_OK; status <= RACE_INTERNAL; ++status)
         CHECK(strcmp(race_status_message(status), "unknown status") != 0);
 }
