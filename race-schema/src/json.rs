@@ -12,7 +12,7 @@ use crate::{Declaration, Decoded, Encoding, Value};
 /// `None` if the payload does not fit the declaration.
 ///
 /// No number is rounded. One that a [`serde_json::Value`] cannot hold, such as an integer of over 64 bits, becomes a
-/// string of its digits. To have it as a number in JSON text, serialize the [`Decoded`] payload.
+/// string of its digits. Serializing a [`Decoded`] payload gives the same.
 pub fn to_json(declaration: &Declaration, payload: &[u8]) -> Option<serde_json::Value> {
     match declaration.read(payload)? {
         Decoded::Json(text) => {
@@ -78,9 +78,10 @@ impl Serialize for Decoded<'_> {
                 serializer.collect_str(&Base64Display::new(bytes, &BASE64_STANDARD))
             }
             Self::Text(text) => Value::Text(text).serialize(serializer),
-            // Copied, so that numbers keep their digits, and on one line. In valid JSON, these are only spacing.
             Self::Json(text) => serde_json::from_str::<&RawValue>(text)
-                .and_then(|valid| RawValue::from_string(valid.get().replace(['\n', '\r'], "")))
+                .and_then(|valid| {
+                    serde_json::from_str::<serde_json::Value>(&quote_wide_numbers(valid.get()))
+                })
                 .map_err(S::Error::custom)?
                 .serialize(serializer),
             Self::Packet(packet) => {

@@ -146,6 +146,22 @@ fn json_keeps_what_is_not_a_number_and_checks_declarations() {
 
 #[cfg(feature = "json")]
 #[test]
+fn a_json_payload_gives_its_values_to_any_serializer() {
+    /// Flattening goes through a serializer of serde's own, which knows nothing of serde_json.
+    #[derive(serde::Serialize)]
+    struct Flattened<'a> {
+        #[serde(flatten)]
+        payload: Decoded<'a>,
+    }
+    let payload = Decoded::Json(r#"{"a":[1,-2.5,null],"b":18446744073709551616}"#);
+    assert_eq!(
+        serde_json::to_string(&Flattened { payload }).unwrap(),
+        r#"{"a":[1,-2.5,null],"b":"18446744073709551616"}"#
+    );
+}
+
+#[cfg(feature = "json")]
+#[test]
 fn no_number_in_a_json_payload_is_rounded() {
     let declaration = Declaration::new("own", Encoding::Json).unwrap();
     let value = |text: &str| to_json(&declaration, text.as_bytes());
@@ -159,9 +175,9 @@ fn no_number_in_a_json_payload_is_rounded() {
     ] {
         let text = format!(r#"{{"\"{wide}":[{wide},true,{wide}]}}"#);
         let expected = serde_json::json!({ format!("\"{wide}"): [wide, true, wide] });
+        let serialized = serde_json::to_string(&declaration.read(text.as_bytes())).unwrap();
+        assert_eq!(serialized, expected.to_string());
         assert_eq!(value(&text), Some(expected));
-        let lines = text.replace(',', ",\r\n");
-        assert_eq!(serde_json::to_string(&declaration.read(lines.as_bytes())).unwrap(), text);
     }
     for float in ["-0.0", "1.50", "1E+22", "0.10000000000000001", "5e-324", "212.91890726713459"] {
         assert_eq!(value(float).unwrap().as_f64(), float.parse().ok(), "{float}");
