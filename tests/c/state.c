@@ -210,6 +210,30 @@ static void a_key_outlives_its_part_but_a_time_before_the_horizon_is_refused(voi
     race_log_free(log);
 }
 
+static race_status count_entry(void *count, const race_entry *entry) {
+    (void)entry;
+    ++*(int *)count;
+    return RACE_OK;
+}
+
+static void a_log_of_keys_alone_is_recovered_after_its_start_has_expired(void) {
+    static const char *const BRIEF[] = {"part-soft-limit", "16KiB", "retain-age", "1ns", NULL};
+    race_logger *logger = open_with(options_of(BRIEF));
+    OK(race_put(logger, 1, "once", 4, "kept", 4));
+    while (access(LOG "/race_000001.log", F_OK) == 0) {
+        for (int index = 0; index < 100; ++index) OK(race_put(logger, 1, "often", 5, "", 0));
+        OK(race_sync(logger));
+    }
+    OK(race_close(logger));
+
+    race_log *log = open_log();
+    int entries = 0;
+    const race_semantic could_supply = {sizeof could_supply, &entries, count_entry, take_supplied, NULL};
+    OK(race_log_recover(log, &could_supply));
+    CHECK(entries >= 2);
+    race_log_free(log);
+}
+
 int main(void) {
     RUN(a_query_selects_by_time_type_key_offset_and_count);
     RUN(the_state_is_known_at_any_time_and_offset);
@@ -220,5 +244,6 @@ int main(void) {
     RUN(a_callback_ends_a_recovery_with_its_own_status);
     RUN(damage_is_a_gap_and_reading_goes_on);
     RUN(a_key_outlives_its_part_but_a_time_before_the_horizon_is_refused);
+    RUN(a_log_of_keys_alone_is_recovered_after_its_start_has_expired);
     return 0;
 }

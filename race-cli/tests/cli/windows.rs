@@ -178,6 +178,17 @@ fn an_exported_log_recovers_like_its_source_or_says_that_it_cannot() {
 }
 
 #[test]
+fn a_window_with_nothing_left_is_not_taken_for_one_of_keys_alone() {
+    let scratch = Scratch::new();
+    scratch.logger().entry(Type(1)).time(Time(0)).copy(&[7]).unwrap();
+    scratch.run("export log later --since 1970-01-02T00:00Z").ok();
+    assert_eq!(
+        [total(&scratch, "log"), total(&scratch, "later")],
+        [Ok(7), Err(ErrorKind::Expired)]
+    );
+}
+
+#[test]
 fn json_lines_that_lack_supplied_snapshots_are_not_made_into_a_log() {
     let only_a_snapshot = Scratch::new();
     let logger = only_a_snapshot.logger();

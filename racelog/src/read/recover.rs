@@ -5,7 +5,7 @@ use race_logfile::{RawItem, RawReader};
 use race_snapshot::{Role, Whole};
 
 use super::replay::newest;
-use crate::{At, Filter, Gap, GapCause, Log, Offset, Query, Result, Semantic, Type};
+use crate::{At, Filter, Gap, GapCause, Item, Log, Offset, Query, Result, Semantic, Type};
 
 /// What a search back through the whole snapshots found.
 #[derive(Default)]
@@ -68,23 +68,27 @@ impl Log {
             };
             if let Some(link) = damaged.filter(|_| needs_supplied) {
                 semantic.gap(damage_at(link))?;
-            } else if !needs_only_keys && (needs_supplied || self.has_entry_without_key()?) {
-                semantic.lacks_history(expired)?;
-            } else {
+            } else if needs_only_keys {
                 semantic.gap(expired)?;
+            } else if needs_supplied || !self.holds_only_keys()? {
+                semantic.lacks_history(expired)?;
             }
         }
         Ok(None)
     }
 
-    fn has_entry_without_key(&self) -> Result<bool> {
-        let mut reader = self.read(&Query::default())?;
+    /// Whether the log shows an application whose entries all have keys. One that has neither
+    /// entries nor keys left shows nothing.
+    fn holds_only_keys(&self) -> Result<bool> {
+        let (mut reader, mut has_keys) = (self.read(&Query::default())?, false);
         while let Some(item) = reader.next()? {
-            if matches!(item, crate::Item::Entry(entry) if entry.key().is_none()) {
-                return Ok(true);
+            match item {
+                Item::Entry(entry) if entry.key().is_none() => return Ok(false),
+                Item::Entry(_) => has_keys = true,
+                Item::Gap(_) => {}
             }
         }
-        Ok(false)
+        Ok(has_keys || self.state(At::End, &Filter::default())?.next()?.is_some())
     }
 
     /// Goes back from `limit` until it knows the best snapshot to recover from.
