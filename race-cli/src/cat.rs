@@ -72,6 +72,9 @@ impl Cat {
         if cursor.is_none() && query.filter == Filter::default() {
             printer.mark_supplied(&log)?;
         }
+        if cursor.as_ref().and_then(Cursor::position).is_none() {
+            printer.mark_edges(&log, &query, self.window.with_state)?;
+        }
 
         let mut relay = Relay::new(&self.window.which, printer);
         match cursor.as_ref().and_then(Cursor::position) {

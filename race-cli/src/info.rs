@@ -74,8 +74,10 @@ fn write_facts(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
         fact("horizon", format!("{horizon}; earlier states have expired"))?;
     }
     let Edges { since, ends, filter, .. } = &summary.edges;
-    if let Some(since) = since {
-        fact("window", format!("has the state from {since} on"))?;
+    match *since {
+        Some(racelog::Time::MAX) => fact("window", "lacks the state at its start".into())?,
+        Some(since) => fact("window", format!("has the state from {since} on"))?,
+        None => {}
     }
     for end in ends {
         fact("window", format!("ends at {end}"))?;

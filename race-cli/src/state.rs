@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, ValueHint};
-use racelog::{At, Log, Offset};
+use racelog::{At, Edges, Log, Offset, Time};
 
 use crate::print::{Format, Printer};
 use crate::relay::Relay;
@@ -52,7 +52,10 @@ impl StateCommand {
                 "{latest}{earlier}; the state lacks any puts and deletes among them"
             ));
         }
-        let window = log.edges()?.filter;
+        let Edges { since, filter: window, .. } = log.edges()?;
+        if since == Some(Time::MAX) {
+            warn("this log was copied without the state at its start, and lacks the earlier keys");
+        }
         let is_wider = filter.types.is_empty() && !window.types.is_empty()
             || filter.key.is_none() && window.key.is_some();
         if let Some(selection) = describe(&window).filter(|_| is_wider) {

@@ -12,14 +12,15 @@ use serde_json::ser::{Formatter, Serializer};
 use super::escape::{is_harmful, is_plain};
 use super::{Content, write_integer, write_offset, write_time};
 
-pub const LACKS_SUPPLIED: &str = "lacks_supplied";
+/// A member that speaks of the log, and not of the entry whose line bears it.
+pub type Remark = (&'static str, serde_json::Value);
 
 /// Writes one object, without a newline. `announce` is a declaration that the output has not had yet.
 pub fn write_entry(
     out: &mut impl Write,
     entry: Entry<'_>,
     announce: Option<&Declaration>,
-    lacks_supplied: bool,
+    remarks: Vec<Remark>,
 ) -> io::Result<()> {
     match entry.offset() {
         Some(offset) => {
@@ -45,8 +46,8 @@ pub fn write_entry(
     if let Some(declaration) = announce {
         write_member(out, "declaration", declaration)?;
     }
-    if lacks_supplied {
-        write_member(out, LACKS_SUPPLIED, true)?;
+    for (name, value) in remarks {
+        write_member(out, name, value)?;
     }
     out.write_all(b"}")
 }

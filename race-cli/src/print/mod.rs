@@ -10,12 +10,13 @@ use std::collections::HashMap;
 use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anyhow::{Context, Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::ValueEnum;
 use jiff::Timestamp;
 use jiff::fmt::StdIoWrite;
 use jiff::fmt::temporal::DateTimePrinter;
 use racelog::schema::{Declaration, Decoded};
-use racelog::{Entry, Gap, Log, Offset, Time, Type};
+use racelog::{Edges, Entry, Gap, Log, Offset, Query, Time, Type};
 use serde::de::IgnoredAny;
 
 use crate::relay::Sink;
@@ -44,8 +45,8 @@ pub enum Format {
 pub struct Printer {
     out: BufWriter<Outlet>,
     style: Style,
-    /// The next JSON line is to say that supplied snapshots are left out.
-    lacks_supplied: bool,
+    /// For the next JSON line.
+    remarks: Vec<jsonl::Remark>,
 }
 
 enum Style {
@@ -71,20 +72,35 @@ impl Printer {
                 Style::Capture(Box::new(Capture::new(format, log, follow)?))
             }
         };
-        Ok(Self { out: BufWriter::with_capacity(BUFFER_BYTES, out), style, lacks_supplied: false })
+        Ok(Self { out: BufWriter::with_capacity(BUFFER_BYTES, out), style, remarks: Vec::new() })
     }
 
     /// JSON lines can be made into a log, which without the supplied snapshots would recover wrongly. So the first
     /// line says if there are any, and `race write` refuses it.
     pub fn mark_supplied(&mut self, log: &Log) -> Result<()> {
-        self.lacks_supplied = matches!(self.style, Style::Jsonl(_)) && log.has_promised()?;
+        if matches!(self.style, Style::Jsonl(_)) && log.has_promised()? {
+            self.remarks.push(("lacks_supplied", true.into()));
+        }
         Ok(())
     }
 
-    /// Gives the mark a line of its own, if there has been no entry to bear it.
+    /// A log that is made of JSON lines must refuse the states that they do not give. So the first line has their
+    /// edges, unless they are all entries of the chosen types and key.
+    pub fn mark_edges(&mut self, log: &Log, query: &Query, with_state: bool) -> Result<()> {
+        if matches!(self.style, Style::Jsonl(_)) {
+            let edges = log.edges_of_entries(query, with_state)?;
+            if edges.since.is_some() || !edges.ends.is_empty() || log.edges()? != Edges::default() {
+                self.remarks.push(("edges", BASE64_STANDARD.encode(edges.encode()).into()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the marks a line of their own, if there has been no entry to bear them.
     pub fn print_mark(&mut self) -> Result<()> {
-        if std::mem::take(&mut self.lacks_supplied) {
-            writeln!(self.out, r#"{{"{}":true}}"#, jsonl::LACKS_SUPPLIED).context(CANNOT_PRINT)?;
+        if !self.remarks.is_empty() {
+            let line = serde_json::Value::from_iter(self.remarks.drain(..));
+            writeln!(self.out, "{line}").context(CANNOT_PRINT)?;
         }
         Ok(())
     }
@@ -130,7 +146,7 @@ impl Sink for Printer {
                 out,
                 entry,
                 declared.news(entry),
-                std::mem::take(&mut self.lacks_supplied),
+                std::mem::take(&mut self.remarks),
             ),
             Style::Capture(capture) => return capture.entry(out, entry),
         };

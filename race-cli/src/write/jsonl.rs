@@ -32,6 +32,7 @@ struct JsonLine<'a> {
     data: Option<String>,
     data_base64: Option<String>,
     deleted: Option<bool>,
+    edges: Option<String>,
     declaration: Option<Declaration>,
     lacks_supplied: Option<bool>,
 
@@ -48,6 +49,14 @@ struct JsonLine<'a> {
 
 pub fn record(text: &[u8], times: &Times, recorder: &mut Recorder<'_>) -> Result<()> {
     let Some(line) = parse(text)? else { return Ok(()) };
+    if let Some(edges) = &line.edges {
+        let edges = BASE64_STANDARD.decode(edges).ok().and_then(|it| racelog::Edges::decode(&it));
+        recorder.adopt_edges(&edges.context("\"edges\" is not as `race cat` prints it")?)?;
+        let has_entry = line.data.is_some() || line.data_base64.is_some() || line.deleted.is_some();
+        if !has_entry && line.lacks_supplied.is_none() {
+            return Ok(());
+        }
+    }
     if line.lacks_supplied == Some(true) {
         bail!(
             "these lines lack the snapshots that their log's application supplied, so a copy would not recover alike; \

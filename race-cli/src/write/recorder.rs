@@ -8,7 +8,7 @@ use std::{mem, thread};
 
 use anyhow::{Context, Result};
 use racelog::schema::{Declaration, Encoding};
-use racelog::{AppendError, Draft, Error, ErrorKind, Log, Logger, Type};
+use racelog::{AppendError, Draft, Edges, Error, ErrorKind, Log, Logger, Query, Type};
 use serde::de::IgnoredAny;
 
 use crate::report::warn;
@@ -32,6 +32,8 @@ pub struct Recorder<'a> {
     by_input: HashMap<usize, HashMap<Type, Declaration>>,
     input: usize,
     bad_lines: u64,
+    /// The log had neither entries nor edges when it was opened, and has got no edges since.
+    is_new: bool,
 }
 
 /// Which payloads readers show as text, under a declaration.
@@ -93,6 +95,8 @@ impl<'a> Recorder<'a> {
             by_input: HashMap::new(),
             input: 0,
             bad_lines: 0,
+            is_new: log.edges()? == Edges::default()
+                && log.read(&Query::default())?.next()?.is_none(),
         };
         // A run that was killed has not ended its own.
         recorder.end_lines()?;
@@ -104,6 +108,15 @@ impl<'a> Recorder<'a> {
 
     pub fn entry(&self) -> Draft<'a> {
         self.logger.entry(self.kind)
+    }
+
+    /// A log that begins with the entries of a window is a copy of it. Any other has a history of its own.
+    pub fn adopt_edges(&mut self, edges: &Edges) -> Result<()> {
+        if self.is_new && self.logger.counters().accepted == 0 {
+            self.logger.record_edges(edges)?;
+        }
+        self.is_new = false;
+        Ok(())
     }
 
     /// Appends a line so that readers show it as text, whatever its bytes.

@@ -52,6 +52,44 @@ fn a_window_and_its_own_exports_refuse_the_states_beyond_its_edges() {
 }
 
 #[test]
+fn a_copy_through_json_lines_knows_its_edges() {
+    let scratch = hourly();
+    put(&scratch, "log", "10:00", 1, "early");
+    scratch.run(&format!("export log window {WINDOW}")).ok();
+    scratch.run("export log nothing --until 2026-03-01T09:00Z").ok();
+    scratch.feed("write empty", "").ok();
+    let copy = |source: &str, target: &str| {
+        let lines = scratch.run(&format!("cat {source} --format jsonl")).ok();
+        scratch.feed(&format!("write {target} --format jsonl"), lines).ok();
+    };
+    for (source, target) in [
+        ("window", "first"),
+        ("first", "second"),
+        ("window", "empty"),
+        ("window --type 1", "typed"),
+        (&format!("log {WINDOW} --with-state"), "cut"),
+    ] {
+        copy(source, target);
+        assert_answers(&scratch, target, &ANSWERS);
+    }
+    copy("log --until 2026-03-01T12:30Z", "start");
+    assert_answers(&scratch, "start", &[("10:30", Some("10:00")), ("13:30", None)]);
+    copy("nothing", "none");
+    assert_answers(&scratch, "none", &[("08:00", Some("")), ("10:30", None)]);
+
+    // Without the state at the start, keys may be missing at any time.
+    for (source, target) in [(&*format!("log {WINDOW}"), "bare"), ("log --tail 2", "tail")] {
+        copy(source, target);
+        assert_answers(&scratch, target, &[("10:30", None), ("12:30", None), ("13:30", None)]);
+        scratch.run(&format!("state {target}")).says(0, "lacks the earlier keys");
+    }
+
+    // A log that has entries is no copy.
+    copy("window", "log");
+    assert_answers(&scratch, "log", &[("10:30", Some("10:00"))]);
+}
+
+#[test]
 fn a_window_that_was_cut_by_place_knows_when_it_begins() {
     let scratch = hourly();
     let third = scratch.run("cat log --format jsonl").objects()[2]["offset"].take();

@@ -16,7 +16,7 @@ const HAS_KEY: u32 = 4;
 /// The edges of a window of a log. See [`Log::edges_of`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Edges {
-    /// The earliest time whose state is known.
+    /// The earliest time whose state is known. [`Time::MAX`] if the window lacks the state at its start.
     pub since: Option<Time>,
     /// Rising. After each, the state is unknown until the first entry that was written on to the window.
     pub ends: Vec<Time>,
@@ -29,7 +29,8 @@ pub struct Edges {
 }
 
 impl Edges {
-    pub(crate) fn encode(&self) -> Vec<u8> {
+    /// The edges as a log holds them.
+    pub fn encode(&self) -> Vec<u8> {
         let Filter { types, key } = &self.filter;
         let flags = (LACKS_HISTORY * u32::from(self.lacks_history))
             | (NEEDS_SUPPLIED * u32::from(self.needs_supplied))
@@ -40,7 +41,8 @@ impl Edges {
         [head.as_bytes(), since.as_bytes(), self.ends.as_bytes(), types.as_bytes(), key].concat()
     }
 
-    fn decode(bytes: &[u8]) -> Option<Self> {
+    /// The inverse of [`encode`](Self::encode).
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
         let ([_, flags, ends, types], rest) = <[u32; 4]>::read_from_prefix(bytes).ok()?;
         let (since, rest) = Time::read_from_prefix(rest).ok()?;
         let (ends, rest) = read_list(rest, ends)?;
@@ -106,6 +108,22 @@ impl Log {
         edges.needs_supplied =
             (edges.needs_supplied || self.has_promised()?) && edges.lacks_history;
         Ok(edges)
+    }
+
+    /// The edges of a copy that holds the entries of `query`, and the state at their start only if
+    /// it is `with_state`. Unlike [`edges_of`](Self::edges_of), it allows a copy that knows no state.
+    pub fn edges_of_entries(&self, query: &Query, with_state: bool) -> Result<Edges> {
+        let any_type = Query { filter: Filter::default(), ..query.clone() };
+        let own = self.edges()?;
+        let ends_too_early = query.until.is_some() && query.until < own.since.max(self.horizon());
+        let has_start = with_state
+            || !self.has_expired_parts()
+                && self.selects_all_from(&any_type, self.first_offset(query)?, self.start())?;
+        if has_start && !ends_too_early {
+            return self.edges_of(query);
+        }
+        let needs_supplied = own.needs_supplied || self.has_promised()?;
+        Ok(Edges { since: Some(Time::MAX), lacks_history: true, needs_supplied, ..own })
     }
 
     /// Whether `query`, whose reading begins at `first`, leaves out no entry from `cut` on, other
@@ -188,6 +206,9 @@ impl Log {
 
     fn check_since(&self, since: Option<Time>, time: Time) -> Result<()> {
         match since.filter(|&since| time < since) {
+            Some(Time::MAX) => Err(self.beyond_edges(format_args!(
+                "was copied without the state at its start, which `race cat --with-state` prints"
+            ))),
             Some(since) => Err(self.beyond_edges(format_args!("has the state from {since} on"))),
             None => Ok(()),
         }
