@@ -1,24 +1,11 @@
 //! Numbers in the byte order of the machine that wrote a capture.
 
-use std::fmt;
-use std::io::{BufRead, ErrorKind};
+use std::io::{self, BufRead, ErrorKind};
 
 use anyhow::{Result, ensure};
 
 /// The longest packet or pcapng block, as in libpcap.
 const MAX_BLOCK_BYTES: u32 = 16 << 20;
-
-/// The input ended within a header or a packet.
-#[derive(Debug)]
-pub struct CutShort;
-
-impl fmt::Display for CutShort {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("the capture is cut short")
-    }
-}
-
-impl std::error::Error for CutShort {}
 
 pub struct CaptureInput<R> {
     bytes: R,
@@ -77,10 +64,10 @@ impl<R: BufRead> CaptureInput<R> {
         self.array().map(if self.is_big_endian { i64::from_be_bytes } else { i64::from_le_bytes })
     }
 
-    fn fill(&mut self, bytes: &mut [u8]) -> Result<()> {
+    fn fill(&mut self, bytes: &mut [u8]) -> io::Result<()> {
         self.bytes.read_exact(bytes).map_err(|error| match error.kind() {
-            ErrorKind::UnexpectedEof => CutShort.into(),
-            _ => error.into(),
+            ErrorKind::UnexpectedEof => io::Error::new(error.kind(), "the capture is cut short"),
+            _ => error,
         })
     }
 }

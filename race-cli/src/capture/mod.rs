@@ -4,18 +4,16 @@
 //! and bytes depend on.
 
 mod input;
-mod pcap;
-mod pcapng;
+pub mod pcap;
+pub mod pcapng;
 mod pseudo_header;
 
 use std::io::{BufRead, Write};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use racelog::Time;
-use racelog::schema::Packet;
 
 use input::CaptureInput;
-pub use input::CutShort;
 
 /// What an interface's packets begin with, and how much of each was kept.
 #[derive(Clone, Copy, PartialEq)]
@@ -55,7 +53,7 @@ pub struct Captured {
 /// Reads either format, and never waits for more than the packet that it is asked for.
 pub struct CaptureReader<R> {
     input: CaptureInput<R>,
-    layout: Container,
+    container: Container,
 }
 
 enum Container {
@@ -70,28 +68,23 @@ impl<R: BufRead> CaptureReader<R> {
         if input.is_at_end()? {
             return Ok(None);
         }
-        let layout = match input.array()? {
+        let container = match input.array()? {
             pcapng::MAGIC => Container::Pcapng(pcapng::Section::read_first(&mut input)?),
-            magic => match pcap::PcapHeader::read(magic, &mut input)? {
-                Some(header) => Container::Pcap(header),
-                None => bail!(
-                    "it is neither pcap nor pcapng; tcpdump writes pcap with `-w -`, and lines need no --format"
-                ),
-            },
+            magic => Container::Pcap(pcap::PcapHeader::read(magic, &mut input)?),
         };
-        Ok(Some(Self { input, layout }))
+        Ok(Some(Self { input, container }))
     }
 
     /// The link of the first interface, which a capture has even if it has no packets.
     pub fn first_link(&self) -> Option<Link> {
-        match &self.layout {
+        match &self.container {
             Container::Pcap(header) => Some(header.link),
             Container::Pcapng(section) => section.first_link(),
         }
     }
 
     pub fn next_packet(&mut self) -> Result<Option<Captured>> {
-        let mut packet = match &mut self.layout {
+        let mut packet = match &mut self.container {
             Container::Pcap(header) => header.next_packet(&mut self.input)?,
             Container::Pcapng(section) => section.next_packet(&mut self.input)?,
         };
@@ -102,41 +95,7 @@ impl<R: BufRead> CaptureReader<R> {
     }
 }
 
-/// Writes either format, little-endian and with times in nanoseconds.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Writer {
-    Pcap,
-    Pcapng,
-}
-
-impl Writer {
-    /// Describes the next interface, whose number is `interface`. The first one begins the file.
-    pub fn interface(self, out: &mut impl Write, interface: u32, link: Link) -> Result<()> {
-        match (self, interface) {
-            (Self::Pcap, 0) => pcap::write_header(out, link)?,
-            (Self::Pcap, _) => {
-                bail!("it has a second link type, and pcap holds one; use --format pcapng")
-            }
-            (Self::Pcapng, _) => pcapng::write_interface(out, interface, link)?,
-        }
-        Ok(())
-    }
-
-    pub fn packet(
-        self,
-        out: &mut impl Write,
-        interface: u32,
-        time: Time,
-        packet: Packet<'_>,
-    ) -> Result<()> {
-        let Ok(nanos) = time.0.try_into() else { bail!("a capture has no times before 1970") };
-        match self {
-            Self::Pcap => pcap::write_packet(out, nanos, packet),
-            Self::Pcapng => Ok(pcapng::write_packet(out, interface, nanos, packet)?),
-        }
-    }
-}
-
+/// Both formats are written little-endian.
 fn write_words(out: &mut impl Write, words: &[u32]) -> std::io::Result<()> {
     words.iter().try_for_each(|word| out.write_all(&word.to_le_bytes()))
 }

@@ -29,11 +29,10 @@ enum Lengths {
 }
 
 impl PcapHeader {
-    /// `None` if the magic is not pcap's.
-    pub fn read(magic: [u8; 4], input: &mut CaptureInput<impl BufRead>) -> Result<Option<Self>> {
-        let Some(magic) = input.learn_order(magic, &[MICROSECONDS, NANOSECONDS, MODIFIED]) else {
-            return Ok(None);
-        };
+    pub fn read(magic: [u8; 4], input: &mut CaptureInput<impl BufRead>) -> Result<Self> {
+        let magic = input.learn_order(magic, &[MICROSECONDS, NANOSECONDS, MODIFIED]).context(
+            "it is neither pcap nor pcapng; tcpdump writes pcap with `-w -`, and lines need no --format",
+        )?;
         let lengths = match (input.u16()?, input.u16()?) {
             (2, ..3) | (543, 0) => Lengths::OriginalFirst,
             (2, 3) => Lengths::Either,
@@ -47,7 +46,7 @@ impl PcapHeader {
             // That tcpdump made up an Ethernet header after it had cut the packet.
             link.snap_bytes = link.limit_bytes().saturating_add(14).min(i32::MAX as u32);
         }
-        Ok(Some(Self { link, magic, lengths }))
+        Ok(Self { link, magic, lengths })
     }
 
     pub fn next_packet(&self, input: &mut CaptureInput<impl BufRead>) -> Result<Option<Captured>> {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use racelog::Time;
 use racelog::schema::Packet;
 
-use super::{CaptureInput, Captured, CutShort, Link, write_words};
+use super::{CaptureInput, Captured, Link, write_words};
 
 /// The type of a section's header, which reads the same in both byte orders.
 pub const MAGIC: [u8; 4] = SECTION.to_le_bytes();
@@ -76,9 +76,9 @@ impl Section {
         let body = input.bytes(length - framing_bytes)?;
         // libpcap does not check this in a file's first block.
         ensure!(input.u32()? == length || kind == SECTION, "a block's two lengths differ");
-        self.parse(kind, input.nested(&body)).map_err(|error| match error.downcast() {
-            Ok(CutShort) => anyhow!("a block of type {kind} is too short for what it holds"),
-            Err(other) => other,
+        self.parse(kind, input.nested(&body)).map_err(|error| match error.is::<io::Error>() {
+            true => anyhow!("a block of type {kind} is too short for what it holds"),
+            false => error,
         })
     }
 
@@ -168,13 +168,13 @@ pub fn write_interface(out: &mut impl Write, number: u32, link: Link) -> io::Res
 
 pub fn write_packet(
     out: &mut impl Write,
-    interface: u32,
+    number: u32,
     nanos: u64,
     packet: Packet<'_>,
-) -> io::Result<()> {
+) -> Result<()> {
     let Packet { original_bytes, data } = packet;
-    let words = [interface, (nanos >> 32) as u32, nanos as u32, data.len() as u32, original_bytes];
-    write_block(out, PACKET, &words, data)
+    let words = [number, (nanos >> 32) as u32, nanos as u32, data.len() as u32, original_bytes];
+    Ok(write_block(out, PACKET, &words, data)?)
 }
 
 fn write_block(out: &mut impl Write, kind: u32, words: &[u32], data: &[u8]) -> io::Result<()> {

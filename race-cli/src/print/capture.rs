@@ -2,16 +2,16 @@
 
 use std::io::Write;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use racelog::schema::{Declaration, Decoded, Encoding, Packet};
 use racelog::{Entry, Log, Time};
 
 use super::Format;
-use crate::capture::{Link, Writer};
+use crate::capture::{Link, pcap, pcapng};
 use crate::report::{count, warn};
 
 pub struct Capture {
-    writer: Writer,
+    is_pcapng: bool,
     /// The link types in the output so far. A pcap file has one, in its header; in pcapng, each is an interface.
     link_types: Vec<u16>,
     /// The link type of an output without packets.
@@ -40,7 +40,7 @@ impl Capture {
             "the log has no packets; `race write --format pcap` records them"
         );
         Ok(Self {
-            writer: if matches!(format, Format::Pcapng) { Writer::Pcapng } else { Writer::Pcap },
+            is_pcapng: matches!(format, Format::Pcapng),
             link_types: Vec::new(),
             default_link_type: links[0].kind,
             snap_bytes: links.iter().map(|link| link.limit_bytes()).fold(0, u32::max),
@@ -50,18 +50,15 @@ impl Capture {
     }
 
     pub fn entry(&mut self, out: &mut impl Write, entry: Entry<'_>) -> Result<()> {
-        match entry
-            .declaration()
-            .and_then(|declaration| link(declaration).zip(declaration.read(entry.payload())))
+        if let Some(declaration) = entry.declaration()
+            && let Some(link) = link(declaration)
+            && let Some(Decoded::Packet(packet)) = declaration.read(entry.payload())
         {
-            Some((link, Decoded::Packet(packet))) => self
-                .packet(out, link.kind, entry.time(), packet)
-                .with_context(|| format!("cannot print the packet of {}", entry.time())),
-            _ => {
-                self.left_out += 1;
-                Ok(())
-            }
+            let printed = self.packet(out, link.kind, entry.time(), packet);
+            return printed.with_context(|| format!("cannot print the packet of {}", entry.time()));
         }
+        self.left_out += 1;
+        Ok(())
     }
 
     pub fn finish(&mut self, out: &mut impl Write) -> Result<()> {
@@ -69,16 +66,14 @@ impl Capture {
             self.interface(out, self.default_link_type)?;
         }
         if self.left_out > 0 {
-            warn(format_args!(
-                "left out {}",
-                count(self.left_out, "entry that is no packet", "entries that are no packets")
-            ));
+            let entries =
+                count(self.left_out, "entry that is no packet", "entries that are no packets");
+            warn(format_args!("left out {entries}"));
         }
         if self.cut > 0 {
+            let (packets, snap) = (count(self.cut, "packet", "packets"), self.snap_bytes);
             warn(format_args!(
-                "cut {} to the snap length of {} bytes; --format pcap keeps all",
-                count(self.cut, "packet", "packets"),
-                self.snap_bytes
+                "cut {packets} to the snap length of {snap} bytes; --format pcap keeps all"
             ));
         }
         Ok(())
@@ -93,12 +88,16 @@ impl Capture {
     ) -> Result<()> {
         packet.original_bytes = packet.original_bytes.max(packet.data.len() as u32);
         // tcpdump cuts such a packet itself in pcap, but stops at it in pcapng.
-        if self.writer == Writer::Pcapng && packet.data.len() > self.snap_bytes as usize {
+        if self.is_pcapng && packet.data.len() > self.snap_bytes as usize {
             packet.data = &packet.data[..self.snap_bytes as usize];
             self.cut += 1;
         }
         let interface = self.interface(out, link_type)?;
-        self.writer.packet(out, interface, time, packet)
+        let nanos = time.0.try_into().ok().context("a capture has no times before 1970")?;
+        match self.is_pcapng {
+            true => pcapng::write_packet(out, interface, nanos, packet),
+            false => pcap::write_packet(out, nanos, packet),
+        }
     }
 
     /// The number of a link type in the output, which is told of it the first time.
@@ -107,11 +106,14 @@ impl Capture {
             return Ok(known as u32);
         }
         let number = self.link_types.len() as u32;
-        self.writer.interface(
-            out,
-            number,
-            Link { kind: link_type, snap_bytes: self.snap_bytes },
-        )?;
+        let link = Link { kind: link_type, snap_bytes: self.snap_bytes };
+        match (self.is_pcapng, number) {
+            (true, _) => pcapng::write_interface(out, number, link)?,
+            (false, 0) => pcap::write_header(out, link)?,
+            (false, _) => {
+                bail!("it has a second link type, and pcap holds one; use --format pcapng")
+            }
+        }
         self.link_types.push(link_type);
         Ok(number)
     }

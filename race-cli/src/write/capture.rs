@@ -7,7 +7,7 @@ use racelog::schema::{Declaration, Encoding, Packet};
 use super::Input;
 use super::recorder::{Recorder, outlast_stalls};
 use super::source::{Bytes, Source, is_interruption};
-use crate::capture::{CaptureReader, Captured, CutShort, Link};
+use crate::capture::{CaptureReader, Captured, Link};
 use crate::interrupt::Interrupt;
 
 /// The name of the packets' type, unless the user gives one.
@@ -80,13 +80,9 @@ impl Input for Packets<'_> {
     }
 }
 
-/// An interrupt may end the input anywhere, and that is a clean end.
 fn unless_interrupted<T>(read: Result<Option<T>>, interrupt: &Interrupt) -> Result<Option<T>> {
     match read {
-        Err(error) if error.is::<CutShort>() && interrupt.requested() => Ok(None),
-        Err(error) if error.downcast_ref().is_some_and(|io| is_interruption(io, interrupt)) => {
-            Ok(None)
-        }
+        Err(error) if is_interruption(&error, interrupt) => Ok(None),
         read => read,
     }
 }

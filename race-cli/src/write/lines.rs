@@ -52,15 +52,15 @@ impl Input for Lines<'_> {
         self.line.clear();
         self.number += 1;
         let mut bytes = self.source.bytes.by_ref().take(self.max_line_bytes as u64 + 2);
-        match bytes.read_until(b'\n', &mut self.line) {
+        match bytes.read_until(b'\n', &mut self.line).map_err(anyhow::Error::from) {
             Err(error) if is_interruption(&error, self.source.interrupt) => return Ok(false),
             read => read.with_context(|| self.place())?,
         };
+        let most = self.max_line_bytes;
         ensure!(
-            self.line().len() <= self.max_line_bytes,
-            "{}: the line is longer than {} bytes",
-            self.place(),
-            self.max_line_bytes
+            self.line().len() <= most,
+            "{}: the line is longer than {most} bytes",
+            self.place()
         );
         Ok(!self.line.is_empty())
     }

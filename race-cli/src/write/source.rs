@@ -4,6 +4,9 @@ use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use bzip2::bufread::MultiBzDecoder;
+use flate2::bufread::MultiGzDecoder;
+use liblzma::bufread::XzDecoder;
 
 use super::feed::{self, Feed};
 use crate::interrupt::Interrupt;
@@ -17,7 +20,7 @@ const MAX_LAYERS: usize = 8;
 const HEAD_BYTES: usize = 512;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Compression {
+enum FileKind {
     Gzip,
     Zstd,
     Xz,
@@ -29,21 +32,21 @@ enum Compression {
 
 /// How each kind begins; `?` is any byte. niffler would take a line that begins with "BZ" for bzip2, wait for five bytes
 /// of a pipe, and read only the first stream of an xz file.
-const MARKS: &[(&[u8], Compression)] = &[
-    (b"\x1f\x8b\x08", Compression::Gzip),
-    (b"\x28\xb5\x2f\xfd", Compression::Zstd),
+const MARKS: &[(&[u8], FileKind)] = &[
+    (b"\x1f\x8b\x08", FileKind::Gzip),
+    (b"\x28\xb5\x2f\xfd", FileKind::Zstd),
     // pzstd begins with a frame that decoders skip.
-    (b"\x50\x2a\x4d\x18", Compression::Zstd),
-    (b"\xfd7zXZ\0", Compression::Xz),
-    (b"BZh?1AY&SY", Compression::Bzip2),
-    (b"BZh?\x17\x72\x45\x38\x50\x90", Compression::Bzip2),
-    (b"\xa1\xb2??\0\x02", Compression::Capture),
-    (b"??\xb2\xa1\x02\0", Compression::Capture),
-    (b"\n\r\r\n????\x1a\x2b\x3c\x4d", Compression::Capture),
-    (b"\n\r\r\n????\x4d\x3c\x2b\x1a", Compression::Capture),
-    (b"\x04\x22\x4d\x18", Compression::Unsupported("lz4", "lz4 -dc")),
-    (b"\x1f\x9d\x90", Compression::Unsupported("compress", "zcat")),
-    (b"PK\x03\x04", Compression::Unsupported("zip", "unzip -p")),
+    (b"\x50\x2a\x4d\x18", FileKind::Zstd),
+    (b"\xfd7zXZ\0", FileKind::Xz),
+    (b"BZh?1AY&SY", FileKind::Bzip2),
+    (b"BZh?\x17\x72\x45\x38\x50\x90", FileKind::Bzip2),
+    (b"\xa1\xb2??\0\x02", FileKind::Capture),
+    (b"??\xb2\xa1\x02\0", FileKind::Capture),
+    (b"\n\r\r\n????\x1a\x2b\x3c\x4d", FileKind::Capture),
+    (b"\n\r\r\n????\x4d\x3c\x2b\x1a", FileKind::Capture),
+    (b"\x04\x22\x4d\x18", FileKind::Unsupported("lz4", "lz4 -dc")),
+    (b"\x1f\x9d\x90", FileKind::Unsupported("compress", "zcat")),
+    (b"PK\x03\x04", FileKind::Unsupported("zip", "unzip -p")),
 ];
 
 pub type Bytes<'a> = Box<dyn BufRead + 'a>;
@@ -66,18 +69,17 @@ impl<'a> Source<'a> {
         };
         let open = || unpack(buffered(Feed::open(path, interrupt, in_lines)?), in_lines);
         let bytes = match open() {
-            Err(error) if error.downcast_ref().is_some_and(|it| is_interruption(it, interrupt)) => {
-                Box::new(io::empty())
-            }
+            Err(error) if is_interruption(&error, interrupt) => Box::new(io::empty()),
             opened => opened.with_context(|| format!("cannot read {name}"))?,
         };
         Ok(Self { name, is_stream: feed::is_stream(path), interrupt, bytes })
     }
 }
 
-/// An interrupt may end compressed data anywhere, and that is a clean end.
-pub fn is_interruption(error: &io::Error, interrupt: &Interrupt) -> bool {
-    error.kind() == ErrorKind::UnexpectedEof && interrupt.requested()
+/// An interrupt may end a capture or compressed data anywhere, and that is a clean end.
+pub fn is_interruption(error: &anyhow::Error, interrupt: &Interrupt) -> bool {
+    error.downcast_ref().map(io::Error::kind) == Some(ErrorKind::UnexpectedEof)
+        && interrupt.requested()
 }
 
 pub fn buffered<'a>(input: impl Read + 'a) -> Bytes<'a> {
@@ -89,30 +91,25 @@ fn unpack(mut input: Bytes<'_>, in_lines: bool) -> Result<Bytes<'_>> {
         let head = read_head(&mut input)?;
         let kind = kind_of(&head);
         input = Box::new(Cursor::new(head).chain(input));
-        input = match kind {
-            Some(Compression::Gzip) => {
-                Decoder::of("gzip", flate2::bufread::MultiGzDecoder::new(input))
-            }
-            Some(Compression::Zstd) => {
+        let (format, inner): (_, Box<dyn Read>) = match kind {
+            Some(FileKind::Gzip) => ("gzip", Box::new(MultiGzDecoder::new(input))),
+            Some(FileKind::Xz) => ("xz", Box::new(XzDecoder::new_multi_decoder(input))),
+            Some(FileKind::Bzip2) => ("bzip2", Box::new(MultiBzDecoder::new(input))),
+            Some(FileKind::Zstd) => {
                 let mut decoder = zstd::Decoder::with_buffer(input)?;
                 // That of `zstd --long=31`. Only as much of a window is allocated as a file asks for.
                 decoder.window_log_max(31)?;
-                Decoder::of("zstd", decoder)
+                ("zstd", Box::new(decoder))
             }
-            Some(Compression::Xz) => {
-                Decoder::of("xz", liblzma::bufread::XzDecoder::new_multi_decoder(input))
-            }
-            Some(Compression::Bzip2) => {
-                Decoder::of("bzip2", bzip2::bufread::MultiBzDecoder::new(input))
-            }
-            Some(Compression::Capture) if in_lines => {
+            Some(FileKind::Capture) if in_lines => {
                 bail!("it is a packet capture, and not lines; use --format pcap")
             }
-            Some(Compression::Unsupported(format, command)) => {
+            Some(FileKind::Unsupported(format, command)) => {
                 bail!("it is packed with {format}; unpack it first, as with `{command}`")
             }
-            Some(Compression::Capture) | None => return Ok(input),
+            Some(FileKind::Capture) | None => return Ok(input),
         };
+        input = buffered(Decoder { format, inner });
     }
     bail!("it is compressed more than {MAX_LAYERS} times over")
 }
@@ -132,10 +129,10 @@ fn read_head(input: &mut impl Read) -> io::Result<Vec<u8>> {
     }
 }
 
-fn kind_of(head: &[u8]) -> Option<Compression> {
+fn kind_of(head: &[u8]) -> Option<FileKind> {
     let marked = MARKS.iter().find(|(mark, _)| mark.len() <= head.len() && agree(mark, head));
     let is_tar = matches!(head.get(257..265), Some(b"ustar\x0000" | b"ustar  \0"));
-    marked.map(|(_, kind)| *kind).or(is_tar.then_some(Compression::Unsupported("tar", "tar -xOf")))
+    marked.map(|(_, kind)| *kind).or(is_tar.then_some(FileKind::Unsupported("tar", "tar -xOf")))
 }
 
 /// Whether they are the same as far as both go.
@@ -147,12 +144,6 @@ fn agree(mark: &[u8], head: &[u8]) -> bool {
 struct Decoder<R> {
     format: &'static str,
     inner: R,
-}
-
-impl<'a, R: Read + 'a> Decoder<R> {
-    fn of(format: &'static str, inner: R) -> Bytes<'a> {
-        buffered(Self { format, inner })
-    }
 }
 
 impl<R: Read> Read for Decoder<R> {
