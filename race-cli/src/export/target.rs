@@ -32,19 +32,15 @@ impl TargetKind {
             )
         );
         let is_directory = out.is_dir() || out.as_os_str().as_encoded_bytes().ends_with(b"/");
-        match out.extension().map(|ending| ending.to_string_lossy().to_ascii_lowercase()).as_deref()
-        {
-            Some("parquet") if !is_directory => Ok(Self::Parquet),
-            Some(ending)
-                if !is_directory && ending != "race" && ending.starts_with(char::is_alphabetic) =>
-            {
-                bail!(Usage(format!(
-                    "cannot export as .{ending}: name a .parquet file, or a directory for a log, such as {}/; \
+        let ending = out.extension().filter(|_| !is_directory).unwrap_or_default();
+        match ending.to_string_lossy().to_ascii_lowercase().as_str() {
+            "parquet" => Ok(Self::Parquet),
+            ending if ending == "race" || !ending.starts_with(char::is_alphabetic) => Ok(Self::Log),
+            ending => bail!(Usage(format!(
+                "cannot export as .{ending}: name a .parquet file, or a directory for a log, such as {}/; \
                  `race cat --format` prints jsonl and pcap",
-                    out.display()
-                )))
-            }
-            _ => Ok(Self::Log),
+                out.display()
+            ))),
         }
     }
 }
@@ -63,7 +59,7 @@ pub struct Target {
     force: bool,
     source: PathBuf,
     /// Holds the draft, and then what it replaced. It is removed on every path.
-    workshop: TempDir,
+    scratch: TempDir,
 }
 
 impl Target {
@@ -71,43 +67,33 @@ impl Target {
         // Through a link, the export goes where the link points.
         let out = out.canonicalize().or_else(|_| std::path::absolute(out))?;
         let parent = out.parent().context("cannot export to the root directory")?;
-        ensure!(
-            parent.is_dir(),
-            "cannot export to {}: there is no directory {}",
-            out.display(),
-            parent.display()
-        );
-        let workshop = tempfile::Builder::new()
+        let failure = format!("cannot export to {}", out.display());
+        ensure!(parent.is_dir(), "{failure}: there is no directory {}", parent.display());
+        let scratch = tempfile::Builder::new()
             .prefix(".race-export-")
             .permissions(Permissions::from_mode(0o700))
-            .tempdir_in(parent);
-        let workshop = workshop.with_context(|| format!("cannot export to {}", out.display()))?;
-        let target = Self { out, kind, force, source: source.canonicalize()?, workshop };
+            .tempdir_in(parent)
+            .context(failure)?;
+        let target = Self { out, kind, force, source: source.canonicalize()?, scratch };
         target.replaces_log()?;
         Ok(target)
     }
 
     /// Where to write.
     pub fn draft(&self) -> PathBuf {
-        self.workshop.path().join("new")
+        self.scratch.path().join("new")
     }
 
     /// The export's group is let in only if it can read the source, and the file that the export replaces.
     pub fn audience(&self) -> Result<Audience> {
-        let group = self.workshop.path().metadata()?.gid();
+        let group = self.scratch.path().metadata()?.gid();
         let grants = |found: &Metadata, bit: u32| {
             found.mode() & if found.gid() == group { bit << 3 } else { bit } != 0
         };
-        let mut paths = vec![self.out.clone()];
-        for file in fs::read_dir(&self.source)? {
-            let file = file?;
-            if Log::has_file_named(&file.file_name().to_string_lossy()) {
-                paths.push(file.path());
-            }
-        }
+        let own = names_in(&self.source)?.into_iter().filter(|name| Log::has_file_named(name));
+        let paths = own.map(|name| self.source.join(name)).chain([self.out.clone()]);
         // Retention may delete a part meanwhile.
-        let mut files =
-            paths.iter().filter_map(|path| path.metadata().ok()).filter(Metadata::is_file);
+        let mut files = paths.filter_map(|path| path.metadata().ok()).filter(Metadata::is_file);
         let is_shared =
             grants(&self.source.metadata()?, SEARCH) && files.all(|file| grants(&file, READ));
         Ok(if is_shared { Audience::Group } else { Audience::Owner })
@@ -126,7 +112,7 @@ impl Target {
             fs::set_permissions(self.draft(), Permissions::from_mode(existing.mode() | 0o700))?;
         }
         if replaces_log {
-            fs::rename(&self.out, self.workshop.path().join("old"))?;
+            fs::rename(&self.out, self.scratch.path().join("old"))?;
         }
         match self.kind {
             TargetKind::Parquet if !self.force => {
@@ -135,7 +121,7 @@ impl Target {
             // Of directories, this replaces only an empty one.
             _ => fs::rename(self.draft(), &self.out)?,
         }
-        File::open(self.workshop.path().join(".."))?.sync_all()
+        File::open(self.scratch.path().join(".."))?.sync_all()
     }
 
     /// Whether a log has to make way. Fails if something is there that must stay.
@@ -148,16 +134,12 @@ impl Target {
             return Ok(false);
         }
         ensure!(found.is_dir(), "{out} exists, and is not a directory");
-        let names = fs::read_dir(&self.out)?
-            .map(|file| Ok(file?.file_name()))
-            .collect::<io::Result<Vec<_>>>()?;
+        let names = names_in(&self.out)?;
         if names.is_empty() {
             return Ok(false);
         }
         ensure!(!self.source.starts_with(&self.out), "{out} holds the log that is being exported");
-        if let Some(foreign) =
-            names.iter().find(|name| !Log::has_file_named(&name.to_string_lossy()))
-        {
+        if let Some(foreign) = names.iter().find(|name| !Log::has_file_named(name)) {
             bail!(
                 "{out} exists and holds {foreign:?}, which is no part of a log; name a new directory"
             );
@@ -168,4 +150,8 @@ impl Target {
         }
         Ok(true)
     }
+}
+
+fn names_in(dir: &Path) -> io::Result<Vec<String>> {
+    fs::read_dir(dir)?.map(|file| Ok(file?.file_name().to_string_lossy().into_owned())).collect()
 }

@@ -70,12 +70,11 @@ fn relative(text: &str, now: Timestamp, local: &LocalZone) -> Result<Period> {
         ("yesterday", _) => Written::day(today()?.yesterday()?),
         (_, Ok(span)) if text.starts_with(['-', '+']) || span.is_negative() => {
             // Only days and longer units depend on the zone.
-            let then = match now.checked_add(span) {
-                Ok(then) => then,
-                Err(_) => {
-                    ZonedDateTime::new(now, local.get()?.clone()).checked_add(span)?.timestamp()
-                }
-            };
+            let then = now.checked_add(span).or_else(|_| {
+                anyhow::Ok(
+                    ZonedDateTime::new(now, local.get()?.clone()).checked_add(span)?.timestamp(),
+                )
+            })?;
             return Ok(to_time(then)?.into());
         }
         // With colons, it is a time of day.

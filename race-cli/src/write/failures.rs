@@ -53,17 +53,15 @@ impl Failures {
             // All other errors follow from that.
             return Ok(Outcome::Failed);
         }
+        if closed.is_ok() && self.reported.is_none() {
+            return recorded;
+        }
+        if let Err(error) = recorded {
+            warn(format_args!("{error:#}"));
+        }
         match closed {
-            Ok(()) if self.reported.is_none() => recorded,
-            closed => {
-                if let Err(error) = recorded {
-                    warn(format_args!("{error:#}"));
-                }
-                match closed {
-                    Err(error) if self.is_news(&error) => Err(error.into()),
-                    _ => Ok(Outcome::Failed),
-                }
-            }
+            Err(error) if self.is_news(&error) => Err(error.into()),
+            _ => Ok(Outcome::Failed),
         }
     }
 

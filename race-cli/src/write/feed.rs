@@ -1,12 +1,12 @@
 //! The bytes of a file or a pipe, which come to an orderly end when the user interrupts.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, IsTerminal, Read};
+use std::io::{self, IsTerminal, Read};
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, ioctl_fionread};
@@ -48,14 +48,10 @@ pub fn check(path: &Path, log: &Path) -> Result<()> {
             fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
         ensure!(!metadata.is_dir(), "cannot read {}: it is a directory", path.display());
     }
-    let is_file = fs::metadata(log).is_ok_and(|metadata| !metadata.is_dir());
-    ensure!(
-        !is_file,
-        Usage(format!(
-            "{} is a file; the log's directory comes first, then the input",
-            log.display()
-        ))
-    );
+    if fs::metadata(log).is_ok_and(|metadata| !metadata.is_dir()) {
+        let log = log.display();
+        bail!(Usage(format!("{log} is a file; the log's directory comes first, then the input")));
+    }
     Ok(())
 }
 
@@ -84,7 +80,7 @@ impl<'a> Feed<'a> {
 
     /// Waits for input, and says how many bytes to take at most. Zero ends the input.
     fn wait(&mut self) -> io::Result<usize> {
-        if self.has_ended || self.interrupt.is_abandoned() {
+        if self.interrupt.is_abandoned() {
             return Ok(0);
         }
         if self.deadline.is_none() && self.interrupt.requested() {
@@ -96,11 +92,7 @@ impl<'a> Feed<'a> {
         let Some(deadline) = self.deadline else {
             let mut both = [input, PollFd::new(self.interrupt, PollFlags::IN)];
             poll(&mut both, None)?;
-            return if both[1].revents().is_empty() {
-                Ok(usize::MAX)
-            } else {
-                Err(Errno::INTR.into())
-            };
+            return both[1].revents().is_empty().then_some(usize::MAX).ok_or(Errno::INTR.into());
         };
 
         let now = Instant::now();
@@ -118,40 +110,29 @@ impl<'a> Feed<'a> {
             return Ok(0);
         }
         let timeout = Timespec::try_from(end - now).map_err(io::Error::other)?;
-        if poll(&mut [input], Some(&timeout))? > 0 {
-            Ok(most_bytes)
-        } else {
-            Err(Errno::AGAIN.into())
-        }
+        (poll(&mut [input], Some(&timeout))? > 0).then_some(most_bytes).ok_or(Errno::AGAIN.into())
     }
 }
 
 impl Read for Feed<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while !buffer.is_empty() {
+        while !buffer.is_empty() && !self.has_ended {
             let read = self.wait().and_then(|most_bytes| {
                 let length = most_bytes.min(buffer.len());
                 if length == 0 { Ok(0) } else { self.file.read(&mut buffer[..length]) }
             });
-            match read {
-                Ok(0) => {}
-                Ok(length) => {
+            match read.as_ref().map_err(Errno::from_io_error) {
+                Ok(0) => self.has_ended = true,
+                Ok(&length) => {
                     self.last_byte = buffer[length - 1];
                     self.owed_bytes = self.owed_bytes.map(|owed| owed.saturating_sub(length));
-                    return Ok(length);
+                    return read;
                 }
-                Err(error)
-                    if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) =>
-                {
-                    continue;
-                }
+                Err(Some(Errno::INTR | Errno::AGAIN)) => {}
                 // The terminal was closed.
-                Err(error)
-                    if self.is_terminal && Errno::from_io_error(&error) == Some(Errno::IO) => {}
-                Err(error) => return Err(error),
+                Err(Some(Errno::IO)) if self.is_terminal => self.has_ended = true,
+                Err(_) => return read,
             }
-            self.has_ended = true;
-            break;
         }
         Ok(0)
     }

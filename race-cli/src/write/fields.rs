@@ -117,13 +117,12 @@ impl Input for OwnJson<'_> {
         if let Some(key) = &self.facts.key {
             draft = draft.key(key.as_bytes());
         }
-        match self.facts.problem.take() {
-            None => recorder.json_line(draft, self.lines.line()),
-            Some(problem) => {
-                recorder.bad_line(draft, self.lines.line(), &problem.context(self.lines.place()))
-            }
-        }
-        .with_context(|| self.lines.place())
+        let (line, place) = (self.lines.line(), || self.lines.place());
+        let recorded = match self.facts.problem.take() {
+            None => recorder.json_line(draft, line),
+            Some(problem) => recorder.bad_line(draft, line, &problem.context(place())),
+        };
+        recorded.with_context(place)
     }
 }
 

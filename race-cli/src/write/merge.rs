@@ -42,11 +42,11 @@ pub fn record<'a>(
     let files = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
 
-    let mut lanes = Vec::new();
+    let mut inputs = Vec::new();
     let mut turns = BinaryHeap::new();
     for (index, path) in paths.iter().enumerate() {
         let first_time = if feed::is_stream(path) { None } else { first_time(open(path, None)) };
-        lanes.push(MergeInput { input: None, first_time });
+        inputs.push(MergeInput { input: None, first_time });
         let time = first_time.unwrap_or(Time::MIN);
         turns.push(Reverse(MergeOrder { time, is_first_time: true, index }));
     }
@@ -55,7 +55,7 @@ pub fn record<'a>(
     while let Some(Reverse(turn)) = turns.pop() {
         recorder.turn_to(turn.index)?;
         let open = |first_time| open(&paths[turn.index], first_time);
-        match lanes[turn.index].step(turn, open, recorder) {
+        match inputs[turn.index].step(turn, open, recorder) {
             Ok(next) => turns.extend(next.map(Reverse)),
             Err(error) if is_bad_input(&error) => {
                 warn(format_args!("{error:#}"));

@@ -11,13 +11,12 @@ mod recorder;
 mod records;
 mod source;
 
-use std::fmt::Write as _;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::{ArgGroup, Args, ValueEnum, ValueHint};
 use racelog::schema::Encoding;
-use racelog::{Logger, MAX_PAYLOAD_BYTES, OPTIONS, Options, Time, Type};
+use racelog::{Logger, MAX_PAYLOAD_BYTES, OPTIONS, Opening, OptionSpec, Options, Time, Type};
 use serde_json::value::RawValue;
 
 use crate::interrupt::{self, Interrupt};
@@ -85,12 +84,12 @@ enum InputFormat {
 }
 
 fn options_help() -> String {
-    let mut help = String::from("The log's options, with their defaults:");
-    for option in OPTIONS {
-        write!(help, "\n  {}={}\n          {}", option.name, option.default, option.help)
-            .expect("a string can grow");
-    }
-    help
+    let describe =
+        |it: &OptionSpec| format!("\n  {}={}\n          {}", it.name, it.default, it.help);
+    format!(
+        "The log's options, with their defaults:{}",
+        String::from_iter(OPTIONS.iter().map(describe))
+    )
 }
 
 impl Write {
@@ -139,12 +138,8 @@ impl Write {
             _ if self.has_own_json() => (TypeArg::Number(Type(0)), Some(Encoding::Json)),
             _ => (TypeArg::Number(Type(0)), Some(Encoding::Text)),
         };
-        let mut recorder = Recorder::new(
-            logger,
-            &self.dir,
-            self.kind.as_ref().unwrap_or(&default_type),
-            encoding,
-        )?;
+        let kind = self.kind.as_ref().unwrap_or(&default_type);
+        let mut recorder = Recorder::new(logger, &self.dir, kind, encoding)?;
         let times = Times { unit: self.time_unit, local: LocalZone::system() };
         let open = |file: &Path, first_time| self.open(file, first_time, &times, interrupt);
 
@@ -209,20 +204,16 @@ fn record_all(input: &mut dyn Input, recorder: &mut Recorder<'_>) -> Result<()> 
 }
 
 fn report_opening(logger: &Logger, dir: &Path) {
-    let opening = logger.opening();
-    if !opening.clean {
-        let entries = count(opening.recovered_entries, "entry", "entries");
+    let (&Opening { clean, recovered_entries, unreadable_bytes }, dir) =
+        (logger.opening(), dir.display());
+    if !clean {
+        let entries = count(recovered_entries, "entry", "entries");
         warn(format_args!(
-            "{}: the last writer did not close the log; recovered {entries} from its queue",
-            dir.display()
+            "{dir}: the last writer did not close the log; recovered {entries} from its queue"
         ));
     }
-    if opening.unreadable_bytes > 0 {
-        warn(format_args!(
-            "{}: {} bytes of what it left are unreadable",
-            dir.display(),
-            opening.unreadable_bytes
-        ));
+    if unreadable_bytes > 0 {
+        warn(format_args!("{dir}: {unreadable_bytes} bytes of what it left are unreadable"));
     }
 }
 
