@@ -49,5 +49,5 @@ pub use error::AppendError;
 pub use logger::Logger;
 pub use observer::{Backlog, Observer, OwnEntry};
 pub use queue::{Dumpable, MAX_QUEUE_BYTES, MIN_QUEUE_BYTES};
-pub use recovery::{LockedLog, Opening, Salvage, Salvaged};
+pub use recovery::{LockedLog, Opening, Salvage};
 pub use sys::threads;

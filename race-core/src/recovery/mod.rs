@@ -11,7 +11,7 @@ use race_logfile::{Ancestry, Condition, Directory, Error, ErrorKind, Lock, LogId
 use race_logfile::{MAX_PART_NUMBER, Permissions, Result, STATUS_NAME, Status, StatusFile};
 use race_logfile::{Survey, TimelineId};
 
-pub use self::salvage::{Salvage, Salvaged};
+pub use self::salvage::Salvage;
 use crate::{queue::QueuePath, sync::MOST_UNSYNCED_PARTS};
 
 /// What opening a log found.
@@ -74,7 +74,7 @@ impl LockedLog {
                 .max(end.part),
             condition: match found {
                 Some(status) => status.condition,
-                None if salvage.get(0).is_some() => Condition::UNCLEAN,
+                None if !salvage.is_empty() => Condition::UNCLEAN,
                 None => Condition::CLEAN,
             },
             timeline: ancestry.begin(end)?,

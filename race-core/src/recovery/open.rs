@@ -14,10 +14,10 @@ use std::ops::Range;
 use race_logfile::file_header::FileHeader;
 use race_logfile::layout::{FileName, distant_queue_name, part_name, torn_part_name};
 use race_logfile::{Condition, Error, ErrorKind, FileInfo, LogFile, MAX_PART_BYTES, Note, Offset};
+use race_logfile::{DeadQueue, RawItem, Survey, Time, TimelineId, Type};
 use race_logfile::{PartHeader, PartWriter, QueueMark, RawEntry, Result, Salt, Status, StatusFile};
-use race_logfile::{Survey, Time, TimelineId, Type};
 
-use super::{LockedLog, Salvage, Salvaged};
+use super::{LockedLog, Salvage};
 use crate::queue::{self, Consumer, Producer, QueuePath};
 use crate::{Config, Observer, PartProgress, sync::RESERVED_AHEAD};
 
@@ -114,7 +114,7 @@ impl LockedLog {
                 };
                 file.write_at(&header.encode(), 0).map(|()| end)
             })?;
-            if self.salvage.get(next_find).is_none() {
+            if self.salvage.item(next_find).is_none() {
                 let path = self.dir.path().join(&name);
                 let gone = || Error::io("open", &path, std::io::ErrorKind::NotFound.into());
                 let file = self.dir.open_to_write(&name)?.ok_or_else(gone)?;
@@ -179,11 +179,11 @@ impl LockedLog {
             add(own.stamped(Time::now()), false)?;
         }
         let first_find = *next_find;
-        while let Some(find) = self.salvage.get(*next_find) {
+        while let Some(find) = self.salvage.item(*next_find) {
             let must_fit = *next_find > first_find;
             let is_added = match find {
-                Salvaged::Entry(entry) => add(entry, must_fit)?,
-                Salvaged::Gap(gap) => {
+                RawItem::Entry(_, entry) => add(entry, must_fit)?,
+                RawItem::Gap(gap) => {
                     add(RawEntry::new(Type::GAP, Time::now(), &gap.encode()), must_fit)?
                 }
             };

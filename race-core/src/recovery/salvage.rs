@@ -12,7 +12,9 @@
 
 use race_logfile::file_header::FileHeader;
 use race_logfile::{Condition, FileInfo, Gap, GapCause, HEADER_BYTES, Header, LogFile, Offset};
-use race_logfile::{PageCache, PartHeader, RawEntry, Result, StatusFile, Survey};
+use race_logfile::{
+    DeadQueue, PageCache, PartHeader, RawEntry, RawItem, Result, StatusFile, Survey,
+};
 use zerocopy::IntoBytes;
 
 use super::walk::Walk;
@@ -23,15 +25,6 @@ use crate::queue::{MAX_QUEUE_BYTES, MIN_QUEUE_BYTES};
 const ALL_RECOVERED: Position = Position(u64::MAX);
 const CRASH_GAP: Position = Position(u64::MAX - 1);
 const DISCARDS_GAP: Position = Position(u64::MAX - 2);
-
-/// Something that a dead writer's queue holds.
-#[derive(Clone, Copy, Debug)]
-pub enum Salvaged<'a> {
-    /// An entry that was accepted and not written. It may be one of RACE's own.
-    Entry(RawEntry<'a>),
-    /// Entries that were lost or discarded.
-    Gap(Gap),
-}
 
 #[derive(Clone, Copy)]
 pub(super) enum Find {
@@ -171,31 +164,35 @@ impl Salvage {
         self.gaps.push(gap);
     }
 
-    /// The find number `index`.
-    pub fn get(&self, index: usize) -> Option<Salvaged<'_>> {
-        Some(match *self.finds.get(index)? {
-            (_, Find::Gap(gap)) => Salvaged::Gap(self.gaps[gap]),
-            (position, Find::Entry) => {
-                let bytes = &self.ring.as_bytes()[(position - self.start) as usize..];
-                let header = Header::from_words(Header::words(bytes)?);
-                Salvaged::Entry(RawEntry::split(header, &bytes[HEADER_BYTES..]))
-            }
-        })
-    }
-
-    /// All finds, in order.
-    pub fn iter(&self) -> impl Iterator<Item = Salvaged<'_>> {
-        (0..).map_while(|index| self.get(index))
+    /// Whether nothing was found, not even a gap.
+    pub fn is_empty(&self) -> bool {
+        self.finds.is_empty()
     }
 
     /// How many of the application's entries were found.
     pub fn entries(&self) -> u64 {
-        let is_entry = |find: &Salvaged<'_>| matches!(find, Salvaged::Entry(entry) if !entry.header.kind.is_own());
-        self.iter().filter(is_entry).count() as u64
+        let is_entry = |item: &RawItem<'_>| matches!(item, RawItem::Entry(_, entry) if !entry.header.kind.is_own());
+        (0..).map_while(|index| self.item(index)).filter(is_entry).count() as u64
     }
 
     /// The mark for a part that holds all finds before number `index`.
     pub(super) fn position(&self, index: usize) -> Position {
         self.finds.get(index).map_or(ALL_RECOVERED, |find| find.0)
+    }
+}
+
+impl DeadQueue for Salvage {
+    fn item(&self, index: usize) -> Option<RawItem<'_>> {
+        Some(match *self.finds.get(index)? {
+            (_, Find::Gap(gap)) => RawItem::Gap(self.gaps[gap]),
+            (position, Find::Entry) => {
+                let bytes = &self.ring.as_bytes()[(position - self.start) as usize..];
+                let header = Header::from_words(Header::words(bytes)?);
+                RawItem::Entry(
+                    Offset::in_queue(index),
+                    RawEntry::split(header, &bytes[HEADER_BYTES..]),
+                )
+            }
+        })
     }
 }

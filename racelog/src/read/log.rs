@@ -2,9 +2,9 @@
 
 use std::{path::Path, sync::Arc};
 
-use race_core::{Salvage, Salvaged};
+use race_core::Salvage;
 use race_logfile::layout::FileName;
-use race_logfile::{DeadQueue, Directory, Disk, RawItem, StatusFile, Survey, part_name};
+use race_logfile::{Directory, Disk, RawItem, StatusFile, Survey, part_name};
 
 use super::{Scan, Wanted, declared_type};
 use crate::{Declaration, Error, LogId, Offset, Result, Storage, Time, Type};
@@ -14,17 +14,6 @@ use crate::{Declaration, Error, LogId, Offset, Result, Storage, Time, Type};
 pub struct Log {
     pub(super) file: Survey,
     queued_entries: u64,
-}
-
-struct SalvagedQueue(Salvage);
-
-impl DeadQueue for SalvagedQueue {
-    fn item(&self, index: usize) -> Option<RawItem<'_>> {
-        Some(match self.0.get(index)? {
-            Salvaged::Entry(entry) => RawItem::Entry(Offset::in_queue(index), entry),
-            Salvaged::Gap(gap) => RawItem::Gap(gap),
-        })
-    }
 }
 
 impl Log {
@@ -45,13 +34,13 @@ impl Log {
             let file = Survey::open(dir.clone())?;
             let salvage = Salvage::read(&file)?;
             // A writer that started meanwhile has taken the queue, and the two do not match.
-            let is_settled = salvage.get(0).is_none()
+            let is_settled = salvage.is_empty()
                 || StatusFile::open(&dir)?.map_or(Ok(true), |status| -> Result<_> {
                     Ok(status.writer()?.is_none() && status.read()?.as_ref() == file.status())
                 })?;
             if is_settled || attempts.next().is_none() {
                 let queued_entries = salvage.entries();
-                return Ok(Self { file: file.with_queue(SalvagedQueue(salvage)), queued_entries });
+                return Ok(Self { file: file.with_queue(salvage), queued_entries });
             }
         }
     }
