@@ -4,7 +4,7 @@ use race_logfile::{Offset, RawItem, Result, Survey};
 
 use crate::{Block, tree::Tree};
 
-/// A block that holds a huge entry is not read for each query just to confirm the timelines.
+/// A larger block is believed if the timelines agree, so that not every query reads its huge entry.
 const MOST_CHECKED_BYTES: u32 = 4 << 20;
 
 /// The end of the blocks that are true of `log`. The timelines say where a copy forked. Format 1 has

@@ -9,7 +9,7 @@ use crate::{Block, descent::shared_end, tree::Tree};
 /// Reads an index. It cannot fail: where the index is unreadable, it has the log read in full.
 pub struct Positioner {
     tree: Option<Tree>,
-    /// Where [`next_range`](Self::next_range) goes on, and the least offset that this suits.
+    /// The block and the offset where [`next_range`](Self::next_range) stopped, to go on from.
     resume: (u64, Offset),
 }
 
@@ -26,8 +26,7 @@ impl Positioner {
 
     /// Opens the index of the log `id` without checking it against the entries.
     pub fn open(dir: &Directory, id: LogId) -> Self {
-        let tree =
-            dir.open(INDEX_NAME).ok().flatten().and_then(|file| Tree::open(file, id).ok()?);
+        let tree = dir.open(INDEX_NAME).and_then(|file| Tree::open(file, id)).unwrap_or(None);
         Self { tree, resume: (0, Offset::ZERO) }
     }
 
@@ -58,11 +57,8 @@ impl Positioner {
 
     /// The block that holds `offset`.
     pub fn block_at(&mut self, offset: Offset) -> Option<Block> {
-        self.tree
-            .as_mut()?
-            .find(0, |block| block.end <= offset)
-            .1
-            .filter(|block| block.start <= offset)
+        let (_, block) = self.tree.as_mut()?.find(0, |block| block.end <= offset);
+        block.filter(|block| block.start <= offset)
     }
 
     /// How many blocks the file has room for. `None` if there is no index of this log.

@@ -5,7 +5,7 @@
 //! from its level and number, and there are no pointers to damage.
 
 use race_logfile::file_header::FileHeader;
-use race_logfile::{Directory, ErrorKind, LogFile, LogId, Result, Salt, TimelineId};
+use race_logfile::{Directory, ErrorKind, LogFile, LogId, Result, TimelineId};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::Block;
@@ -53,8 +53,7 @@ fn position(slot: u64) -> u64 {
 
 pub struct Tree {
     file: LogFile,
-    id: LogId,
-    salt: Salt,
+    pub id: LogId,
     pub timeline: TimelineId,
     /// The blocks that the file is long enough for.
     pub count: u64,
@@ -65,8 +64,9 @@ pub struct Tree {
 }
 
 impl Tree {
-    /// The tree in `file`, if that is the index of the log `id`.
-    pub fn open(file: LogFile, id: LogId) -> Result<Option<Self>> {
+    /// The tree in `file`, if there is one and it is the index of the log `id`.
+    pub fn open(file: Option<LogFile>, id: LogId) -> Result<Option<Self>> {
+        let Some(file) = file else { return Ok(None) };
         // A log can do without its index, so one of a later release is as good as none.
         let header = match IndexHeader::read(&file) {
             Ok(Some(header)) if header.id == id => header,
@@ -88,7 +88,7 @@ impl Tree {
 
     fn empty(file: LogFile, id: LogId) -> Self {
         let (timeline, cache, unjoined) = Default::default();
-        Self { file, id, salt: id.into(), timeline, count: 0, cache, cached_from: 0, unjoined }
+        Self { file, id, timeline, count: 0, cache, cached_from: 0, unjoined }
     }
 
     pub fn set_timeline(&mut self, timeline: TimelineId) -> Result<()> {
@@ -108,7 +108,7 @@ impl Tree {
             self.cached_from = slot;
         }
         let block = *self.cache.get((slot - self.cached_from) as usize)?;
-        (block == block.sealed(self.salt, slot) && block.start < block.end).then_some(block)
+        (block == block.sealed(self.id.into(), slot) && block.start < block.end).then_some(block)
     }
 
     /// The block `number`, if it and the records that follow it are sound.
@@ -146,7 +146,7 @@ impl Tree {
             let mut next = Some(block);
             for level in 0.. {
                 let Some(record) = next else { break };
-                sealed.push(record.sealed(self.salt, first_slot + sealed.len() as u64));
+                sealed.push(record.sealed(self.id.into(), first_slot + sealed.len() as u64));
                 unjoined.resize(unjoined.len().max(level + 1), vec![]);
                 let siblings = &mut unjoined[level];
                 siblings.push(record);

@@ -21,7 +21,6 @@ const BLOCKS_PER_STEP: u64 = 1 << 10;
 /// suffer for its index: what it cannot write, readers do without, and the next writer adds.
 pub struct IndexWriter {
     dir: Directory,
-    id: LogId,
     tree: Tree,
     /// The block that is filling, and where it is full.
     open: Block,
@@ -36,18 +35,17 @@ pub struct IndexWriter {
 impl IndexWriter {
     /// Up to where the index in the directory of `log` is true of it.
     pub fn believable_end(log: &Survey) -> Result<Offset> {
-        let tree =
-            log.dir().open(INDEX_NAME)?.map_or(Ok(None), |file| Tree::open(file, log.id()))?;
+        let tree = Tree::open(log.dir().open(INDEX_NAME)?, log.id())?;
         tree.map_or(Ok(Offset::ZERO), |mut tree| shared_end(&mut tree, log))
     }
 
     /// Opens the index for the writer of `timeline`, and keeps what is sound of it up to `end`. The
     /// caller then shows it the entries from [`end`](Self::end) on.
     pub fn open(dir: &Directory, id: LogId, timeline: TimelineId, end: Offset) -> Result<Self> {
-        let found = dir.open_to_write(INDEX_NAME)?.map_or(Ok(None), |file| Tree::open(file, id))?;
+        let found = Tree::open(dir.open_to_write(INDEX_NAME)?, id)?;
         let mut tree = found.map_or_else(|| Tree::create(dir, INDEX_NAME, id, timeline), Ok)?;
         let mut sound = tree.count;
-        // If even the oldest block in sight is bad, there is no telling how far back that goes.
+        // If even the oldest of the checked blocks is bad, older ones may be too, so all are checked.
         for first in [tree.count.saturating_sub(CHECKED_BLOCKS), 0] {
             let is_bad =
                 |&number: &u64| tree.get_with_parents(number).is_none_or(|block| block.end > end);
@@ -65,7 +63,7 @@ impl IndexWriter {
         tree.set_timeline(timeline)?;
         let open = last.unwrap_or(Block::FIRST).next();
         let (dir, full_at) = (dir.clone(), Offset::ZERO);
-        Ok(Self { dir, id, tree, open, full_at, waiting: vec![], is_due: false, compaction: None })
+        Ok(Self { dir, tree, open, full_at, waiting: vec![], is_due: false, compaction: None })
     }
 
     /// The end of the last entry that the index has seen.
@@ -154,8 +152,8 @@ impl IndexWriter {
     pub fn expire(&mut self, start: Offset) {
         let (expired, _) = self.tree.find(0, |block| block.end <= start);
         if self.compaction.is_none() && expired >= (self.tree.count / 2).max(64) {
-            let tree =
-                Tree::create(&self.dir, &scratch_name(INDEX_NAME), self.id, self.tree.timeline);
+            let Tree { id, timeline, .. } = self.tree;
+            let tree = Tree::create(&self.dir, &scratch_name(INDEX_NAME), id, timeline);
             self.compaction = tree.ok().map(|tree| (tree, expired));
         }
     }

@@ -74,7 +74,7 @@ impl LockedLog {
     }
 
     /// The last part, if the log was closed and that part is still as it was then. It must also be
-    /// of this format, and have the readers that new entries are meant for.
+    /// of this format, and have the file mode that new entries are to get.
     fn reopen_last_part(&self) -> Result<Option<(PartWriter, Time)>> {
         let Some(log) = self.log.as_ref().filter(|log| log.is_clean()) else { return Ok(None) };
         let end = log.end();

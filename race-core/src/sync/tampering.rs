@@ -34,8 +34,8 @@ impl Inspector {
             return Ok(());
         }
         let what = match dir.parts() {
-            Ok(parts) if parts.is_empty() => harm(dir.path().display(), "deleted"),
-            _ => harm(status.path().display(), "deleted or replaced"),
+            Ok(parts) if parts.is_empty() => harm(dir.path(), "deleted"),
+            _ => harm(status.path(), "deleted or replaced"),
         };
         Err(what.and("the logging has stopped"))
     }
@@ -56,10 +56,7 @@ impl Inspector {
         let is_cut = matches!(latest, Ok(None))
             || matches!(sample(SAMPLE_BYTES as u32), Ok(Some(header)) if header == [0; SAMPLE_BYTES])
             || earlier.is_some_and(|(at, then)| sample(at.byte).is_ok_and(|now| now != Some(then)));
-        match is_cut {
-            true => Err(harm(part.path().display(), "truncated").and(ROTATION)),
-            false => Ok(()),
-        }
+        if is_cut { Err(harm(part.path(), "truncated").and(ROTATION)) } else { Ok(()) }
     }
 }
 
@@ -67,14 +64,15 @@ const ROTATION: &str =
     "its entries are lost. If logrotate did it, keep its rules away from the log";
 
 pub fn lost_part(part: &LogFile) -> Error {
-    harm(part.path().display(), "deleted or renamed").and(ROTATION)
+    harm(part.path(), "deleted or renamed").and(ROTATION)
 }
 
-fn harm(path: impl std::fmt::Display, what: &str) -> Error {
+fn harm(path: &std::path::Path, what: &str) -> Error {
+    let path = path.display();
     Error::new(ErrorKind::Damaged, format!("{path} was {what} while it was being written"))
 }
 
-/// A call that fails proves nothing.
+/// Whether `name` still leads to `file`. If that cannot be found out, it is assumed.
 fn has_name(dir: &Directory, name: &str, file: &LogFile) -> bool {
     match (dir.examine(name), file.info()) {
         (Ok(named), Ok(own)) => named.is_some_and(|named| named.inode == own.inode),

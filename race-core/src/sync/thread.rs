@@ -30,15 +30,8 @@ impl Syncer {
         queue: Arc<Queue>,
         queue_path: QueuePath,
     ) -> Self {
-        Self {
-            dir,
-            progress,
-            status,
-            queue,
-            queue_path,
-            has_failed: false,
-            inspector: Inspector::new(),
-        }
+        let inspector = Inspector::new();
+        Self { dir, progress, status, queue, queue_path, has_failed: false, inspector }
     }
 
     /// The log stays locked until the logger thread has ended too.

@@ -1,15 +1,15 @@
-//! Threads that behave in somebody else's process: named, and deaf to all signals but their own
+//! Threads that behave in somebody else's process: named, and with all signals blocked but their own
 //! faults.
 //!
 //! They are plain pthreads. One of the standard library's takes the dynamic loader's lock as it
 //! starts, so a library that opened a log in its constructor would wait for it for ever.
 
 use std::any::Any;
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::{io, ptr::null_mut};
+use std::{io, os::unix::ffi::OsStrExt, ptr::null_mut};
 
 use race_logfile::{Error, ErrorKind, Result, host};
 
@@ -43,40 +43,30 @@ impl Thread {
         let body = Box::into_raw(Box::new(body));
         let (mut blocked, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
         let (mut thread, mut attributes) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+        let attributes = attributes.as_mut_ptr();
         // SAFETY: each of the four is filled before it is read. The thread inherits the mask, so
         // there is no moment in which it could take one of the host's signals.
         let errno = unsafe {
-            libc::pthread_attr_init(attributes.as_mut_ptr());
+            libc::pthread_attr_init(attributes);
             let mut stack_bytes = 0;
-            libc::pthread_attr_getstacksize(attributes.as_ptr(), &raw mut stack_bytes);
-            libc::pthread_attr_setstacksize(
-                attributes.as_mut_ptr(),
-                stack_bytes.max(LEAST_STACK_BYTES),
-            );
+            libc::pthread_attr_getstacksize(attributes, &raw mut stack_bytes);
+            libc::pthread_attr_setstacksize(attributes, stack_bytes.max(LEAST_STACK_BYTES));
             libc::sigfillset(blocked.as_mut_ptr());
             for fault in FAULTS {
                 libc::sigdelset(blocked.as_mut_ptr(), fault);
             }
             libc::pthread_sigmask(libc::SIG_SETMASK, blocked.as_ptr(), before.as_mut_ptr());
-            let errno = libc::pthread_create(
-                thread.as_mut_ptr(),
-                attributes.as_ptr(),
-                start::<F>,
-                body.cast(),
-            );
+            let errno =
+                libc::pthread_create(thread.as_mut_ptr(), attributes, start::<F>, body.cast());
             libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), null_mut());
-            libc::pthread_attr_destroy(attributes.as_mut_ptr());
+            libc::pthread_attr_destroy(attributes);
             errno
         };
         if errno != 0 {
             // SAFETY: no thread has started, so the box is still ours.
             drop(unsafe { Box::from_raw(body) });
-            let cause = io::Error::from_raw_os_error(errno);
-            return Err(Error::io(
-                "start the thread",
-                name.to_string_lossy().as_ref().as_ref(),
-                cause,
-            ));
+            let name = OsStr::from_bytes(name.to_bytes()).as_ref();
+            return Err(Error::io("start the thread", name, io::Error::from_raw_os_error(errno)));
         }
         // SAFETY: the thread was created, and is neither joined nor detached.
         unsafe {

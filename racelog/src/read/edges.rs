@@ -7,7 +7,7 @@ use race_logfile::RawItem;
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::{Scan, declared_type, replay};
-use crate::{Error, ErrorKind, Filter, Log, Offset, Query, Reader, Result, Time, Type};
+use crate::{Error, ErrorKind, Filter, Item, Log, Offset, Query, Reader, Result, Time, Type};
 
 const LACKS_HISTORY: u32 = 1;
 const NEEDS_SUPPLIED: u32 = 2;
@@ -35,7 +35,7 @@ impl Edges {
         let flags = (LACKS_HISTORY * u32::from(self.lacks_history))
             | (NEEDS_SUPPLIED * u32::from(self.needs_supplied))
             | (HAS_KEY * u32::from(key.is_some()));
-        // No type's declaration begins with zeros, so none is mistaken for the other.
+        // No type's declaration begins with zeros, so edges cannot be mistaken for one.
         let head = [0, flags, self.ends.len() as u32, types.len() as u32];
         let (since, key) = (self.since.unwrap_or(Time::MIN), key.as_deref().unwrap_or_default());
         [head.as_bytes(), since.as_bytes(), self.ends.as_bytes(), types.as_bytes(), key].concat()
@@ -145,8 +145,8 @@ impl Log {
         let mut window = Reader::new(self, query, first, Offset::MAX);
         let (since, first) = loop {
             match window.next()? {
-                Some(crate::Item::Entry(entry)) => break (Some(entry.time()), entry.offset),
-                Some(crate::Item::Gap(_)) => {}
+                Some(Item::Entry(entry)) => break (Some(entry.time()), entry.offset),
+                Some(Item::Gap(_)) => {}
                 None => break (None, Offset::MAX),
             }
         };
@@ -156,10 +156,8 @@ impl Log {
         let mut last = since.map(just_before);
         while let Some(item) = reader.next()? {
             match item {
-                crate::Item::Entry(entry) if entry.offset >= first => break,
-                crate::Item::Entry(entry) if entry.key().is_some() => {
-                    last = last.max(Some(entry.time()))
-                }
+                Item::Entry(entry) if entry.offset >= first => break,
+                Item::Entry(entry) if entry.key().is_some() => last = last.max(Some(entry.time())),
                 _ => {}
             }
         }
@@ -169,17 +167,14 @@ impl Log {
     /// Fails if the state that `filter` selects at `time` lies beyond this log's edges.
     pub(super) fn check_edges(&self, time: Option<Time>, filter: &Filter) -> Result<()> {
         let edges = self.edges()?;
-        // What was written on to a window is its own, and takes it beyond its edges.
+        // Entries that were appended to a window later extend it beyond its edges.
         let has = |query: Query| self.any_entry(&query, self.start(), Offset::MAX);
         if let Some(time) = time {
             self.check_since(edges.since, time)?;
             if let Some(&end) = edges.ends.iter().rfind(|&&end| end < time)
                 && self.horizon() <= Some(end)
-                && !has(Query {
-                    since: Some(Time(end.0 + 1)),
-                    until: Some(time),
-                    ..Query::default()
-                })?
+                && let (since, until) = (Some(Time(end.0 + 1)), Some(time))
+                && !has(Query { since, until, ..Query::default() })?
             {
                 return Err(self.beyond_edges(format_args!("ends at {end}")));
             }
@@ -194,11 +189,8 @@ impl Log {
                 return Err(self.beyond_edges(format_args!("leaves out type {kind}")));
             }
         }
-        if key.is_some()
-            && filter.key.is_some()
-            && filter.key != *key
-            && !has_state(filter.clone())?
-        {
+        let is_other_key = key.is_some() && filter.key.is_some() && filter.key != *key;
+        if is_other_key && !has_state(filter.clone())? {
             return Err(self.beyond_edges(format_args!("leaves out that key")));
         }
         Ok(())
@@ -216,10 +208,8 @@ impl Log {
 
     fn beyond_edges(&self, edge: std::fmt::Arguments<'_>) -> Error {
         let path = self.file.dir().path().display();
-        Error::new(
-            ErrorKind::Expired,
-            format!("that state is not known: the window in {path} {edge}"),
-        )
+        let message = format!("that state is not known: the window in {path} {edge}");
+        Error::new(ErrorKind::Expired, message)
     }
 
     /// Whether `query` selects an entry from `from` up to `until`, which may lie in the queue.

@@ -27,11 +27,8 @@ impl Log {
     pub fn recover(&self, semantic: &mut impl Semantic) -> Result<()> {
         let mut reader = self.file.reader();
         let whole = self.recovery_point(semantic)?;
-        for member in whole
-            .iter()
-            .filter(|whole| whole.is_supplied())
-            .flat_map(|whole| whole.members(Role::SUPPLIED))
-        {
+        let supplied = whole.iter().filter(|whole| whole.is_supplied());
+        for member in supplied.flat_map(|whole| whole.members(Role::SUPPLIED)) {
             match reader.follow_link(member.link)? {
                 true => semantic.supplied(member.kind, reader.entry().payload)?,
                 false => semantic.gap(damage_at(member.link))?,
@@ -61,11 +58,8 @@ impl Log {
             return Ok(keyed);
         }
         if self.has_expired_parts() || edges.lacks_history {
-            let expired = Gap {
-                from: Some(Offset::ZERO),
-                to: self.start().link(),
-                ..Gap::new(GapCause::Expired)
-            };
+            let (from, to) = (Some(Offset::ZERO), self.start().link());
+            let expired = Gap { from, to, ..Gap::new(GapCause::Expired) };
             if let Some(link) = damaged.filter(|_| needs_supplied) {
                 semantic.gap(damage_at(link))?;
             } else if needs_only_keys {

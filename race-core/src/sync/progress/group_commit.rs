@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use race_logfile::Offset;
 
-/// This many small syncs in a row are a habit.
+/// After this many small syncs in a row, the application is taken to commit entry by entry.
 const SMALL_SYNCS: u32 = 4;
 const SMALL_SYNC_BYTES: u32 = 32 << 10;
 /// A disk that syncs within this time is fast. No spin takes longer.
@@ -40,8 +40,8 @@ impl GroupCommit {
         self.requests += 1;
     }
 
-    /// The log is written up to `end`, and was `durable` up to there. Returns the number of small
-    /// syncs in a row, if they are a habit.
+    /// The log is now written up to `end`, and synced up to `durable`. Returns the number of small
+    /// syncs in a row, if the application commits entry by entry.
     pub fn note_write(&mut self, durable: Offset, end: Offset) -> Option<u32> {
         if end > durable.plus(SMALL_SYNC_BYTES) {
             self.small_syncs = 0;
@@ -71,8 +71,8 @@ impl GroupCommit {
         }
     }
 
-    /// Those whom the last sync let go are about to come back. Says how many requests the next one
-    /// should wait for, and how long, or they would split into groups that each need a sync.
+    /// The threads that waited for the last sync are about to commit again. Says how many requests
+    /// the next sync should wait for, and how long, so that one sync serves them all again.
     pub fn next_group(&self) -> Option<(u32, Duration)> {
         let (sync_time, _) = self.last_sync.filter(|_| self.pace() != Pace::Slow)?;
         Some((self.group + self.requests, sync_time))

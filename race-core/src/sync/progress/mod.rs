@@ -17,7 +17,7 @@ use crate::sys::atomic::{AtomicI32, AtomicU32, Ordering::Relaxed};
 use crate::sys::{Condvar, Mutex, MutexGuard, lock};
 use crate::{Config, queue::Position};
 
-/// A point in the logger's work, in all its measures.
+/// How far the logger thread has got: in the queue, in the log, and in entries.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Mark {
     /// Records before this position.
@@ -76,7 +76,7 @@ struct State {
     is_syncing: bool,
     /// Counts the syncs of single files, so that a long pass shows signs of life.
     files_synced: u64,
-    /// The highest number that a part has, and that one may have now.
+    /// The number of the part that is being written, and the highest number that is reserved.
     current_part: u32,
     reserved_part: u32,
 

@@ -59,7 +59,7 @@ impl Progress {
         self.lock().files_synced += 1;
     }
 
-    /// Lets the waiters go, and gives those who commit entry by entry a moment to come back.
+    /// Wakes the waiters, and spins briefly so that those who commit again share the next sync.
     pub fn end_pass(&self, pass: Pass, outcome: Result<()>) {
         let mut state = self.lock();
         (state.synced, state.is_syncing) = (pass.goal, false);
@@ -78,7 +78,7 @@ impl Progress {
         }
     }
 
-    /// If part numbers are running low, has `make_durable` put the highest of some more on the disk.
+    /// If few reserved part numbers are left, reserves more. `make_durable` stores the highest.
     pub fn reserve_parts(&self, make_durable: impl FnOnce(u32) -> Result<()>) {
         let Some(wanted) = self.lock().next_reservation() else { return };
         let outcome = make_durable(wanted);

@@ -61,9 +61,8 @@ impl Progress {
                 return written;
             }
         }
-        written.and(
-            self.wait_until(Stage::Durable, Mark::default(), |state| state.syncing_outcome.clone()),
-        )
+        let has_ended = |state: &State| state.syncing_outcome.clone();
+        written.and(self.wait_until(Stage::Durable, Mark::default(), has_ended))
     }
 
     /// Waits until `verdict` gives one, or until nothing has moved for too long: the logger thread

@@ -7,7 +7,7 @@ use crate::sys::atomic::Ordering::{Relaxed, SeqCst};
 
 impl Progress {
     /// Reports how far the log is written, and whether a claim is next in the queue. Returns the
-    /// number of small syncs in a row, if they are a habit and something new was written.
+    /// number of small syncs in a row, if [there are many](super::group_commit) and more was written.
     pub fn publish(&self, written: Mark, is_behind_claim: bool) -> Option<u32> {
         let mut state = self.lock();
         let before = std::mem::replace(&mut state.written, written);
