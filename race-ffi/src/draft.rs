@@ -101,13 +101,10 @@ pub unsafe extern "C" fn race_gather(
 ) -> race_status {
     guard_hot(|| {
         // SAFETY: the conventions of race.h. The callbacks come first, so that any later failure releases.
-        let (callbacks, entry, fragments) = unsafe {
-            (
-                Callbacks::new(callbacks_or_null)?,
-                begin(logger, draft)?,
-                Fragments::new(fragments, count)?,
-            )
-        };
+        let callbacks = unsafe { Callbacks::new(callbacks_or_null) }?;
+        // SAFETY: as above.
+        let (entry, fragments) =
+            unsafe { (begin(logger, draft)?, Fragments::new(fragments, count)?) };
         let ticket = match callbacks {
             None => entry.gather_from(fragments.iter()),
             Some(callbacks) => entry
@@ -151,13 +148,10 @@ pub unsafe extern "C" fn race_dump(
 ) -> race_status {
     guard_hot(|| {
         // SAFETY: the conventions of race.h. The callbacks come first, so that any later failure releases.
-        let (callbacks, entry, fragments) = unsafe {
-            (
-                Callbacks::new(callbacks_or_null)?,
-                begin(logger, draft)?,
-                Fragments::new(fragments, count)?,
-            )
-        };
+        let callbacks = unsafe { Callbacks::new(callbacks_or_null) }?;
+        // SAFETY: as above.
+        let (entry, fragments) =
+            unsafe { (begin(logger, draft)?, Fragments::new(fragments, count)?) };
         // SAFETY: the caller keeps the bytes until their release.
         let dumpable = unsafe { Referenced::new(fragments, callbacks) };
         hand_out(entry.dump(dumpable)?, ticket_or_null);

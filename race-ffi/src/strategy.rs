@@ -92,19 +92,15 @@ struct ForeignQueueStrategy {
 
 impl QueueStrategy for ForeignQueueStrategy {
     fn levels(&self, capacity_bytes: u64) -> Levels {
-        let mut levels = Reaction::FailFast.levels(capacity_bytes);
+        let Levels { mut discard_bytes, mut full_bytes } =
+            Reaction::FailFast.levels(capacity_bytes);
         if let Some(ask) = self.levels {
             // SAFETY: the context has not been released yet.
             unsafe {
-                ask(
-                    self.context.pointer,
-                    capacity_bytes,
-                    &mut levels.discard_bytes,
-                    &mut levels.full_bytes,
-                )
+                ask(self.context.pointer, capacity_bytes, &mut discard_bytes, &mut full_bytes)
             };
         }
-        levels
+        Levels { discard_bytes, full_bytes }
     }
 
     fn on_timeout(&self) -> Reaction {
@@ -130,17 +126,10 @@ impl SwitchStrategy for ForeignSwitchStrategy {
             size_bytes: part.size_bytes,
             created: part.created.0,
         };
-        let mut limits = PartLimits { soft_bytes: u64::MAX, hard_bytes: u64::MAX };
+        let (mut soft_bytes, mut hard_bytes) = (u64::MAX, u64::MAX);
         // SAFETY: the context has not been released yet.
-        unsafe {
-            (self.limits)(
-                self.context.pointer,
-                &part,
-                &mut limits.soft_bytes,
-                &mut limits.hard_bytes,
-            )
-        };
-        limits
+        unsafe { (self.limits)(self.context.pointer, &part, &mut soft_bytes, &mut hard_bytes) };
+        PartLimits { soft_bytes, hard_bytes }
     }
 }
 
