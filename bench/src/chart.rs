@@ -1,6 +1,6 @@
 //! The headline figures as an SVG: a panel of bars for each, two panels abreast.
 
-use crate::figure::{Figure, rounded};
+use crate::figure::{Figure, Series, rounded};
 
 const MARGIN: usize = 16;
 const PANEL_WIDTH: usize = 430;
@@ -28,17 +28,11 @@ pub fn svg(figures: &[Figure]) -> String {
 }
 
 fn panel(figure: &Figure) -> String {
-    let most = figure
-        .series
-        .iter()
-        .filter_map(|series| Some(series.range()?.1))
-        .fold(f64::MIN_POSITIVE, f64::max);
+    let ranges = figure.series.iter().filter_map(Series::range);
+    let most = ranges.map(|(_, most)| most).fold(f64::MIN_POSITIVE, f64::max);
     let length = |value: f64| (value / most * LONGEST_BAR).round() as usize;
-    let mut svg = format!(
-        "<text y='13' font-weight='bold'>{} ({})</text>\n",
-        escape(&figure.title),
-        escape(&figure.unit)
-    );
+    let (title, unit) = (escape(&figure.title), escape(&figure.unit));
+    let mut svg = format!("<text y='13' font-weight='bold'>{title} ({unit})</text>\n");
     for (row, series) in figure.series.iter().enumerate() {
         let mut marks =
             format!("<text x='-8' y='13' text-anchor='end'>{}</text>", escape(&series.name));
@@ -51,10 +45,8 @@ fn panel(figure: &Figure) -> String {
         } else {
             marks += "<text y='13'>missing</text>";
         }
-        svg += &format!(
-            "<g transform='translate({NAME_WIDTH} {})'>{marks}</g>\n",
-            (row + 1) * ROW_HEIGHT
-        );
+        let top = (row + 1) * ROW_HEIGHT;
+        svg += &format!("<g transform='translate({NAME_WIDTH} {top})'>{marks}</g>\n");
     }
     svg
 }

@@ -35,27 +35,24 @@ pub enum Goal {
 impl Figure {
     pub fn new(title: &str, unit: &str, subject: &str, series: Vec<Series>) -> Self {
         Self {
-            title: title.to_owned(),
-            unit: unit.to_owned(),
-            subject: subject.to_owned(),
+            title: title.into(),
+            unit: unit.into(),
+            subject: subject.into(),
             series,
             charted: false,
         }
     }
 
-    pub fn target(mut self, name: &str, target: Goal) -> Self {
-        self.series
-            .iter_mut()
-            .filter(|series| series.name == name)
-            .for_each(|series| series.target = Some(target));
-        self
+    pub fn target(self, name: &str, target: Goal) -> Self {
+        self.target_for(|series| series.name == name, target)
     }
 
-    pub fn target_for_outsiders(mut self, target: Goal) -> Self {
-        self.series
-            .iter_mut()
-            .filter(|series| series.outside)
-            .for_each(|series| series.target = Some(target));
+    pub fn target_for_outsiders(self, target: Goal) -> Self {
+        self.target_for(|series| series.outside, target)
+    }
+
+    fn target_for(mut self, is_meant: impl Fn(&&mut Series) -> bool, target: Goal) -> Self {
+        self.series.iter_mut().filter(is_meant).for_each(|series| series.target = Some(target));
         self
     }
 

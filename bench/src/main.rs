@@ -48,21 +48,14 @@ fn main() -> Result<()> {
 
     let suite = Suite::new(arguments.settings, release, &home)?;
     let (mut figures, mut failed) = (Vec::new(), Vec::new());
-    for measure in MEASURES {
-        if !arguments.measures.is_empty()
-            && !arguments.measures.iter().any(|name| name == measure.name)
-        {
-            continue;
-        }
+    let is_chosen =
+        |name| arguments.measures.is_empty() || arguments.measures.iter().any(|it| it == name);
+    for measure in MEASURES.iter().filter(|measure| is_chosen(measure.name)) {
         let start = Instant::now();
         match (measure.run)(&suite) {
             Ok(found) => {
-                println!(
-                    "## {} ({:.0} s)\n\n{}",
-                    measure.name,
-                    start.elapsed().as_secs_f64(),
-                    table::details(&found)
-                );
+                let seconds = start.elapsed().as_secs_f64();
+                println!("## {} ({seconds:.0} s)\n\n{}", measure.name, table::details(&found));
                 if suite.is_standard() {
                     publish::save(&results, measure.name, &found)?;
                 }

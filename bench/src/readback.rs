@@ -23,30 +23,21 @@ pub enum Check {
 
 impl Check {
     pub fn run(self, job: &Job, dir: &Path) -> Result<()> {
+        let (entries, least) = (job.entries, job.total_payload_bytes());
         match self {
-            Self::RaceLog => scan_race(dir)?.expect(job),
+            Self::RaceLog => scan_race(dir)?.expect(job)?,
             Self::Lines => {
                 let lines = count_lines(&dir.join("log"))?;
-                ensure!(
-                    lines == job.entries,
-                    "the log has {lines} lines for {} entries",
-                    job.entries
-                );
-                Ok(())
+                ensure!(lines == entries, "the log has {lines} lines for {entries} entries");
             }
             Self::Size => {
-                let size_bytes = fs::read_dir(dir)?
-                    .map(|file| Ok(file?.metadata()?.len()))
-                    .sum::<Result<u64>>()?;
-                let least = job.total_payload_bytes();
-                ensure!(
-                    size_bytes >= least,
-                    "the log has {size_bytes} bytes for {least} bytes of payload"
-                );
-                Ok(())
+                let sizes = fs::read_dir(dir)?.map(|file| Ok(file?.metadata()?.len()));
+                let bytes = sizes.sum::<Result<u64>>()?;
+                ensure!(bytes >= least, "the log has {bytes} bytes for {least} bytes of payload");
             }
-            Self::Nothing => Ok(()),
+            Self::Nothing => {}
         }
+        Ok(())
     }
 }
 

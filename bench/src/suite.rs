@@ -57,12 +57,8 @@ impl Suite {
         let rust_peers = release.join("race-bench-peers");
         let mut contenders =
             Contender::built_in(&home.join("drivers"), &rust_peers, &settings.options);
-        for outsider in &settings.with {
-            ensure!(
-                contenders.iter().all(|c| c.name != outsider.name),
-                "the name {} is taken",
-                outsider.name
-            );
+        for outsider @ Contender { name, .. } in &settings.with {
+            ensure!(contenders.iter().all(|other| other.name != *name), "the name {name} is taken");
             contenders.push(outsider.clone());
         }
         let scratch = Scratch::new(settings.dir.clone().unwrap_or_else(|| home.join("logs")))?;
@@ -94,11 +90,8 @@ impl Suite {
 
     /// `names`, and after them the contenders that `--with` added.
     pub fn and_outsiders<'a>(&'a self, names: &[&'a str]) -> Vec<&'a str> {
-        names
-            .iter()
-            .copied()
-            .chain(self.settings.with.iter().map(|outsider| outsider.name.as_str()))
-            .collect()
+        let outsiders = self.settings.with.iter().map(|outsider| outsider.name.as_str());
+        names.iter().copied().chain(outsiders).collect()
     }
 
     /// One run on warm memory, read back and deleted.
@@ -158,6 +151,11 @@ pub struct Trials {
 }
 
 impl Trials {
+    /// The figure of the reading that has this name.
+    pub fn figure_of(&self, name: &str, title: &str, unit: &str) -> Result<Figure> {
+        self.figure(title, unit, |readings| readings.get(name))
+    }
+
     pub fn figure(
         &self,
         title: &str,

@@ -55,8 +55,6 @@ fn write_back(dir: &Path) -> Result<()> {
 }
 
 fn percentile(trials: &Trials, title: &str, name: &str) -> Result<Figure> {
-    let figure = trials.figure(&format!("{title}, {name}"), "ns", |readings| {
-        readings.get(&format!("{name}_ns"))
-    })?;
+    let figure = trials.figure_of(&format!("{name}_ns"), &format!("{title}, {name}"), "ns")?;
     Ok(figure.target_for_outsiders(AtMost(1.0)))
 }

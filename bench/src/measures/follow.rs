@@ -38,14 +38,10 @@ pub fn delay(suite: &Suite) -> Result<Vec<Figure>> {
         }
         delays_ns.sort_unstable();
         let milliseconds = |percent: usize| delays_ns[delays_ns.len() * percent / 100] as f64 / 1e6;
-        Ok(race
-            .finish(writer, &job, dir.path())?
-            .with("p50", milliseconds(50))
-            .with("p99", milliseconds(99)))
+        let readings = race.finish(writer, &job, dir.path())?;
+        Ok(readings.with("p50", milliseconds(50)).with("p99", milliseconds(99)))
     })?;
-    let figure = |name| {
-        trials.figure(&format!("Append to follower, {name}"), "ms", |readings| readings.get(name))
-    };
+    let figure = |name| trials.figure_of(name, &format!("Append to follower, {name}"), "ms");
     Ok(vec![figure("p50")?, figure("p99")?.target("race", Under(2.0))])
 }
 
@@ -67,9 +63,7 @@ pub fn idle(suite: &Suite) -> Result<Vec<Figure>> {
             .context("a thread ended while it was watched")?;
         Ok(Readings::of("percent", 100.0 * used.div_duration_f64(start.elapsed())))
     })?;
-    let figure = trials.figure("Idle writer and follower, share of a core", "%", |readings| {
-        readings.get("percent")
-    })?;
+    let figure = trials.figure_of("percent", "Idle writer and follower, share of a core", "%")?;
     Ok(vec![figure.target("race", Under(0.1))])
 }
 

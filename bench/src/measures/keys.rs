@@ -33,11 +33,8 @@ pub fn puts(suite: &Suite) -> Result<Vec<Figure>> {
         ("appends", appends),
     ];
     let trials = suite.interleave(&cases, 5, |job| suite.run(race, job))?;
-    Ok(vec![
-        trials
-            .figure("Puts over 100,000 keys at 128 B", "M/s", millions)?
-            .target("appends", AtLeast(0.5)),
-    ])
+    let figure = trials.figure("Puts over 100,000 keys at 128 B", "M/s", millions)?;
+    Ok(vec![figure.target("appends", AtLeast(0.5))])
 }
 
 pub fn snapshot_size(suite: &Suite) -> Result<Vec<Figure>> {
@@ -66,11 +63,8 @@ pub fn snapshot_size(suite: &Suite) -> Result<Vec<Figure>> {
         ensure!(logger.snapshot_progress().begun == 1, "the full snapshot was not the only one");
         Ok(Readings::of("percent", 100.0 * snapshot_bytes(SNAPSHOTS, changes)? / full_bytes))
     })?;
-    let figure =
-        trials.figure("Snapshot of 1,000 changes, of a full one of 1 M keys", "%", |r| {
-            r.get("percent")
-        })?;
-    Ok(vec![figure.target("race", Under(2.0))])
+    let title = "Snapshot of 1,000 changes, of a full one of 1 M keys";
+    Ok(vec![trials.figure_of("percent", title, "%")?.target("race", Under(2.0))])
 }
 
 pub fn memory(suite: &Suite) -> Result<Vec<Figure>> {
@@ -80,14 +74,11 @@ pub fn memory(suite: &Suite) -> Result<Vec<Figure>> {
             .get("resident_bytes")
     };
     let trials = suite.interleave(&[("race", ())], 1, |()| {
-        Ok(Readings::of(
-            "bytes",
-            (resident_bytes(keys)? - resident_bytes(1)?) / keys as f64 - KEY_BYTES as f64,
-        ))
+        let bytes_a_key = (resident_bytes(keys)? - resident_bytes(1)?) / keys as f64;
+        Ok(Readings::of("bytes", bytes_a_key - KEY_BYTES as f64))
     })?;
-    let figure = trials
-        .figure("Peak memory for each of 1 M keys, beyond the key", "B", |r| r.get("bytes"))?;
-    Ok(vec![figure.target("race", Under(100.0))])
+    let title = "Peak memory for each of 1 M keys, beyond the key";
+    Ok(vec![trials.figure_of("bytes", title, "B")?.target("race", Under(100.0))])
 }
 
 pub fn waits(suite: &Suite) -> Result<Vec<Figure>> {
@@ -104,9 +95,8 @@ pub fn waits(suite: &Suite) -> Result<Vec<Figure>> {
         }
         race.finish(driver, &job, dir.path())
     })?;
-    let waited = trials
-        .figure("Puts that wait, at 1 M a second over 1 M keys", "puts", |r| r.get("waited"))?;
-    let snapshots =
-        trials.figure("Snapshots taken meanwhile", "snapshots", |r| r.get("snapshots"))?;
+    let waited =
+        trials.figure_of("waited", "Puts that wait, at 1 M a second over 1 M keys", "puts")?;
+    let snapshots = trials.figure_of("snapshots", "Snapshots taken meanwhile", "snapshots")?;
     Ok(vec![waited.target("race", AtMost(0.0)), snapshots.target("race", AtLeast(1.0))])
 }

@@ -70,18 +70,17 @@ pub fn lookups(suite: &Suite) -> Result<Vec<Figure>> {
     const SCAN: &str = "full scan";
     let logs = logs(suite)?;
     let (long, short) = (&logs[0].1, &logs[1].1);
-    let trials =
-        suite.interleave(&[(LONG, Some(long)), (SHORT, Some(short)), (SCAN, None)], 3, |log| {
-            match log {
-                Some(log) => Ok(Readings::of("seek", log.mean_milliseconds(seek)?)
-                    .with("state", log.mean_milliseconds(state)?)),
-                None => milliseconds(|| scan_race(long.dir.path()))
-                    .map(|scan| Readings::of("seek", scan).with("state", scan)),
-            }
-        })?;
-    let figure = |title, name| -> Result<Figure> {
+    let cases = [(LONG, Some(long)), (SHORT, Some(short)), (SCAN, None)];
+    let trials = suite.interleave(&cases, 3, |log| {
+        let [seek, state] = match log {
+            Some(log) => [log.mean_milliseconds(seek)?, log.mean_milliseconds(state)?],
+            None => [milliseconds(|| scan_race(long.dir.path()))?; 2],
+        };
+        Ok(Readings::of("seek", seek).with("state", state))
+    })?;
+    let figure = |name, title| -> Result<Figure> {
         Ok(trials
-            .figure(title, "ms", |r| r.get(name))?
+            .figure_of(name, title, "ms")?
             .target(SHORT, AtMost(2.0))
             .target(SCAN, Under(0.01)))
     };
@@ -89,11 +88,9 @@ pub fn lookups(suite: &Suite) -> Result<Vec<Figure>> {
         Ok(Readings::of("open", milliseconds(|| Ok(Logger::open(log.dir.path())?))?))
     })?;
     Ok(vec![
-        figure("Time seek in 10 GB", "seek")?,
-        figure("State of one key at a time in 10 GB", "state")?,
-        reopens
-            .figure("Reopening 10 GB", "ms", |readings| readings.get("open"))?
-            .target(SHORT, AtMost(1.5)),
+        figure("seek", "Time seek in 10 GB")?,
+        figure("state", "State of one key at a time in 10 GB")?,
+        reopens.figure_of("open", "Reopening 10 GB", "ms")?.target(SHORT, AtMost(1.5)),
     ])
 }
 
@@ -139,18 +136,12 @@ pub fn tool_memory(suite: &Suite) -> Result<Vec<Figure>> {
         let trials = suite.interleave(logs(suite)?, 1, |log| {
             let outputs = suite.scratch.dir()?;
             let mut command = Command::new(&suite.race_command);
-            command
-                .arg(subcommand)
-                .arg(log.dir.path())
-                .args(output.map(|name| outputs.path().join(name)));
-            Ok(Readings::of(
-                "peak",
-                peak_resident_bytes(command.stdout(Stdio::null()))? / MIB as f64,
-            ))
+            command.arg(subcommand).arg(log.dir.path()).stdout(Stdio::null());
+            command.args(output.map(|name| outputs.path().join(name)));
+            Ok(Readings::of("peak", peak_resident_bytes(&mut command)? / MIB as f64))
         })?;
-        let figure =
-            trials.figure(&format!("Peak memory of {title}, 10 GB"), "MiB", |r| r.get("peak"))?;
-        Ok(figure.target(SHORT, AtMost(1.25)))
+        let title = format!("Peak memory of {title}, 10 GB");
+        Ok(trials.figure_of("peak", &title, "MiB")?.target(SHORT, AtMost(1.25)))
     };
     tools.into_iter().map(figure).collect()
 }

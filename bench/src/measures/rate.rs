@@ -21,16 +21,10 @@ pub fn small(suite: &Suite, threads: u64) -> Result<Vec<Figure>> {
 }
 
 fn entries(suite: &Suite, count: u64, payload_bytes: u64, threads: u64) -> Result<Figure> {
-    let trials = race(
-        suite,
-        &suite.and_outsiders(&LOGGERS),
-        &Job::rate(suite.scaled(count), payload_bytes, threads),
-    )?;
-    let figure = trials.figure(
-        &format!("Entries at {payload_bytes} B, {}", on(threads)),
-        "M/s",
-        millions,
-    )?;
+    let job = Job::rate(suite.scaled(count), payload_bytes, threads);
+    let title = format!("Entries at {payload_bytes} B, {}", on(threads));
+    let figure =
+        race(suite, &suite.and_outsiders(&LOGGERS), &job)?.figure(&title, "M/s", millions)?;
     Ok(figure.target_for_outsiders(AtLeast(1.0)).charted(threads == 1))
 }
 
@@ -62,11 +56,8 @@ pub fn crowded(suite: &Suite) -> Result<Vec<Figure>> {
     let trials = suite.interleave(&[("64 threads", 64), ("4 threads", 4)], ROUNDS, |&threads| {
         suite.run(race, &Job::rate(suite.scaled(10_000_000), 32, threads))
     })?;
-    Ok(vec![
-        trials
-            .figure("Entries at 32 B, 64 threads", "M/s", millions)?
-            .target("4 threads", AtLeast(0.7)),
-    ])
+    let figure = trials.figure("Entries at 32 B, 64 threads", "M/s", millions)?;
+    Ok(vec![figure.target("4 threads", AtLeast(0.7))])
 }
 
 pub fn commits(suite: &Suite, threads: u64, least_ratio: f64) -> Result<Vec<Figure>> {
