@@ -25,10 +25,9 @@ mod stall;
 mod topic;
 mod window;
 
-use std::path::Path;
 use std::time::Duration;
 
-use racelog::{Gap, Offset, Result};
+use racelog::{Gap, Offset};
 
 pub use record::Format;
 pub use settings::Settings;
@@ -92,18 +91,5 @@ impl Shipment {
             skip: Vec::new(),
             settings: Settings::default(),
         }
-    }
-
-    /// Ships the log in `dir` from the cursor on, until its end or until `stop` returns true.
-    ///
-    /// However it ends, the cursor stands before the first entry that Kafka has not acknowledged. An entry that Kafka
-    /// refuses is an error of kind `Refused`, and brokers that stay away are one of kind `TimedOut`.
-    pub fn run(
-        &self,
-        dir: &Path,
-        stop: &dyn Fn() -> bool,
-        report: &mut dyn FnMut(Event<'_>),
-    ) -> Result<Shipped> {
-        shipper::run(self, dir, stop, report)
     }
 }

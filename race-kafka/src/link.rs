@@ -3,15 +3,14 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use racelog::{Error, ErrorKind, Result};
+use racelog::Result;
 use rdkafka::ClientContext;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::KafkaError;
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext};
 use rdkafka::types::RDKafkaErrorCode as Code;
 
-use crate::Shipment;
-use crate::window::Serial;
+use crate::{Shipment, settings::invalid, window::Serial};
 
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -39,25 +38,17 @@ impl Connection {
         }
         let verbose = config.get("debug").is_some();
         config.set_log_level(if verbose { RDKafkaLogLevel::Debug } else { RDKafkaLogLevel::Info });
-        config
-            .create_with_context(ReportCollector { verbose, reports: Mutex::default() })
-            .map(Self)
-            .map_err(|error| {
-                let why = shipment.settings.redact(&error.to_string());
-                Error::new(
-                    ErrorKind::InvalidOption,
-                    format!("cannot use these Kafka settings: {why}"),
-                )
-            })
+        let collector = ReportCollector { verbose, reports: Mutex::default() };
+        config.create_with_context(collector).map(Self).map_err(|error| {
+            let why = shipment.settings.redact(&error.to_string());
+            invalid(format!("cannot use these Kafka settings: {why}"))
+        })
     }
 
     /// Asks the brokers, which create the topic if they are set up to.
     pub fn count_partitions(&self, topic: &str) -> Result<usize, Code> {
-        let metadata = self
-            .0
-            .client()
-            .fetch_metadata(Some(topic), LOOKUP_TIMEOUT)
-            .map_err(|error| code(&error))?;
+        let metadata = self.0.client().fetch_metadata(Some(topic), LOOKUP_TIMEOUT);
+        let metadata = metadata.map_err(|error| code(&error))?;
         match metadata.topics().first().map(|topic| (topic.error(), topic.partitions().len())) {
             Some((Some(error), _)) => Err(error.into()),
             Some((None, partitions @ 1..)) => Ok(partitions),

@@ -13,7 +13,7 @@ pub(crate) enum Blame {
     Batch,
     /// The topic takes nothing from us.
     Topic,
-    /// Nothing. It was caught in another's failure, or the producer lost its footing.
+    /// Nothing. It failed along with another record, or the producer itself failed.
     Nobody,
 }
 

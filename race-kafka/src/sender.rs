@@ -198,7 +198,7 @@ impl<'a> Sender<'a> {
 
     /// One step of a wait for Kafka. The longer the wait, the longer the step.
     fn pause(&mut self) -> Result<(), Halt> {
-        let waited = self.check_patience()?;
+        let waited = self.check_stall()?;
         thread::sleep((waited / 4).clamp(Duration::from_millis(1), Duration::from_millis(250)));
         self.tick()
     }
@@ -224,7 +224,7 @@ impl<'a> Sender<'a> {
             return Err(Halt::Stale);
         }
         if !self.is_idle() {
-            self.check_patience()?;
+            self.check_stall()?;
         }
         Ok(())
     }
@@ -290,21 +290,17 @@ impl<'a> Sender<'a> {
         if blame(code) == Blame::Topic {
             return topic_error(&self.shipment.topic.name_for(sent.kind), code).into();
         }
-        Halt::Refused(
-            RefusedEntry { sent, code },
-            failed.iter().filter(|(_, other)| *other == code).count(),
-        )
+        let batch_records = failed.iter().filter(|(_, other)| *other == code).count();
+        Halt::Refused(RefusedEntry { sent, code }, batch_records)
     }
 
     /// Returns how long Kafka has kept us waiting.
-    fn check_patience(&mut self) -> Result<Duration> {
+    fn check_stall(&mut self) -> Result<Duration> {
         match self.stall.waiting(Instant::now()) {
             StallAction::Wait(waited) => Ok(waited),
             StallAction::Complain(waited) => {
-                self.say(&format!(
-                    "{}. Still waiting; the entries stay in the log",
-                    self.silence(waited)
-                ));
+                let silence = self.silence(waited);
+                self.say(&format!("{silence}. Still waiting; the entries stay in the log"));
                 Ok(waited)
             }
             StallAction::GiveUp(waited) => {

@@ -94,14 +94,10 @@ impl Settings {
         if let Some(plain) = name.strip_prefix("topic.").filter(|plain| is_ours(plain)) {
             return Err(format!("write {given} as {plain}"));
         }
-        match find(FIXED, name) {
-            Some(fixed) if value == fixed || (fixed, value) == ("all", "-1") => return Ok(()),
-            Some(fixed) => {
-                return Err(format!(
-                    "{given} stays {fixed}, or entries could be lost or change order"
-                ));
-            }
-            None => {}
+        if let Some(fixed) = find(FIXED, name) {
+            let is_same = value == fixed || (fixed, value) == ("all", "-1");
+            let why = format!("{given} stays {fixed}, or entries could be lost or change order");
+            return if is_same { Ok(()) } else { Err(why) };
         }
         match ClientConfig::new().set(name, value).create_native_config() {
             Ok(_) => {
@@ -118,12 +114,8 @@ impl Settings {
     /// All that librdkafka is told. `brokers` replaces any list among the settings.
     pub(crate) fn client_config(&self, brokers: &str) -> ClientConfig {
         let own = self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        let all = DEFAULTS
-            .iter()
-            .copied()
-            .chain(own)
-            .chain(FIXED.iter().copied())
-            .chain([(BROKERS, brokers)]);
+        let fixed = FIXED.iter().copied().chain([(BROKERS, brokers)]);
+        let all = DEFAULTS.iter().copied().chain(own).chain(fixed);
         all.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
     }
 
@@ -150,7 +142,7 @@ fn hide(text: &str, secret: &str) -> String {
     if secret.is_empty() { text.to_owned() } else { text.replace(secret, "[hidden]") }
 }
 
-fn invalid(why: String) -> Error {
+pub(crate) fn invalid(why: String) -> Error {
     Error::new(ErrorKind::InvalidOption, why)
 }
 

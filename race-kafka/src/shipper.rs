@@ -17,29 +17,31 @@ const BUSY_WAIT: Duration = Duration::from_millis(20);
 const IDLE_WAIT: Duration = Duration::from_millis(500);
 const RECONNECT_DELAY: Duration = Duration::from_secs(1);
 
-pub(crate) fn run(
-    shipment: &Shipment,
-    dir: &Path,
-    stop: &dyn Fn() -> bool,
-    report: &mut dyn FnMut(Event<'_>),
-) -> Result<Shipped> {
-    let log = Log::open(dir)?;
-    let mut shipper = Shipper {
-        shipment,
-        dir,
-        sender: Sender::new(shipment, log.cursor(&shipment.cursor)?, stop, report)?,
-        records: RecordMaker::new(log.id(), shipment.format, shipment.topic.is_shared()),
-        topics: HashMap::new(),
-        refused: None,
-        withheld: Withheld::new(Reach::Durable),
-    };
-    drop(log);
-    let interrupted = shipper.ship()?;
-    Ok(Shipped {
-        entries: shipper.sender.acknowledged,
-        position: shipper.sender.position(),
-        interrupted,
-    })
+impl Shipment {
+    /// Ships the log in `dir` from the cursor on, until its end or until `stop` returns true.
+    ///
+    /// However it ends, the cursor stands before the first entry that Kafka has not acknowledged. An entry that Kafka
+    /// refuses is an error of kind `Refused`, and brokers that stay away are one of kind `TimedOut`.
+    pub fn run(
+        &self,
+        dir: &Path,
+        stop: &dyn Fn() -> bool,
+        report: &mut dyn FnMut(Event<'_>),
+    ) -> Result<Shipped> {
+        let log = Log::open(dir)?;
+        let mut shipper = Shipper {
+            shipment: self,
+            dir,
+            sender: Sender::new(self, log.cursor(&self.cursor)?, stop, report)?,
+            records: RecordMaker::new(log.id(), self.format, self.topic.is_shared()),
+            topics: HashMap::new(),
+            refused: None,
+            withheld: Withheld::new(Reach::Durable),
+        };
+        drop(log);
+        let (interrupted, sender) = (shipper.ship()?, shipper.sender);
+        Ok(Shipped { entries: sender.acknowledged, position: sender.position(), interrupted })
+    }
 }
 
 struct Shipper<'a> {

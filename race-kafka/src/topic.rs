@@ -37,10 +37,8 @@ impl FromStr for Topic {
     fn from_str(text: &str) -> Result<Self, Error> {
         let topic = Self(text.to_owned());
         let longest = topic.name_for(Type(u32::MAX));
-        let why = if !longest
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
-        {
+        let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+        let why = if !longest.bytes().all(is_allowed) {
             format!(
                 "a topic's name holds only ASCII letters, digits, '.', '_', '-' and {PLACEHOLDER}"
             )
