@@ -129,8 +129,8 @@ mod with_kafka {
             shipment.timeout = self.timeout.or((!self.follow).then_some(Shipment::TIMEOUT));
             shipment.skip.clone_from(&self.skip);
             shipment.format = match self.format {
-                ShipFormat::Raw => race_kafka::ShipFormat::Raw,
-                ShipFormat::Json => race_kafka::ShipFormat::Json,
+                ShipFormat::Raw => race_kafka::ValueFormat::Raw,
+                ShipFormat::Json => race_kafka::ValueFormat::Json,
             };
             if let Some(file) = &self.config {
                 shipment.settings.read_file(file)?;

@@ -29,7 +29,7 @@ use std::time::Duration;
 
 use racelog::{Gap, Offset};
 
-pub use record::Format;
+pub use record::ValueFormat;
 pub use settings::Settings;
 pub use topic::Topic;
 
@@ -46,7 +46,7 @@ pub struct Shipment {
     /// How long Kafka may acknowledge nothing before shipping fails. `None` waits for ever.
     pub timeout: Option<Duration>,
     /// What a record's value holds.
-    pub format: Format,
+    pub format: ValueFormat,
     /// Entries to leave out, because Kafka refuses them.
     pub skip: Vec<Offset>,
     /// Settings for librdkafka.
@@ -87,7 +87,7 @@ impl Shipment {
             topic,
             follow: false,
             timeout: Some(Self::TIMEOUT),
-            format: Format::Raw,
+            format: ValueFormat::Raw,
             skip: Vec::new(),
             settings: Settings::default(),
         }

@@ -13,7 +13,7 @@ use serde_json::json;
 
 /// What a record's value holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
+pub enum ValueFormat {
     /// The payload as it is. The type's declaration travels in a header.
     Raw,
     /// The payload as JSON, decoded by the type's declaration.
@@ -35,7 +35,7 @@ pub(crate) struct KafkaRecord<'a> {
 /// Makes the records of one log, in buffers that it reuses.
 pub(crate) struct RecordMaker {
     log: String,
-    format: Format,
+    format: ValueFormat,
     /// Types that share a topic have their number before each key, or compaction would mix them up.
     prefix_keys: bool,
     declarations: HashMap<Type, (Declaration, String)>,
@@ -45,7 +45,7 @@ pub(crate) struct RecordMaker {
 }
 
 impl RecordMaker {
-    pub fn new(log: LogId, format: Format, prefix_keys: bool) -> Self {
+    pub fn new(log: LogId, format: ValueFormat, prefix_keys: bool) -> Self {
         let (key, value, text) = Default::default();
         Self {
             log: log.to_string(),
@@ -71,14 +71,14 @@ impl RecordMaker {
 
         let value = match (self.format, entry.declaration()) {
             _ if entry.is_delete() => None,
-            (Format::Raw, None) => Some(entry.payload()),
+            (ValueFormat::Raw, None) => Some(entry.payload()),
             // In each record, since a consumer may get any partition, from any point on.
-            (Format::Raw, Some(declaration)) => {
+            (ValueFormat::Raw, Some(declaration)) => {
                 let json = declaration_json(&mut self.declarations, kind, declaration);
                 headers = headers.with("race.declaration", json.as_bytes());
                 Some(entry.payload())
             }
-            (Format::Json, declaration) => {
+            (ValueFormat::Json, declaration) => {
                 if let Err(why) = write_json(&mut self.value, declaration, entry.payload()) {
                     headers = headers.with("race.undecoded", why.as_bytes());
                 }
