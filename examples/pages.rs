@@ -18,13 +18,13 @@ const PAGE_BYTES: usize = 4096;
 /// Memory is a row of 8-byte cells: the number of transactions, and then each account's balance.
 const CELLS: usize = 16 * PAGE_BYTES / 8;
 
-struct Memory {
+struct Bank {
     bytes: Vec<u8>,
     /// Each page that the open transaction has touched, as it was before.
     before: Vec<(usize, Vec<u8>)>,
 }
 
-impl Memory {
+impl Bank {
     fn get(&self, cell: usize) -> i64 {
         i64::from_le_bytes(self.bytes.as_chunks().0[cell])
     }
@@ -65,7 +65,7 @@ impl Memory {
 }
 
 /// Recovery gives the newest image, and then the transactions since.
-impl Semantic for Memory {
+impl Semantic for Bank {
     fn supplied(&mut self, _: Type, image: &[u8]) -> racelog::Result<()> {
         self.bytes = image.to_vec();
         Ok(())
@@ -90,7 +90,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     // The logger comes first: it takes the lock, and writes out what a crash left in the queue.
     let logger = Logger::open(dir)?;
-    let mut memory = Memory { bytes: vec![0; CELLS * 8], before: Vec::new() };
+    let mut memory = Bank { bytes: vec![0; CELLS * 8], before: Vec::new() };
     Log::open(dir)?.recover(&mut memory)?;
     println!("restored {}", memory.describe());
 

@@ -3,12 +3,12 @@
 //! entries and one [`Observer`], and nothing of keys, snapshots or the index.
 //!
 //! ```
-//! use race_core::{Config, LockedLog, Logger};
+//! use race_core::{Config, LockedLog, CoreLogger};
 //! use race_logfile::{Directory, RawItem, Survey, Type};
 //!
 //! # let scratch = tempfile::tempdir()?;
 //! let dir = Directory::on_disk(scratch.path())?;
-//! let logger = Logger::start(LockedLog::acquire(dir.clone())?, Config::default(), ())?;
+//! let logger = CoreLogger::start(LockedLog::acquire(dir.clone())?, Config::default(), ())?;
 //! let ticket = logger.entry(Type(7)).copy(b"hello")?;
 //! logger.wait_durable(ticket)?;
 //!
@@ -46,7 +46,7 @@ pub use config::{
     Config, Levels, PartLimits, PartProgress, QueueStrategy, Reaction, SwitchStrategy,
 };
 pub use error::AppendError;
-pub use logger::Logger;
+pub use logger::CoreLogger;
 pub use observer::{Backlog, Observer, OwnEntry};
 pub use queue::{Dumpable, MAX_QUEUE_BYTES, MIN_QUEUE_BYTES};
 pub use recovery::{LockedLog, Opening, Salvage};

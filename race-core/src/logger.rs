@@ -12,7 +12,7 @@ use crate::writer::{Part, Writer};
 use crate::{Appender, Config, LockedLog, Observer, Opening};
 
 /// An open log and its two threads. Dropping it closes it.
-pub struct Logger {
+pub struct CoreLogger {
     appender: Appender,
     queue: Arc<Queue>,
     progress: Arc<Progress>,
@@ -22,7 +22,7 @@ pub struct Logger {
     closed: OnceLock<Result<()>>,
 }
 
-impl Logger {
+impl CoreLogger {
     /// Recovers the log if need be, and starts writing it. `observer` has seen all that is in the
     /// log, as far as it cares to; it sees all that follows, recovered entries included.
     pub fn start(log: LockedLog, config: Config, mut observer: impl Observer) -> Result<Self> {
@@ -93,7 +93,7 @@ impl Logger {
     }
 }
 
-impl Deref for Logger {
+impl Deref for CoreLogger {
     type Target = Appender;
 
     #[inline(always)]
@@ -102,7 +102,7 @@ impl Deref for Logger {
     }
 }
 
-impl Drop for Logger {
+impl Drop for CoreLogger {
     fn drop(&mut self) {
         match self.close().map_err(|error| error.kind()) {
             // The threads are the parent's.

@@ -22,7 +22,7 @@ const MOST_BYTES: usize = 512;
 
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
-struct Prefix {
+struct Framing {
     magic: [u8; 8],
     version: u8,
     words: u8,
@@ -50,7 +50,7 @@ pub trait FileHeader: Sized + FromBytes + IntoBytes + Immutable {
         let size_bytes = (FRAME_BYTES + size_of::<Self>()).max(LEAST_BYTES).next_multiple_of(8);
         let words = ((size_bytes - LEAST_BYTES) / 8) as u8;
         let frame =
-            Prefix { magic: Self::MAGIC, version: Self::VERSION, words, features: 0, checksum: 0 };
+            Framing { magic: Self::MAGIC, version: Self::VERSION, words, features: 0, checksum: 0 };
         let mut bytes = [frame.as_bytes(), self.as_bytes()].concat();
         bytes.resize(size_bytes, 0);
         let sum = checksum(&bytes);
@@ -69,7 +69,7 @@ pub trait FileHeader: Sized + FromBytes + IntoBytes + Immutable {
         for _ in 0..3 {
             let mut buffer = [0; MOST_BYTES];
             let count = file.read_at(&mut buffer, position)?;
-            let framed = Prefix::read_from_prefix(&buffer[..count]).map(|(frame, _)| frame).ok();
+            let framed = Framing::read_from_prefix(&buffer[..count]).map(|(frame, _)| frame).ok();
             let Some(frame) = framed.filter(|frame| frame.magic == Self::MAGIC) else { break };
             let is_first = (frame.version, frame.words, frame.features) == (1, 0, 0);
             let size_bytes = match is_first {
@@ -90,8 +90,8 @@ pub trait FileHeader: Sized + FromBytes + IntoBytes + Immutable {
     }
 }
 
-fn refuse_if_newer(file: &dyn PartSource, frame: Prefix, known: u8) -> Result<()> {
-    let Prefix { version, features, .. } = frame;
+fn refuse_if_newer(file: &dyn PartSource, frame: Framing, known: u8) -> Result<()> {
+    let Framing { version, features, .. } = frame;
     let what = if version > known {
         format!(
             "has format version {version}, and this release of RACE reads up to version {known}"

@@ -47,7 +47,7 @@ pub struct Gap {
 
 #[derive(FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
-struct Payload {
+struct GapPayload {
     cause: u32,
     spare: u32,
     entries: u64,
@@ -56,7 +56,7 @@ struct Payload {
 
 impl Gap {
     /// The size of the entry that records a gap.
-    pub const ENTRY_BYTES: u32 = (crate::HEADER_BYTES + size_of::<Payload>()) as u32;
+    pub const ENTRY_BYTES: u32 = (crate::HEADER_BYTES + size_of::<GapPayload>()) as u32;
 
     /// A gap of which only the cause is known.
     pub fn new(cause: GapCause) -> Self {
@@ -92,7 +92,7 @@ impl Gap {
 
     /// The payload of the entry that records this gap.
     pub fn encode(&self) -> [u8; 32] {
-        zerocopy::transmute!(Payload {
+        zerocopy::transmute!(GapPayload {
             cause: self.cause as u32,
             spare: 0,
             entries: self.entries.unwrap_or(0),
@@ -103,7 +103,7 @@ impl Gap {
     /// The gap that an entry at `offset` records. One that makes no sense is damage.
     pub fn decode(payload: &[u8], offset: Option<Offset>) -> Self {
         use GapCause::{Copied, Crash, Damaged, Discarded, Expired, LostChanges, TornTail};
-        let decoded = Payload::read_from_prefix(payload).ok().and_then(|(payload, _)| {
+        let decoded = GapPayload::read_from_prefix(payload).ok().and_then(|(payload, _)| {
             let recordable = [Discarded, Crash, Expired, TornTail, Damaged, Copied, LostChanges];
             let cause = recordable.into_iter().find(|&cause| cause as u32 == payload.cause)?;
             let entries = (payload.entries > 0).then_some(payload.entries);

@@ -113,7 +113,8 @@ fn no_wait_for_a_stalled_disk_is_without_end() {
     let (scratch, gate) = (tempfile::tempdir().unwrap(), Gate::default());
     let dir = Directory::root(gate.on_writes()).open_dir(scratch.path()).unwrap();
     let config = Config { stall_timeout: Duration::from_millis(30), ..Config::default() };
-    let logger = race_core::Logger::start(LockedLog::acquire(dir).unwrap(), config, ()).unwrap();
+    let logger =
+        race_core::CoreLogger::start(LockedLog::acquire(dir).unwrap(), config, ()).unwrap();
     gate.set_shut(true);
     logger.entry(KIND).copy(b"entry").unwrap();
     let waits = [logger.flush(), logger.sync(), logger.close()];
@@ -133,7 +134,7 @@ fn enough_unsynced_bytes_start_a_sync_before_the_interval_ends() {
         sync_bytes: 100_000,
         ..Config::default()
     };
-    let logger = race_core::Logger::start(locked, config, ()).unwrap();
+    let logger = race_core::CoreLogger::start(locked, config, ()).unwrap();
     let durable = || logger.counters().durable;
     logger.entry(KIND).copy(&[7; 60_000]).unwrap();
     logger.flush().unwrap();

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use racelog::Time;
 use racelog::schema::{Declaration, Encoding, Packet};
 
-use super::Input;
+use super::Importer;
 use super::recorder::{Recorder, outlast_stalls};
 use super::source::{Bytes, Source, is_interruption};
 use crate::capture::{CaptureReader, Captured, Link};
@@ -51,7 +51,7 @@ impl<'a> Packets<'a> {
     }
 }
 
-impl Input for Packets<'_> {
+impl Importer for Packets<'_> {
     fn advance(&mut self) -> Result<bool> {
         let Some(reader) = &mut self.reader else { return Ok(false) };
         self.items += 1;

@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 use super::lines::Lines;
 use super::recorder::Recorder;
 use super::source::Source;
-use super::{Input, Times};
+use super::{Importer, Times};
 
 const EXPECTED: &str = "expected one JSON object on each line";
 
@@ -91,7 +91,7 @@ impl<'a> OwnJson<'a> {
     }
 }
 
-impl Input for OwnJson<'_> {
+impl Importer for OwnJson<'_> {
     fn advance(&mut self) -> Result<bool> {
         while self.lines.advance()? {
             if let Some(facts) = self.fields.read(self.lines.line()) {

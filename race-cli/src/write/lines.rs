@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use racelog::Time;
 
-use super::Input;
+use super::Importer;
 use super::recorder::Recorder;
 use super::source::{Source, buffered, is_interruption};
 
@@ -47,7 +47,7 @@ impl<'a> Lines<'a> {
     }
 }
 
-impl Input for Lines<'_> {
+impl Importer for Lines<'_> {
     fn advance(&mut self) -> Result<bool> {
         self.line.clear();
         self.number += 1;

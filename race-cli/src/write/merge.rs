@@ -12,7 +12,7 @@ use racelog::Time;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::recorder::{Recorder, is_bad_input};
-use super::{Input, feed};
+use super::{Importer, feed};
 use crate::report::{Outcome, warn};
 
 /// An input's place in the queue. The least goes next.
@@ -27,7 +27,7 @@ struct MergeOrder {
 
 struct MergeInput<'a> {
     /// Open, with an item that is not recorded yet.
-    input: Option<Box<dyn Input + 'a>>,
+    input: Option<Box<dyn Importer + 'a>>,
     first_time: Option<Time>,
 }
 
@@ -35,7 +35,7 @@ struct MergeInput<'a> {
 /// the others go on.
 pub fn record<'a>(
     paths: &[PathBuf],
-    open: impl Fn(&Path, Option<Time>) -> Result<Box<dyn Input + 'a>>,
+    open: impl Fn(&Path, Option<Time>) -> Result<Box<dyn Importer + 'a>>,
     recorder: &mut Recorder<'_>,
 ) -> Result<Outcome> {
     // Files that overlap in time are open together. If this fails, one that is too many is reported.
@@ -68,7 +68,7 @@ pub fn record<'a>(
 }
 
 /// An error is left for the reading that records, which keeps what comes before it.
-fn first_time(input: Result<Box<dyn Input + '_>>) -> Option<Time> {
+fn first_time(input: Result<Box<dyn Importer + '_>>) -> Option<Time> {
     let mut input = input.ok()?;
     while input.advance().ok()? {
         if let Some(time) = input.time() {
@@ -83,7 +83,7 @@ impl<'a> MergeInput<'a> {
     fn step(
         &mut self,
         turn: MergeOrder,
-        open: impl FnOnce(Option<Time>) -> Result<Box<dyn Input + 'a>>,
+        open: impl FnOnce(Option<Time>) -> Result<Box<dyn Importer + 'a>>,
         recorder: &mut Recorder<'_>,
     ) -> Result<Option<MergeOrder>> {
         let mut input = match self.input.take() {

@@ -171,7 +171,7 @@ impl Write {
         first_time: Option<Time>,
         times: &'a Times,
         interrupt: &'a Interrupt,
-    ) -> Result<Box<dyn Input + 'a>> {
+    ) -> Result<Box<dyn Importer + 'a>> {
         let source = Source::open(file, interrupt, self.format != InputFormat::Pcap)?;
         let (key, time) = (self.key_field.as_deref(), self.time_field.as_deref());
         Ok(match self.format {
@@ -186,7 +186,7 @@ impl Write {
 }
 
 /// A file or a pipe, as items that become entries. Its errors name their place.
-trait Input {
+trait Importer {
     /// Reads the next item. False at the end.
     fn advance(&mut self) -> Result<bool>;
 
@@ -196,7 +196,7 @@ trait Input {
     fn record(&mut self, recorder: &mut Recorder<'_>) -> Result<()>;
 }
 
-fn record_all(input: &mut dyn Input, recorder: &mut Recorder<'_>) -> Result<()> {
+fn record_all(input: &mut dyn Importer, recorder: &mut Recorder<'_>) -> Result<()> {
     while input.advance()? {
         input.record(recorder)?;
     }

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use super::lines::Lines;
 use super::recorder::{Recorder, is_bad_input, outlast_stalls};
 use super::source::Source;
-use super::{Input, Times, fields, jsonl};
+use super::{Importer, Times, fields, jsonl};
 
 pub struct Records<'a> {
     lines: Lines<'a>,
@@ -21,7 +21,7 @@ impl<'a> Records<'a> {
     }
 }
 
-impl Input for Records<'_> {
+impl Importer for Records<'_> {
     fn advance(&mut self) -> Result<bool> {
         self.lines.advance()
     }

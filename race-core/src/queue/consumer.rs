@@ -19,7 +19,9 @@ use race_logfile::{Gap, HEADER_BYTES, Header, LogId, Offset, RawEntry, Salt, Str
 use super::parcel::is_parcel;
 use super::parcel_ring::{Delivery, Inbox, Missing};
 use super::ring::{FAILING_FAST, Memory, Position, SLEEPING};
-use super::{Bookmark, Queue, Record, file::BOOKMARK_WORDS, mapping::VACANT_BYTE, sweep::sweep};
+use super::{
+    Bookmark, Queue, QueueRecord, file::BOOKMARK_WORDS, mapping::VACANT_BYTE, sweep::sweep,
+};
 use crate::sys::timeout::{LEAST_TIMEOUT, Timeout};
 use crate::sys::{lock, threads};
 
@@ -104,13 +106,13 @@ impl Consumer {
         &mut self,
         fits: impl FnOnce(&Header) -> bool,
         observe: impl FnOnce(RawEntry<'_>),
-    ) -> Result<(), Record> {
+    ) -> Result<(), QueueRecord> {
         let Place { position, offset, .. } = self.end;
         let header = match self.queue.inspect(position, self.tail) {
-            Record::Committed(header) if !is_parcel(&header) && fits(&header) => header,
-            Record::Abandoned(size) => {
+            QueueRecord::Committed(header) if !is_parcel(&header) && fits(&header) => header,
+            QueueRecord::Abandoned(size) => {
                 self.end.position = position + size;
-                return Err(Record::Abandoned(size));
+                return Err(QueueRecord::Abandoned(size));
             }
             other => return Err(other),
         };
@@ -130,7 +132,10 @@ impl Consumer {
 
     /// Takes the parcel that is next in the queue.
     pub fn take_parcel(&mut self) -> Delivery {
-        assert!(matches!(self.queue.inspect(self.end.position, self.tail), Record::Committed(_)));
+        assert!(matches!(
+            self.queue.inspect(self.end.position, self.tail),
+            QueueRecord::Committed(_)
+        ));
         let is_next =
             |record: &Range<_>| record.start == self.end.position && record.end <= self.tail;
         let parcel = self.inbox.take().filter(|parcel| is_next(&parcel.record));
@@ -143,7 +148,8 @@ impl Consumer {
         let mut timeout = <Timeout>::new(LEAST_TIMEOUT);
         let mut wait = || timeout.next_sleep().map(std::thread::sleep).is_some();
         let (queue, mut position, tail) = (&self.queue, self.end.position, self.queue.tail());
-        let is_settled = |(record, _): &(Record, _)| !matches!(record, Record::Pending(_));
+        let is_settled =
+            |(record, _): &(QueueRecord, _)| !matches!(record, QueueRecord::Pending(_));
         loop {
             position = queue
                 .records(position, tail)
@@ -151,7 +157,7 @@ impl Consumer {
                 .last()
                 .map_or(position, |last| last.1);
             if position == tail
-                || matches!(queue.inspect(position, tail), Record::Scribble)
+                || matches!(queue.inspect(position, tail), QueueRecord::Scribble)
                 || !wait()
             {
                 break;

@@ -57,7 +57,7 @@ pub struct Queue {
 
 /// What lies at a position below the tail.
 #[derive(Clone, Copy, Debug)]
-pub enum Record {
+pub enum QueueRecord {
     Committed(Header),
     /// A claim, with its size once the producer has announced it.
     Pending(Option<u64>),
@@ -66,7 +66,7 @@ pub enum Record {
     Scribble,
 }
 
-impl Record {
+impl QueueRecord {
     fn size(&self) -> Option<u64> {
         match *self {
             Self::Committed(header) => Some(header.size_bytes().into()),
@@ -184,8 +184,8 @@ impl Queue {
         let ((from, mut entries), mut is_final) = (*count, true);
         for (record, end) in self.records(from, self.tail()) {
             match record {
-                Record::Committed(header) => entries += u64::from(parcel::is_counted(&header)),
-                Record::Pending(_) => is_final = false,
+                QueueRecord::Committed(header) => entries += u64::from(parcel::is_counted(&header)),
+                QueueRecord::Pending(_) => is_final = false,
                 _ => {}
             }
             if is_final {
@@ -196,7 +196,11 @@ impl Queue {
     }
 
     /// Each record between two positions, and its end. It stops at one whose size is not known.
-    fn records(&self, from: Position, tail: Position) -> impl Iterator<Item = (Record, Position)> {
+    fn records(
+        &self,
+        from: Position,
+        tail: Position,
+    ) -> impl Iterator<Item = (QueueRecord, Position)> {
         let next = move |position: Position| {
             let record = (position < tail).then(|| self.inspect(position, tail))?;
             Some((record, position + record.size()?))
@@ -206,17 +210,17 @@ impl Queue {
 
     /// What the record at `position` is, if it can be believed. It lies below `tail`.
     #[inline(always)]
-    fn inspect(&self, position: Position, tail: Position) -> Record {
+    fn inspect(&self, position: Position, tail: Position) -> QueueRecord {
         let word = |index: u64| self.ring.memory().word(position + 8 * index).load(Relaxed);
         let record = match self.ring.peek(position) {
             FirstWord::Committed(first) => match Header::from_words([first, word(1), word(2)]) {
-                header if header.is_plausible() => Record::Committed(header),
-                _ => Record::Scribble,
+                header if header.is_plausible() => QueueRecord::Committed(header),
+                _ => QueueRecord::Scribble,
             },
-            FirstWord::Blank => Record::Pending(None),
-            FirstWord::Claimed(size) => Record::Pending(Some(size)),
-            FirstWord::Abandoned(size) => Record::Abandoned(size),
+            FirstWord::Blank => QueueRecord::Pending(None),
+            FirstWord::Claimed(size) => QueueRecord::Pending(Some(size)),
+            FirstWord::Abandoned(size) => QueueRecord::Abandoned(size),
         };
-        if record.size() > Some(tail - position) { Record::Scribble } else { record }
+        if record.size() > Some(tail - position) { QueueRecord::Scribble } else { record }
     }
 }

@@ -23,7 +23,7 @@ const TOLERANCE_NS: i64 = 20_000;
 const SKEW_NS: i64 = 1_000_000;
 
 #[repr(align(32))]
-struct Line {
+struct ClockLine {
     period: AtomicU64,
     start_ns: AtomicI64,
     length_ns: AtomicU64,
@@ -31,7 +31,7 @@ struct Line {
 
 #[repr(C, align(64))]
 pub struct Clock {
-    lines: [Line; 4],
+    lines: [ClockLine; 4],
     reliable: bool,
     /// The latest reading of the system clock that was given out. No line answers below it.
     floor_ns: AtomicI64,
@@ -39,7 +39,8 @@ pub struct Clock {
 
 impl Clock {
     pub fn new() -> Self {
-        let line = |_| Line { period: NO_PERIOD.into(), start_ns: 0.into(), length_ns: 0.into() };
+        let line =
+            |_| ClockLine { period: NO_PERIOD.into(), start_ns: 0.into(), length_ns: 0.into() };
         let (lines, floor_ns) = (std::array::from_fn(line), i64::MIN.into());
         Self { reliable: cpu::ticks_are_reliable(), lines, floor_ns }
     }

@@ -4,7 +4,7 @@ use race_logfile::{Gap, Header, RawEntry, Result, Stretch, Type};
 
 use super::{Load, Stop, Writer};
 use crate::queue::parcel::{Parcel, fragments, is_parcel};
-use crate::queue::{CLOSED, Delivery, Missing, Place, Position, Record};
+use crate::queue::{CLOSED, Delivery, Missing, Place, Position, QueueRecord};
 use crate::{Backlog, Observer, OwnEntry};
 
 /// After this many the queue waits for the backlog, or a stream of them could hold up a flush for
@@ -121,14 +121,14 @@ impl<O: Observer> Writer<O> {
                     Stop::Scribble
                 }
                 None => Stop::Empty,
-                Some(Record::Pending(_)) => Stop::Claim { tail },
-                Some(Record::Scribble) => Stop::Scribble,
-                Some(Record::Abandoned(_)) => continue,
-                Some(Record::Committed(header)) if is_parcel(&header) => {
+                Some(QueueRecord::Pending(_)) => Stop::Claim { tail },
+                Some(QueueRecord::Scribble) => Stop::Scribble,
+                Some(QueueRecord::Abandoned(_)) => continue,
+                Some(QueueRecord::Committed(header)) if is_parcel(&header) => {
                     let Some(stop) = self.gather_parcel(tail) else { continue };
                     stop
                 }
-                Some(Record::Committed(_)) => self.end_part(),
+                Some(QueueRecord::Committed(_)) => self.end_part(),
             };
         }
     }
@@ -139,7 +139,7 @@ impl<O: Observer> Writer<O> {
     }
 
     /// Takes copied entries up to one of the two limits, or returns the record that it cannot take.
-    fn gather_copies(&mut self, last_position: Position, last_byte: u32) -> Option<Record> {
+    fn gather_copies(&mut self, last_position: Position, last_byte: u32) -> Option<QueueRecord> {
         let start = self.consumer.end();
         let (mut last, mut end) = (start, start);
         let obstacle = loop {

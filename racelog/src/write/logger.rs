@@ -17,7 +17,7 @@ use crate::{Edges, Opening, Options, Promise, Result, SnapshotProgress, Ticket, 
 
 /// The one writer of a log. Share it between threads by reference; dropping it closes it.
 pub struct Logger {
-    core: race_core::Logger,
+    core: race_core::CoreLogger,
     retainer: Option<Arc<Retainer>>,
     snapshots: Arc<Mutex<SnapshotProgress>>,
     snapshot_timeout: Duration,
@@ -57,7 +57,7 @@ impl Logger {
         let retainer = retention.as_ref().map(|_| Arc::new(Retainer::new(config.full_timeout / 2)));
         recorder.retainer = retainer.clone();
         let (snapshots, share) = (Arc::clone(&recorder.snapshots), locked.share());
-        let core = race_core::Logger::start(locked, config.clone(), recorder)?;
+        let core = race_core::CoreLogger::start(locked, config.clone(), recorder)?;
         if let Some((retainer, retention)) = retainer.as_ref().zip(retention) {
             retainer.start(retention, core.clone(), share)?;
         }

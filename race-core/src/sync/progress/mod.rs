@@ -55,7 +55,7 @@ pub enum Stage {
 }
 
 #[derive(Default)]
-struct State {
+struct ProgressState {
     written: Mark,
     /// What the last sync covered, whether or not it succeeded.
     synced: Mark,
@@ -98,7 +98,7 @@ struct State {
 
 #[derive(Default)]
 pub struct Progress {
-    state: Mutex<State>,
+    state: Mutex<ProgressState>,
     /// Wakes those who wait for each [`Stage`].
     news: [Condvar; 2],
     /// Wakes the sync thread.
@@ -117,8 +117,13 @@ impl Progress {
     /// The progress of the log at `path`, which is durable up to its `end`.
     pub fn new(config: &Config, path: &Path, end: Offset, reserved_part: u32) -> Self {
         let written = Mark { offset: end, ..Mark::default() };
-        let state =
-            State { written, synced: written, durable: written, reserved_part, ..State::default() };
+        let state = ProgressState {
+            written,
+            synced: written,
+            durable: written,
+            reserved_part,
+            ..ProgressState::default()
+        };
         Self {
             state: Mutex::new(state),
             config: config.clone(),
@@ -157,12 +162,12 @@ impl Progress {
         self.lock().syncing_outcome.is_some()
     }
 
-    fn lock(&self) -> MutexGuard<'_, State> {
+    fn lock(&self) -> MutexGuard<'_, ProgressState> {
         lock(&self.state)
     }
 
     /// Wakes those who wait for `stage`.
-    fn announce(&self, state: MutexGuard<'_, State>, stage: Stage) {
+    fn announce(&self, state: MutexGuard<'_, ProgressState>, stage: Stage) {
         let is_awaited = state.waiters[stage as usize] > 0;
         drop(state);
         if stage == Stage::Durable {
@@ -174,12 +179,16 @@ impl Progress {
     }
 
     /// Notes a failure or an end, and wakes everybody.
-    fn announce_to_all(&self, change: impl FnOnce(&mut State)) {
+    fn announce_to_all(&self, change: impl FnOnce(&mut ProgressState)) {
         change(&mut self.lock());
         self.news.iter().chain([&self.work]).for_each(Condvar::notify_all);
     }
 }
 
-fn sleep<'a>(on: &Condvar, state: MutexGuard<'a, State>, most: Duration) -> MutexGuard<'a, State> {
+fn sleep<'a>(
+    on: &Condvar,
+    state: MutexGuard<'a, ProgressState>,
+    most: Duration,
+) -> MutexGuard<'a, ProgressState> {
     on.wait_timeout(state, most).unwrap_or_else(std::sync::PoisonError::into_inner).0
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use race_logfile::{Error, LogFile, Offset, Result};
 
-use super::{Mark, Progress, Stage, State, sleep};
+use super::{Mark, Progress, ProgressState, Stage, sleep};
 use crate::sys::atomic::Ordering::SeqCst;
 use crate::sys::timeout::{SLICE, spin};
 
@@ -136,7 +136,7 @@ impl Progress {
     }
 }
 
-impl State {
+impl ProgressState {
     fn begin_pass(&mut self, is_wanted: bool) -> Pass {
         let (from, goal, mut parts) =
             (self.synced.offset, self.written, std::mem::take(&mut self.unsynced));

@@ -2,7 +2,7 @@
 
 use race_logfile::{Error, ErrorKind, Offset, Result};
 
-use super::{FAST_SYNC, Mark, Pace, Progress, Stage, State, sleep};
+use super::{FAST_SYNC, Mark, Pace, Progress, ProgressState, Stage, sleep};
 use crate::sys::timeout::{LEAST_TIMEOUT, Timeout, spin};
 use crate::{AppendError, sys::atomic::Ordering::Relaxed};
 
@@ -52,7 +52,7 @@ impl Progress {
     /// Waits until both threads have ended. Calls `abandon` if the logger thread is stuck.
     pub fn wait_for_end(&self, abandon: impl FnOnce()) -> Result<()> {
         let unreachable = Mark { offset: Offset::MAX, ..Mark::default() };
-        let has_ended = |state: &State| state.writing_outcome.as_ref().map(|_| Ok(()));
+        let has_ended = |state: &ProgressState| state.writing_outcome.as_ref().map(|_| Ok(()));
         let written = self.wait_until(Stage::Written, unreachable, has_ended);
         if written.is_err() {
             let is_stalled = !self.lock().is_behind_claim;
@@ -61,7 +61,7 @@ impl Progress {
                 return written;
             }
         }
-        let has_ended = |state: &State| state.syncing_outcome.clone();
+        let has_ended = |state: &ProgressState| state.syncing_outcome.clone();
         written.and(self.wait_until(Stage::Durable, Mark::default(), has_ended))
     }
 
@@ -71,7 +71,7 @@ impl Progress {
         &self,
         stage: Stage,
         goal: Mark,
-        verdict: impl Fn(&State) -> Option<Result<()>>,
+        verdict: impl Fn(&ProgressState) -> Option<Result<()>>,
     ) -> Result<()> {
         let (mut state, mut watch) = (self.lock(), None);
         loop {
@@ -103,7 +103,7 @@ impl Progress {
     }
 }
 
-impl State {
+impl ProgressState {
     /// How a wait ends now, if it does. There had been `failures` of writes when it began.
     fn verdict(&self, goal: &Mark, stage: Stage, failures: u64) -> Option<Result<()>> {
         let reached = if stage == Stage::Written { self.written } else { self.durable };
