@@ -13,6 +13,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         _ => input.len(),
     };
     let payload: Vec<u8> = input.iter().rev().cycle().take(size_bytes).copied().collect();
+    if let Some(Decoded::Statement(statement)) = declaration.read(&payload) {
+        assert_eq!(statement.fields().count(), statement.site.arguments.len());
+    }
     if let Some(Decoded::Struct(fields)) = declaration.read(&payload) {
         for (field, value) in fields.iter() {
             if let Value::Array(array) = value {

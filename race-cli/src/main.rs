@@ -6,6 +6,7 @@ mod export;
 mod generate;
 mod info;
 mod interrupt;
+mod level;
 mod print;
 mod receipts;
 mod relay;
@@ -49,6 +50,7 @@ enum Command {
     Cat(cat::Cat),
     State(state::StateCommand),
     Info(info::Info),
+    Level(level::LevelCommand),
     Verify(verify::Verify),
     Export(export::Export),
     Ship(ship::Ship),
@@ -62,6 +64,7 @@ fn main() -> ExitCode {
         Command::Cat(command) => command.run(),
         Command::State(command) => command.run(),
         Command::Info(command) => command.run(),
+        Command::Level(command) => command.run(),
         Command::Verify(command) => command.run(),
         Command::Export(command) => command.run(),
         Command::Ship(command) => command.run(),

@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use racelog::schema::{Declaration, Encoding};
+use racelog::schema::{Declaration, Encoding, STATEMENT_NAME};
 use racelog::{Entry, Filter, Log, Offset, Query, Type};
 
 use crate::report::Usage;
@@ -33,7 +33,7 @@ impl FromStr for TypeArg {
 
 pub fn user_type(number: u64) -> Result<Type> {
     match number.try_into().map(Type) {
-        Ok(kind) if !kind.is_own() => Ok(kind),
+        Ok(kind) if !kind.is_reserved() => Ok(kind),
         _ => bail!("a type's number is at most {}", i32::MAX),
     }
 }
@@ -47,6 +47,8 @@ pub fn resolve_types(log: &Log, types: &[TypeArg]) -> Result<Vec<Type>> {
         match wanted {
             TypeArg::Number(kind) => numbers.push(*kind),
             TypeArg::Name(name) => {
+                // A program that is followed may not have made one yet.
+                numbers.extend((name == STATEMENT_NAME).then_some(Type::STATEMENT));
                 let found = numbers.len();
                 numbers.extend(
                     declarations
@@ -54,7 +56,7 @@ pub fn resolve_types(log: &Log, types: &[TypeArg]) -> Result<Vec<Type>> {
                         .filter(|(_, each)| each.name() == name)
                         .map(|(kind, _)| *kind),
                 );
-                if numbers.len() == found {
+                if numbers.len() == found && name != STATEMENT_NAME {
                     let names: BTreeSet<_> =
                         declarations.iter().map(|(_, each)| each.name()).collect();
                     let known = if names.is_empty() {
@@ -67,6 +69,7 @@ pub fn resolve_types(log: &Log, types: &[TypeArg]) -> Result<Vec<Type>> {
             }
         }
     }
+    numbers.dedup();
     Ok(numbers)
 }
 

@@ -38,6 +38,7 @@ mod queue;
 mod sys;
 
 mod config;
+mod declarations;
 mod error;
 mod observer;
 
@@ -48,6 +49,6 @@ pub use config::{
 pub use error::AppendError;
 pub use logger::CoreLogger;
 pub use observer::{Backlog, Observer, OwnEntry};
-pub use queue::{Dumpable, MAX_QUEUE_BYTES, MIN_QUEUE_BYTES};
+pub use queue::{Dumpable, LEVEL_BYTES, MAX_QUEUE_BYTES, MIN_QUEUE_BYTES, locate_queue};
 pub use recovery::{LockedLog, Opening, Salvage};
 pub use sys::threads;

@@ -44,6 +44,7 @@ impl CoreLogger {
         let writer = Writer::new(
             log.consumer,
             part,
+            log.declarations,
             observer,
             clock.clone(),
             shared_progress(),

@@ -2,7 +2,7 @@
 
 use std::{any::Any, time::Instant};
 
-use race_logfile::{Offset, RawEntry, Stretch, Time, Type};
+use race_logfile::{DeclarationMap, Offset, RawEntry, Stretch, Time, Type};
 
 /// An entry of RACE's own. It bypasses the queue, so the logger thread never waits for itself.
 #[derive(Clone, Debug)]
@@ -89,9 +89,9 @@ pub trait Observer: Send + 'static {
         None
     }
 
-    /// The entries that each part begins with.
-    fn preamble(&self) -> Vec<OwnEntry> {
-        Vec::new()
+    /// The declarations that are in force where the log's parts end. It is asked once, first of all.
+    fn take_declarations(&mut self) -> DeclarationMap {
+        DeclarationMap::new()
     }
 
     /// The logger thread has begun a part, and written nothing to it yet.

@@ -174,6 +174,13 @@ fn is_all_utf8(decoded: &Decoded<'_>) -> bool {
         Decoded::Struct(fields) => {
             !fields.iter().any(|(_, value)| matches!(value, Value::Text(text) if !is_utf8(text)))
         }
+        Decoded::Statement(statement) => {
+            let site = statement.site;
+            [&site.category, &site.file, &site.function, &site.format].iter().all(|it| is_utf8(it))
+                && !statement
+                    .values()
+                    .any(|value| matches!(value, Value::Text(text) if !is_utf8(text)))
+        }
         Decoded::Bytes(_) | Decoded::Json(_) | Decoded::Packet(_) => true,
     }
 }

@@ -8,6 +8,9 @@ use crate::{GapCause, Offset, RawEntry, RawItem, RawReader, Result, Step, Survey
 pub trait DeadQueue: Send + Sync {
     /// The entry or gap number `index`. An entry's offset is [`Offset::in_queue`].
     fn item(&self, index: usize) -> Option<RawItem<'_>>;
+
+    /// If it has items, what `race.types` held when they were read. The next writer changes that.
+    fn declarations(&self) -> Option<&crate::DeclarationMap>;
 }
 
 /// Where the entry is that the chain has moved to.

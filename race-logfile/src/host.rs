@@ -130,6 +130,12 @@ pub fn open_aside(open: impl FnOnce() -> rustix::io::Result<OwnedFd>) -> io::Res
     }
 }
 
+/// Holds back any `fork` while `call` runs, so that no child inherits a lock that it takes.
+pub fn without_fork<T>(call: impl FnOnce() -> T) -> T {
+    let _process = process();
+    call()
+}
+
 /// Keeps something from forked children, until it is dropped.
 pub struct ParentOnly(u64);
 

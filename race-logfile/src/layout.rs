@@ -10,6 +10,8 @@ pub const BASE_NAME: &str = "race.base";
 pub const INDEX_NAME: &str = "race.idx";
 /// The queue, where it lies beside the parts.
 pub const QUEUE_NAME: &str = "race.queue";
+/// The declarations in force.
+pub const TYPES_NAME: &str = "race.types";
 /// The directory of the cursors.
 pub const CURSORS_NAME: &str = "cursors";
 
@@ -57,7 +59,9 @@ impl FileName {
             part_number(part).map(|_| Self::TornPart)
         } else if let Some(part) = name.strip_suffix(SCRATCH_SUFFIX) {
             part_number(part).map(|_| Self::ScratchPart)
-        } else if [STATUS_NAME, BASE_NAME, INDEX_NAME, QUEUE_NAME, CURSORS_NAME].contains(&name) {
+        } else if [STATUS_NAME, BASE_NAME, INDEX_NAME, QUEUE_NAME, TYPES_NAME, CURSORS_NAME]
+            .contains(&name)
+        {
             Some(Self::Fixed)
         } else {
             part_number(name).map(Self::Part)

@@ -26,6 +26,7 @@ mod ahead;
 pub mod base;
 mod chain;
 pub mod crc;
+mod declarations;
 mod directory;
 mod disk;
 mod entry;
@@ -50,6 +51,7 @@ mod timeline;
 mod window;
 
 pub use chain::{Chain, DeadQueue};
+pub use declarations::{DeclarationMap, TypesFile};
 pub use directory::{Directory, LogFile};
 pub use disk::Disk;
 pub use entry::{Binding, HEADER_BYTES, Header, MAX_KEY_BYTES, MAX_PAYLOAD_BYTES, RawEntry, Salt};

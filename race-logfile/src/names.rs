@@ -104,6 +104,9 @@ impl FromStr for Offset {
 #[repr(transparent)]
 pub struct Type(pub u32);
 
+/// The bits of a type that tell call sites apart.
+const SITE_BITS: u32 = (1 << 29) - 1;
+
 impl Type {
     /// Stands for entries that the log lacks.
     pub const GAP: Self = Self(0x8000_0001);
@@ -119,16 +122,41 @@ impl Type {
     pub const SUPPLIED_SNAPSHOT: Self = Self(0x8000_0006);
     /// No entry has this type. Its declaration holds the edges of a log that is a window of another.
     pub const EDGES: Self = Self(0x8000_0007);
+    /// All statements, to a reader. In the log, each call site has its own type above this one.
+    pub const STATEMENT: Self = Self(0xC000_0000);
 
     /// Whether entries of the type make up snapshots, and so say nothing that the log does not.
     pub fn is_of_snapshot(self) -> bool {
         (Self::FRAGMENT..=Self::SUPPLIED_SNAPSHOT).contains(&self)
     }
 
-    /// Whether the type is one of RACE's own.
+    /// Whether the type is one of RACE's own, whose entries readers do not show.
     #[inline]
     pub const fn is_own(self) -> bool {
+        self.is_reserved() && !self.is_statement()
+    }
+
+    /// Whether an application may not choose the type.
+    #[inline]
+    pub const fn is_reserved(self) -> bool {
         self.0 >= 1 << 31
+    }
+
+    /// The type of a call site, from its hash.
+    pub const fn of_site(hash: u64) -> Self {
+        Self(Self::STATEMENT.0 + 1 + (hash % SITE_BITS as u64) as u32)
+    }
+
+    /// Whether the type is that of a call site.
+    #[inline]
+    pub const fn is_statement(self) -> bool {
+        self.0 & !SITE_BITS == Self::STATEMENT.0
+    }
+
+    /// The type as readers show it and filter by it: all call sites are one.
+    #[inline]
+    pub const fn shown(self) -> Self {
+        if self.is_statement() { Self::STATEMENT } else { self }
     }
 }
 

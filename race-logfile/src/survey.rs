@@ -20,7 +20,7 @@ pub struct Survey {
     base: BaseHeader,
     durable: Offset,
     end: Offset,
-    queue: Option<Arc<dyn DeadQueue>>,
+    pub(crate) queue: Option<Arc<dyn DeadQueue>>,
 }
 
 /// What a part's file turns out to be.

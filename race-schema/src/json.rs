@@ -6,9 +6,9 @@ use serde::ser::{Error as _, SerializeMap};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use crate::{Declaration, Decoded, Encoding, Value};
+use crate::{Declaration, Decoded, Encoding, Statement, Value};
 
-/// A payload as JSON: an object for a struct, a message or a packet, a string for text, and base64 for bytes.
+/// A payload as JSON: an object for a struct, a statement, a message or a packet, a string for text, and base64 for bytes.
 /// `None` if the payload does not fit the declaration.
 ///
 /// No number is rounded. One that a [`serde_json::Value`] cannot hold, such as an integer of over 64 bits, becomes a
@@ -18,6 +18,9 @@ pub fn to_json(declaration: &Declaration, payload: &[u8]) -> Option<serde_json::
         Decoded::Json(text) => {
             let valid: &RawValue = serde_json::from_str(text).ok()?;
             serde_json::from_str(&quote_wide_numbers(valid.get())).ok()
+        }
+        statement @ Decoded::Statement(_) => {
+            serde_json::from_str(&quote_wide_numbers(&serde_json::to_string(&statement).ok()?)).ok()
         }
         decoded => serde_json::to_value(decoded).ok(),
     }
@@ -102,12 +105,71 @@ impl Serialize for Decoded<'_> {
             Self::Struct(fields) => {
                 serializer.collect_map(fields.iter().map(|(field, value)| (&field.name, value)))
             }
+            Self::Statement(statement) => statement.serialize(serializer),
         }
+    }
+}
+
+impl<'a> Statement<'a> {
+    /// The [`fields`](Self::fields), to be serialized as an object.
+    pub fn named_values(self) -> impl Serialize + use<'a> {
+        struct NamedValues<'a>(Statement<'a>);
+        impl Serialize for NamedValues<'_> {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_map(self.0.fields())
+            }
+        }
+        NamedValues(self)
+    }
+}
+
+impl Serialize for Statement<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("thread", &self.thread)?;
+        map.serialize_entry("level", &format_args!("{}", self.site.level))?;
+        map.serialize_entry("category", &Value::Text(&self.site.category))?;
+        map.serialize_entry("text", &self.text())?;
+        map.serialize_entry("file", &Value::Text(&self.site.file))?;
+        map.serialize_entry("line", &self.site.line)?;
+        map.serialize_entry("function", &Value::Text(&self.site.function))?;
+        map.serialize_entry("arguments", &self.named_values())?;
+        if self.left_out > 0 {
+            map.serialize_entry("left_out", &self.left_out)?;
+        }
+        map.end()
+    }
+}
+
+/// A call site's text is a string, or a list of numbers if it is not UTF-8.
+pub(crate) mod text_or_bytes {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+        match str::from_utf8(bytes) {
+            Ok(text) => serializer.serialize_str(text),
+            Err(_) => serializer.collect_seq(bytes),
+        }
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged)]
+        enum Either {
+            Text(String),
+            Bytes(Vec<u8>),
+        }
+        Ok(match Either::deserialize(deserializer)? {
+            Either::Text(text) => text.into(),
+            Either::Bytes(bytes) => bytes,
+        })
     }
 }
 
 /// JSON has no number for NaN or infinity, and `null` would not tell them apart. They become the strings
 /// `"NaN"`, `"Infinity"` and `"-Infinity"`, which JavaScript, Python and SQL all convert back.
+///
+/// Bytes are base64, a duration is nanoseconds, and a time and an address are strings, as they display.
 impl Serialize for Value<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match *self {
@@ -122,6 +184,13 @@ impl Serialize for Value<'_> {
             Self::F64(_) => serializer.serialize_str("NaN"),
             Self::Text(text) => serializer.serialize_str(&String::from_utf8_lossy(text)),
             Self::Array(array) => serializer.collect_seq(array.iter()),
+            Self::I128(value) => serializer.serialize_i128(value),
+            Self::U128(value) => serializer.serialize_u128(value),
+            Self::Char(value) => serializer.serialize_char(value),
+            Self::Bytes(bytes) => Decoded::Bytes(bytes).serialize(serializer),
+            Self::Null => serializer.serialize_none(),
+            Self::Duration(ticks) => serializer.serialize_i128(ticks.nanoseconds()),
+            Self::Address(_) | Self::Time(_) => serializer.collect_str(self),
         }
     }
 }

@@ -9,21 +9,38 @@
 //! ```
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "json")]
+mod event;
 mod field_type;
 #[cfg(feature = "json")]
 mod json;
 mod layout;
+mod level;
 mod payload;
+mod render;
+mod shape;
+mod site;
+mod statement;
 #[cfg(test)]
 mod tests;
+mod ticks;
 mod value;
 mod wire;
 
+#[cfg(feature = "json")]
+pub use event::{EVENT_NAME, TracingEvent};
 pub use field_type::{Chars, FieldType, Scalar};
 #[cfg(feature = "json")]
 pub use json::to_json;
 pub use layout::{ByteOrder, Field, FieldKind, Layout, MAX_FIELDS};
-pub use payload::{Decoded, Level, Message, Packet};
+pub use level::Level;
+pub use payload::{Decoded, Message, Packet};
+pub use shape::{NULL_LENGTH, Shape};
+pub use site::{
+    Argument, CallSite, MAX_ARGUMENTS, MAX_SITE_TEXT_BYTES, STATEMENT_NAME, Site, Syntax,
+};
+pub use statement::Statement;
+pub use ticks::{Count, CountKind, TickUnit, Ticks};
 pub use value::{Array, Fields, Value};
 
 use race_logfile::{Error, ErrorKind, Result};
@@ -69,6 +86,8 @@ pub enum Encoding {
     Message,
     /// The bytes of a struct.
     Struct(Layout),
+    /// The [`Statement`]s of one call site.
+    Statement(Site),
 }
 
 impl Declaration {
@@ -113,6 +132,7 @@ impl Encoding {
             Self::Packet { .. } => "packet",
             Self::Message => "message",
             Self::Struct(_) => "struct",
+            Self::Statement(_) => "statement",
         }
     }
 }

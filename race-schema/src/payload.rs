@@ -1,9 +1,7 @@
 //! A payload read by its declaration, without copying.
 
-use std::fmt;
-
 use crate::wire::Input;
-use crate::{Declaration, Encoding, Fields};
+use crate::{Declaration, Encoding, Fields, Level, Statement};
 
 /// A payload that fits its [`Encoding`].
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +18,8 @@ pub enum Decoded<'a> {
     Message(Message<'a>),
     /// A struct.
     Struct(Fields<'a>),
+    /// A statement.
+    Statement(Statement<'a>),
 }
 
 impl Declaration {
@@ -32,6 +32,7 @@ impl Declaration {
             Encoding::Packet { .. } => Packet::parse(payload).map(Decoded::Packet),
             Encoding::Message => Message::parse(payload).map(Decoded::Message),
             Encoding::Struct(layout) => Fields::new(layout, payload).map(Decoded::Struct),
+            Encoding::Statement(site) => Statement::parse(site, payload).map(Decoded::Statement),
         }
     }
 }
@@ -93,43 +94,5 @@ impl<'a> Message<'a> {
             (input.u32()?, input.u32()?, Level(input.u8()?), input.u8()?);
         let category_bytes = input.u16()?;
         Some(Self { pid, thread, level, category: input.bytes(category_bytes)?, text: input.0 })
-    }
-}
-
-/// How grave a message is. It displays as its name in capitals, or as its number if it has no name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Level(pub u8);
-
-#[allow(missing_docs, reason = "these are the levels of syslog and ACE")]
-impl Level {
-    pub const TRACE: Self = Self(0);
-    pub const DEBUG: Self = Self(1);
-    pub const INFO: Self = Self(2);
-    pub const NOTICE: Self = Self(3);
-    pub const WARNING: Self = Self(4);
-    pub const ERROR: Self = Self(5);
-    pub const CRITICAL: Self = Self(6);
-    pub const ALERT: Self = Self(7);
-    pub const EMERGENCY: Self = Self(8);
-    pub const STARTUP: Self = Self(9);
-    pub const SHUTDOWN: Self = Self(10);
-}
-
-impl fmt::Display for Level {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match *self {
-            Self::TRACE => "TRACE",
-            Self::DEBUG => "DEBUG",
-            Self::INFO => "INFO",
-            Self::NOTICE => "NOTICE",
-            Self::WARNING => "WARNING",
-            Self::ERROR => "ERROR",
-            Self::CRITICAL => "CRITICAL",
-            Self::ALERT => "ALERT",
-            Self::EMERGENCY => "EMERGENCY",
-            Self::STARTUP => "STARTUP",
-            Self::SHUTDOWN => "SHUTDOWN",
-            Self(number) => return number.fmt(f),
-        })
     }
 }

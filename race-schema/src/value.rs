@@ -1,6 +1,8 @@
-//! The values of a struct's fields.
+//! The values of a struct's fields and of a statement's arguments.
 
-use crate::{ByteOrder, Field, FieldKind, Layout};
+use std::fmt;
+
+use crate::{ByteOrder, Field, FieldKind, Layout, Ticks};
 
 /// A payload and the layout that it fits.
 #[derive(Clone, Copy, Debug)]
@@ -9,23 +11,68 @@ pub struct Fields<'a> {
     payload: &'a [u8],
 }
 
-/// The value of a field, or of an element of an array.
+/// The value of a field, an argument, or an element of an array.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value<'a> {
     /// A truth value.
     Bool(bool),
-    /// A signed integer of any width.
+    /// A signed integer of up to 64 bits.
     Signed(i64),
-    /// An unsigned integer of any width.
+    /// An unsigned integer of up to 64 bits.
     Unsigned(u64),
     /// A `float`.
     F32(f32),
     /// A `double`.
     F64(f64),
-    /// Characters, up to the first zero byte.
+    /// Text, normally UTF-8. A struct's ends before its first zero byte.
     Text(&'a [u8]),
     /// An array of anything but characters.
     Array(Array<'a>),
+    /// A signed integer of 128 bits.
+    I128(i128),
+    /// An unsigned integer of 128 bits.
+    U128(u128),
+    /// A Unicode character.
+    Char(char),
+    /// Bytes that are not text.
+    Bytes(&'a [u8]),
+    /// A null pointer in the place of a string.
+    Null,
+    /// A pointer's value.
+    Address(u64),
+    /// A duration.
+    Duration(Ticks<'a>),
+    /// A point in time.
+    Time(Ticks<'a>),
+}
+
+/// For people. Text is in quotes, with its control characters escaped.
+impl fmt::Display for Value<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Bool(truth) => write!(f, "{truth}"),
+            Self::Signed(number) => write!(f, "{number}"),
+            Self::Unsigned(number) => write!(f, "{number}"),
+            Self::I128(number) => write!(f, "{number}"),
+            Self::U128(number) => write!(f, "{number}"),
+            // Unlike `Display`, `Debug` does not spell out the zeros of 1e300.
+            Self::F32(number) => write!(f, "{number:?}"),
+            Self::F64(number) => write!(f, "{number:?}"),
+            Self::Text(text) => write!(f, "{:?}", String::from_utf8_lossy(text)),
+            Self::Char(character) => write!(f, "{character:?}"),
+            Self::Bytes(bytes) => bytes.iter().try_for_each(|byte| write!(f, "{byte:02x}")),
+            Self::Null => f.write_str("null"),
+            Self::Address(address) => write!(f, "{address:#x}"),
+            Self::Time(ticks) if let Some(time) = ticks.time() => write!(f, "{time}"),
+            Self::Duration(ticks) | Self::Time(ticks) => write!(f, "{}ns", ticks.nanoseconds()),
+            Self::Array(array) => {
+                for (index, element) in array.iter().enumerate() {
+                    write!(f, "{}{element}", if index == 0 { '[' } else { ',' })?;
+                }
+                f.write_str("]")
+            }
+        }
+    }
 }
 
 /// The elements of a field that is an array.

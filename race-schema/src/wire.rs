@@ -5,8 +5,11 @@
 //! packet       link type u32 | snap length u32
 //! struct       size u32 | byte order u8 | field count u16 | fields
 //! field        length of the rest u16 | kind u8 | offset u32 | count u32 | name length u8 | name | (later additions)
+//! statement    level u8 | syntax u8 | flags u8 | line u32 | category | file | function | format | count u8 | arguments
+//! argument     name length u8 | name | shape u8 | for a duration or a time: the count's shape u8, numerator u64, denominator u64
 //! ```
 
+use crate::{Argument, CallSite, CountKind, Level, Shape, Site, Syntax, TickUnit};
 use crate::{ByteOrder, Declaration, Encoding, Field, FieldKind, Layout};
 use crate::{Error, ErrorKind, Result};
 
@@ -16,6 +19,7 @@ const JSON: u8 = 2;
 const PACKET: u8 = 3;
 const MESSAGE: u8 = 4;
 const STRUCT: u8 = 5;
+const STATEMENT: u8 = 6;
 
 const LITTLE_ENDIAN: u8 = 0;
 const BIG_ENDIAN: u8 = 1;
@@ -30,6 +34,7 @@ impl Declaration {
             Encoding::Packet { .. } => PACKET,
             Encoding::Message => MESSAGE,
             Encoding::Struct(_) => STRUCT,
+            Encoding::Statement(_) => STATEMENT,
         }];
         put_name(&mut out, &self.name);
         match &self.encoding {
@@ -38,6 +43,7 @@ impl Declaration {
                 out.extend(snap_bytes.to_le_bytes());
             }
             Encoding::Struct(layout) => put_layout(&mut out, layout),
+            Encoding::Statement(site) => put_site(&mut out, site),
             Encoding::Bytes | Encoding::Text | Encoding::Json | Encoding::Message => {}
         }
         out
@@ -53,7 +59,7 @@ impl Declaration {
     }
 }
 
-// The casts below lose nothing: `Declaration::new` has bounded the names and the number of fields.
+// The casts below lose nothing: `Declaration::new` and `Site::new` have bounded every length.
 
 fn put_name(out: &mut Vec<u8>, name: &str) {
     out.push(name.len() as u8);
@@ -77,24 +83,61 @@ fn put_layout(out: &mut Vec<u8>, layout: &Layout) {
     }
 }
 
+pub(crate) fn put_site(out: &mut Vec<u8>, site: &CallSite) {
+    out.extend([site.level.0, site.syntax as u8, site.is_limited.into()]);
+    out.extend(site.line.to_le_bytes());
+    for text in [&site.category, &site.file, &site.function, &site.format] {
+        out.extend((text.len() as u16).to_le_bytes());
+        out.extend(text);
+    }
+    out.push(site.arguments.len() as u8);
+    for Argument { name, shape } in &site.arguments {
+        put_name(out, name);
+        out.push(shape.code());
+        if let Shape::Duration(unit) | Shape::Time(unit) = shape {
+            out.push(unit.count.shape().code());
+            out.extend([unit.numerator, unit.denominator].map(u64::to_le_bytes).as_flattened());
+        }
+    }
+}
+
 /// Bytes not yet parsed. Each method gives `None` if they are too few, or a name is not UTF-8.
 pub(crate) struct Input<'a>(pub &'a [u8]);
 
 impl<'a> Input<'a> {
+    #[inline]
     pub fn bytes(&mut self, count: impl Into<usize>) -> Option<&'a [u8]> {
         self.0.split_off(..count.into())
     }
 
+    #[inline]
+    pub fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
+        self.bytes(N)?.try_into().ok()
+    }
+
+    #[inline]
     pub fn u8(&mut self) -> Option<u8> {
-        self.0.split_off_first().copied()
+        self.array().map(u8::from_le_bytes)
     }
 
+    #[inline]
     pub fn u16(&mut self) -> Option<u16> {
-        self.bytes(size_of::<u16>())?.try_into().ok().map(u16::from_le_bytes)
+        self.array().map(u16::from_le_bytes)
     }
 
+    #[inline]
     pub fn u32(&mut self) -> Option<u32> {
-        self.bytes(size_of::<u32>())?.try_into().ok().map(u32::from_le_bytes)
+        self.array().map(u32::from_le_bytes)
+    }
+
+    #[inline]
+    pub fn u64(&mut self) -> Option<u64> {
+        self.array().map(u64::from_le_bytes)
+    }
+
+    fn text(&mut self) -> Option<Vec<u8>> {
+        let length = self.u16()?;
+        self.bytes(length).map(Vec::from)
     }
 
     fn name(&mut self) -> Option<&'a str> {
@@ -110,6 +153,7 @@ impl<'a> Input<'a> {
             PACKET => Encoding::Packet { link_type: self.u32()?, snap_bytes: self.u32()? },
             MESSAGE => Encoding::Message,
             STRUCT => self.layout()?,
+            STATEMENT => self.site()?,
             _ => Encoding::Bytes,
         };
         Some((name, encoding))
@@ -138,5 +182,38 @@ impl<'a> Input<'a> {
             });
         }
         Some(Encoding::Struct(Layout { size_bytes, byte_order, fields }))
+    }
+
+    fn site(mut self) -> Option<Encoding> {
+        let (level, syntax, flags) = (Level(self.u8()?), Syntax::from_code(self.u8()?), self.u8()?);
+        let (Some(syntax), 0 | 1) = (syntax, flags) else { return Some(Encoding::Bytes) };
+        let mut site = CallSite {
+            level,
+            syntax,
+            is_limited: flags == 1,
+            line: self.u32()?,
+            category: self.text()?,
+            file: self.text()?,
+            function: self.text()?,
+            format: self.text()?,
+            arguments: Vec::new(),
+        };
+        for _ in 0..self.u8()? {
+            let name = self.name()?.into();
+            let shape = match self.u8()? {
+                Shape::DURATION_CODE => self.unit()?.map(Shape::Duration),
+                Shape::TIME_CODE => self.unit()?.map(Shape::Time),
+                code => Shape::from_code(code),
+            };
+            let Some(shape) = shape else { return Some(Encoding::Bytes) };
+            site.arguments.push(Argument { name, shape });
+        }
+        Site::new(site).ok().map(Encoding::Statement)
+    }
+
+    /// The inner `None` is a count that only a later release knows.
+    fn unit(&mut self) -> Option<Option<TickUnit>> {
+        let (count, numerator, denominator) = (self.u8()?, self.u64()?, self.u64()?);
+        Some(CountKind::from_code(count).map(|count| TickUnit { count, numerator, denominator }))
     }
 }

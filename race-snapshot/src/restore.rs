@@ -23,7 +23,7 @@ impl Selection<'_> {
     pub const ALL: Self = Self { kinds: &[], key: None, until: Time::MAX };
 
     fn has_kind(&self, kind: Type) -> bool {
-        kind.is_own() || self.kinds.is_empty() || self.kinds.contains(&kind)
+        kind.is_own() || self.kinds.is_empty() || self.kinds.contains(&kind.shown())
     }
 
     /// Whether the entry counts. RACE's own always do.

@@ -23,6 +23,7 @@
 mod options;
 mod read;
 pub mod schema;
+pub mod statement;
 #[cfg(feature = "tracing")]
 mod tracing_layer;
 mod write;
@@ -42,6 +43,8 @@ pub use read::{
     CursorSummary, Edges, PartSummary, SnapshotSummary, Summary, Supplied, TypeSummary, Withheld,
 };
 pub use schema::Declaration;
+#[cfg(feature = "log")]
+pub use statement::LogBackend;
 #[cfg(feature = "tracing")]
 pub use tracing_layer::TracingLayer;
 pub use write::{Logger, Promise};

@@ -6,6 +6,7 @@ use std::{ops::RangeInclusive, sync::Arc, time::Duration};
 use race_core::{Config, MAX_QUEUE_BYTES, MIN_QUEUE_BYTES};
 use race_logfile::{Directory, Disk, MAX_PART_BYTES, Permissions};
 
+use crate::statement::{LevelFilter, parse_floor};
 use crate::{Error, ErrorKind, Logger, PartLimits, QueueStrategy, Result, Storage, SwitchStrategy};
 
 /// An option's name, default and meaning.
@@ -36,6 +37,10 @@ macro_rules! options {
 }
 
 options! {
+    "level" = "info", "Statements below this level are not recorded; info,net=debug sets categories",
+        |o, v| o.levels = o.levels.with(v)?;
+    "discardable-below" = "off", "Statements below this level are dropped when the queue is filling, and never wait",
+        |o, v| o.discardable_below = parse_floor(v)?.unwrap_or(0);
     "queue-size" = "16MiB", "The queue's size, from 4KiB to 1GiB, rounded up to a power of two",
         |o, v| o.core.queue_bytes = size_within(v, MIN_QUEUE_BYTES..=MAX_QUEUE_BYTES)?;
     "queue-dir" = "", "Where the queue's file goes, if not in the log's directory",
@@ -79,6 +84,8 @@ pub struct Options {
     soft_bytes: Option<u64>,
     hard_bytes: Option<u64>,
     switch_strategy: Option<Arc<dyn SwitchStrategy>>,
+    pub(crate) levels: LevelFilter,
+    pub(crate) discardable_below: u8,
     pub(crate) snapshot_every_bytes: u64,
     pub(crate) snapshot_timeout: Duration,
     pub(crate) retain_age: Option<Duration>,
@@ -94,6 +101,8 @@ impl Default for Options {
             soft_bytes: None,
             hard_bytes: None,
             switch_strategy: None,
+            levels: LevelFilter::default(),
+            discardable_below: 0,
             snapshot_every_bytes: 64 << 20,
             snapshot_timeout: Duration::from_secs(30),
             retain_age: None,

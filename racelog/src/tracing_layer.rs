@@ -13,10 +13,12 @@ use tracing_subscriber::registry::{LookupSpan, SpanRef};
 use crate::schema::{self, Declaration, Encoding};
 use crate::{Logger, Result, Type};
 
-/// Records each event as one JSON entry, with the spans that it lies in, outermost first:
+/// Records each event as one JSON entry, with the spans that it lies in, outermost first. It begins as a statement's
+/// JSON does, and readers show it as one.
 ///
 /// ```json
-/// {"level":"WARN","target":"shop","fields":{"message":"low stock","left":2},"spans":[{"name":"order","fields":{"id":7}}]}
+/// {"thread":4711,"level":"WARNING","category":"shop","text":"order{id=7}: low stock left=2","file":"src/shop.rs","line":31,
+///  "target":"shop","fields":{"message":"low stock","left":2},"spans":[{"name":"order","fields":{"id":7}}]}
 /// ```
 ///
 /// An event is in the log's queue when its macro returns, so it survives a crash. A macro cannot return an error:
@@ -45,7 +47,7 @@ pub struct TracingLayer {
 impl TracingLayer {
     /// Declares `kind` as JSON under the name `tracing`, and records events with that type.
     pub fn new(logger: Arc<Logger>, kind: Type) -> Result<Self> {
-        logger.declare(kind, &Declaration::new("tracing", Encoding::Json)?)?;
+        logger.declare(kind, &Declaration::new(schema::EVENT_NAME, Encoding::Json)?)?;
         Ok(Self { logger, kind, discardable_from: None })
     }
 
@@ -63,29 +65,38 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
         id: &span::Id,
         context: Context<'_, S>,
     ) {
-        let mut fields = Fields::default();
+        let mut fields = EventFields::default();
         attributes.record(&mut fields);
         remember(context.span(id), fields);
     }
 
     fn on_record(&self, id: &span::Id, values: &span::Record<'_>, context: Context<'_, S>) {
-        let mut fields = Fields::default();
+        let mut fields = EventFields::default();
         values.record(&mut fields);
         remember(context.span(id), fields);
     }
 
     fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
-        let mut fields = Fields::default();
+        let mut fields = EventFields::default();
         event.record(&mut fields);
         let metadata = event.metadata();
-        let spans = context
+        let spans: Vec<_> = context
             .event_scope(event)
             .into_iter()
             .flat_map(|scope| scope.from_root())
             .map(Span)
             .collect();
-        let line =
-            Line { level: metadata.level().as_str(), target: metadata.target(), fields, spans };
+        let line = Line {
+            thread: self.logger.thread_id(),
+            level: level_of(*metadata.level()).name(),
+            category: metadata.target(),
+            text: sentence(&spans, &fields),
+            file: metadata.file().unwrap_or_default(),
+            line: metadata.line().unwrap_or_default(),
+            target: metadata.target(),
+            fields,
+            spans,
+        };
         let Ok(payload) = serde_json::to_vec(&line) else { return };
 
         let mut draft = self.logger.entry(self.kind);
@@ -98,11 +109,34 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
     }
 }
 
+fn level_of(level: Level) -> schema::Level {
+    match level {
+        Level::TRACE => schema::Level::TRACE,
+        Level::DEBUG => schema::Level::DEBUG,
+        Level::INFO => schema::Level::INFO,
+        Level::WARN => schema::Level::WARNING,
+        Level::ERROR => schema::Level::ERROR,
+    }
+}
+
+/// An event in the words of `tracing`'s own formatter: `order{id=7}:parcel: low stock left=2`.
+fn sentence<'a>(spans: &[Span<'a, impl LookupSpan<'a>>], fields: &EventFields) -> String {
+    let mut text = String::new();
+    for Span(span) in spans {
+        _ = match span.extensions().get::<EventFields>().filter(|fields| !fields.0.is_empty()) {
+            Some(fields) => write!(text, "{}{{{fields}}}:", span.name()),
+            None => write!(text, "{}:", span.name()),
+        };
+    }
+    _ = write!(text, "{}{fields}", if spans.is_empty() { "" } else { " " });
+    text
+}
+
 /// The fields are formatted before the span is locked, because formatting runs the user's code, which may log.
-fn remember<'a>(span: Option<SpanRef<'a, impl LookupSpan<'a>>>, new: Fields) {
+fn remember<'a>(span: Option<SpanRef<'a, impl LookupSpan<'a>>>, new: EventFields) {
     let Some(span) = span else { return };
     let mut extensions = span.extensions_mut();
-    match extensions.get_mut::<Fields>() {
+    match extensions.get_mut::<EventFields>() {
         Some(fields) => new.0.into_iter().for_each(|(name, value)| fields.set(name, value)),
         None => extensions.insert(new),
     }
@@ -111,9 +145,14 @@ fn remember<'a>(span: Option<SpanRef<'a, impl LookupSpan<'a>>>, new: Fields) {
 #[derive(Serialize)]
 #[serde(bound = "")]
 struct Line<'a, S: LookupSpan<'a>> {
-    level: &'static str,
+    thread: u32,
+    level: Option<&'static str>,
+    category: &'static str,
+    text: String,
+    file: &'static str,
+    line: u32,
     target: &'static str,
-    fields: Fields,
+    fields: EventFields,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     spans: Vec<Span<'a, S>>,
 }
@@ -123,19 +162,19 @@ struct Span<'a, S: LookupSpan<'a>>(SpanRef<'a, S>);
 impl<'a, S: LookupSpan<'a>> Serialize for Span<'a, S> {
     fn serialize<Out: Serializer>(&self, serializer: Out) -> Result<Out::Ok, Out::Error> {
         #[derive(Serialize)]
-        struct Shown<'a> {
+        struct NamedSpan<'a> {
             name: &'static str,
-            fields: Option<&'a Fields>,
+            fields: Option<&'a EventFields>,
         }
-        Shown { name: self.0.name(), fields: self.0.extensions().get() }.serialize(serializer)
+        NamedSpan { name: self.0.name(), fields: self.0.extensions().get() }.serialize(serializer)
     }
 }
 
 /// The fields of an event or a span, in the order given. There are few, so a list beats a map.
 #[derive(Default)]
-struct Fields(Vec<(&'static str, Value)>);
+struct EventFields(Vec<(&'static str, Value)>);
 
-impl Fields {
+impl EventFields {
     fn set(&mut self, name: &'static str, value: impl Into<Value>) {
         match self.0.iter_mut().find(|(known, _)| *known == name) {
             Some((_, old)) => *old = value.into(),
@@ -144,13 +183,25 @@ impl Fields {
     }
 }
 
-impl Serialize for Fields {
+impl fmt::Display for EventFields {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().enumerate().try_for_each(|(index, field)| {
+            f.write_str(if index == 0 { "" } else { " " })?;
+            match field {
+                ("message", Value::String(message)) => f.write_str(message),
+                (name, value) => write!(f, "{name}={value}"),
+            }
+        })
+    }
+}
+
+impl Serialize for EventFields {
     fn serialize<Out: Serializer>(&self, serializer: Out) -> Result<Out::Ok, Out::Error> {
         serializer.collect_map(self.0.iter().map(|(name, value)| (name, value)))
     }
 }
 
-impl Visit for Fields {
+impl Visit for EventFields {
     fn record_bool(&mut self, field: &Field, value: bool) {
         self.set(field.name(), value);
     }

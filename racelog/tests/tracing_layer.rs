@@ -21,6 +21,7 @@ fn events(dir: &TempDir) -> Vec<Value> {
         if let Item::Entry(entry) = item {
             let declaration = entry.declaration().unwrap();
             assert_eq!(declaration.name(), "tracing");
+            assert!(declaration.read_event(entry.payload()).is_some());
             events.push(to_json(declaration, entry.payload()).unwrap());
         }
     }
@@ -45,7 +46,12 @@ fn an_event_keeps_its_level_its_target_and_the_types_of_its_fields() {
     let fields = json!({
         "message": "a\n\"1\"", "up": true, "low": i64::MIN, "high": u64::MAX, "half": 0.5, "nan": "NaN", "list": "[1]",
     });
-    assert_eq!(recorded, [json!({ "level": "WARN", "target": "shop", "fields": fields })]);
+    let [event] = &recorded[..] else { panic!("there is one event") };
+    assert_eq!(
+        [&event["level"], &event["category"], &event["target"]],
+        ["WARNING", "shop", "shop"]
+    );
+    assert_eq!((&event["fields"], &event["file"]), (&fields, &json!(file!())));
 }
 
 #[test]
@@ -58,7 +64,8 @@ fn an_event_carries_its_spans_outermost_first_with_their_latest_fields() {
     });
     let order = json!({ "name": "order", "fields": { "id": 7, "step": "packing", "paid": true } });
     assert_eq!(recorded[0]["spans"], json!([order, { "name": "parcel", "fields": {} }]));
-    assert_eq!(recorded[1].get("spans"), None);
+    assert_eq!(recorded[0]["text"], r#"order{id=7 step="packing" paid=true}:parcel: inside"#);
+    assert_eq!((recorded[1].get("spans"), &recorded[1]["text"]), (None, &json!("apart")));
 }
 
 #[derive(Debug)]

@@ -9,8 +9,8 @@ use std::{fs, io};
 use race_tests::{Call, Contents, HookedDisk, eventually, options};
 use racelog::{AppendError, At, ErrorKind, Filter, GapCause, Log, Logger, Options, Result};
 
-use crate::child::isolated;
 use crate::specimen::*;
+use race_tests::child::isolated;
 
 /// Growing past it fails with `EFBIG` and raises `SIGXFSZ`, which kills unless it is blocked.
 fn limit_files_to(size_bytes: u64) {

@@ -8,8 +8,8 @@ use std::process::{Child, Stdio};
 use race_tests::{Contents, options};
 use racelog::{ErrorKind, Log};
 
-use crate::child;
 use crate::specimen::*;
+use race_tests::child;
 
 const READY: &str = "the log is open";
 

@@ -2,7 +2,6 @@
 
 mod allocations;
 mod base;
-mod child;
 mod entries;
 mod full_disk;
 mod kept;

@@ -9,7 +9,7 @@ use parquet::data_type::{
 use parquet::errors::Result;
 use parquet::file::writer::SerializedColumnWriter;
 use parquet::schema::types::{Type, TypePtr};
-use racelog::schema::{Field, FieldKind, Value};
+use racelog::schema::{Field, FieldKind, Shape, Value};
 
 /// What a column's cells, or the elements of its lists, hold.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -24,7 +24,7 @@ pub enum Cell {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Shape {
+pub struct ColumnShape {
     pub cell: Cell,
     pub is_list: bool,
 }
@@ -34,24 +34,35 @@ impl Cell {
     pub const I64: Self = Self::Integer { signed: true, bits: 64 };
     pub const U32: Self = Self::Integer { signed: false, bits: 32 };
 
-    pub const fn alone(self) -> Shape {
-        Shape { cell: self, is_list: false }
+    pub fn of(shape: &Shape) -> Self {
+        use Shape::*;
+        let integer =
+            |signed| Self::Integer { signed, bits: 8 * shape.fixed_bytes().unwrap_or(8) as i8 };
+        match shape {
+            Bool => Self::Bool,
+            I8 | I16 | I32 | I64 => integer(true),
+            U8 | U16 | U32 | U64 | Address => integer(false),
+            F32 => Self::F32,
+            F64 => Self::F64,
+            Char | CodePoint | Text | Formatted | I128 | U128 => Self::Text,
+            Bytes => Self::Binary,
+            Duration(_) => Self::I64,
+            Time(_) => Self::Microseconds,
+        }
+    }
+
+    pub const fn alone(self) -> ColumnShape {
+        ColumnShape { cell: self, is_list: false }
     }
 }
 
-impl Shape {
+impl ColumnShape {
     pub fn of(field: &Field) -> Self {
-        use FieldKind::*;
-        let bits = field.kind.size_bytes() as i8 * 8;
-        let cell = match field.kind {
-            Bool => Cell::Bool,
-            I8 | I16 | I32 | I64 => Cell::Integer { signed: true, bits },
-            U8 | U16 | U32 | U64 => Cell::Integer { signed: false, bits },
-            F32 => Cell::F32,
-            F64 => Cell::F64,
-            Char => Cell::Text,
-        };
-        Self { cell, is_list: field.count.is_some() && field.kind != Char }
+        let shape = Shape::from_code(field.kind as u8).expect("each kind is a shape too");
+        Self {
+            cell: Cell::of(&shape),
+            is_list: field.count.is_some() && field.kind != FieldKind::Char,
+        }
     }
 
     /// The shape that holds the values of both, if they differ at most in width.
@@ -82,7 +93,7 @@ enum Values {
 
 pub struct Column {
     name: String,
-    shape: Shape,
+    shape: ColumnShape,
     values: Values,
     /// Parquet's definition levels: 0 for a null, 1 for a value, 2 for an element of a list.
     definitions: Vec<i16>,
@@ -92,7 +103,7 @@ pub struct Column {
 }
 
 impl Column {
-    pub fn new(name: String, shape: Shape) -> Self {
+    pub fn new(name: String, shape: ColumnShape) -> Self {
         let values = match shape.cell {
             Cell::Bool => Values::Bool(Vec::new()),
             Cell::Integer { bits: ..=32, .. } => Values::I32(Vec::new()),
@@ -143,6 +154,29 @@ impl Column {
 
     /// Sets this column's cell in a row, later than any that it has. Returns about how much memory that took.
     pub fn set(&mut self, row: usize, value: Value<'_>) -> usize {
+        let text;
+        let value = match value {
+            Value::Address(address) => Value::Unsigned(address),
+            Value::Bytes(bytes) => Value::Text(bytes),
+            Value::Char(character) => {
+                text = character.to_string();
+                Value::Text(text.as_bytes())
+            }
+            Value::I128(_) | Value::U128(_) => {
+                text = value.to_string();
+                Value::Text(text.as_bytes())
+            }
+            Value::Duration(ticks) if let Ok(count) = ticks.nanoseconds().try_into() => {
+                Value::Signed(count)
+            }
+            Value::Time(ticks)
+                if let Ok(count) = ticks.nanoseconds().div_euclid(1000).try_into() =>
+            {
+                Value::Signed(count)
+            }
+            Value::Null | Value::Duration(_) | Value::Time(_) => return 0,
+            other => other,
+        };
         self.fill_with_nulls(row);
         self.rows += 1;
         let Value::Array(array) = value else {

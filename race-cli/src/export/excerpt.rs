@@ -1,18 +1,21 @@
 //! A window of a log, as a log of its own.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::Result;
-use racelog::{Entry, Gap, Log, Logger, Offset, Options, Query, Supplied};
+use racelog::statement::{RegisteredSite, register};
+use racelog::{Entry, Gap, Log, Logger, Offset, Options, Query, Supplied, Type};
 
 use super::Output;
 use super::target::Audience;
-use crate::print::Declared;
+use crate::print::{Declared, site_of};
 use crate::relay::Sink;
 
 pub struct Excerpt {
     logger: Logger,
     declared: Declared,
+    sites: HashMap<u64, &'static RegisteredSite>,
     source: Log,
     /// Those that are still to be copied, newest first.
     supplied: Vec<Supplied>,
@@ -30,7 +33,14 @@ impl Excerpt {
         let logger = options.set("queue-size", "1MiB")?.set("full-timeout", "60s")?.open(dir)?;
         logger.record_edges(&source.edges_of(query)?)?;
         let (supplied, source) = (source.supplied_within(query)?, source.clone());
-        Ok(Self { logger, declared: Declared::default(), source, supplied, is_in_window: false })
+        Ok(Self {
+            logger,
+            declared: Declared::default(),
+            sites: HashMap::new(),
+            source,
+            supplied,
+            is_in_window: false,
+        })
     }
 
     /// Copies the snapshots whose cuts come before an entry or a gap. Without an offset, it comes after all.
@@ -52,10 +62,20 @@ impl Excerpt {
 impl Sink for Excerpt {
     fn entry(&mut self, entry: Entry<'_>) -> Result<()> {
         self.reach(entry.offset())?;
-        if let Some(declaration) = self.declared.news(entry) {
-            self.logger.declare(entry.kind(), declaration)?;
-        }
-        let draft = self.logger.entry(entry.kind()).time(entry.time());
+        let draft = match site_of(entry) {
+            Some(site) => self.logger.statement(match self.sites.get(&site.id()) {
+                Some(known) => known,
+                None => self.sites.entry(site.id()).or_insert(register(site)?),
+            })?,
+            None if entry.kind() == Type::STATEMENT => self.logger.statement_without_site(),
+            None => {
+                if let Some(declaration) = self.declared.news(entry) {
+                    self.logger.declare(entry.kind(), declaration)?;
+                }
+                self.logger.entry(entry.kind())
+            }
+        };
+        let draft = draft.time(entry.time());
         let draft = match entry.key() {
             Some(key) if entry.is_delete() => draft.delete(key),
             Some(key) => draft.key(key),

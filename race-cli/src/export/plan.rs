@@ -4,9 +4,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use racelog::schema::{Declaration, Encoding};
+use racelog::schema::{Declaration, Encoding, STATEMENT_NAME, Site};
 
-use super::column::{Cell, Shape};
+use super::column::{Cell, ColumnShape};
 
 /// The columns that every file has, in their order.
 #[derive(Clone, Copy)]
@@ -57,14 +57,31 @@ const MESSAGE: [(&str, Cell); 5] = [
     ("text", Cell::Text),
 ];
 
+/// An event has the first six.
+const STATEMENT: [(&str, Cell); 9] = [
+    ("thread", Cell::U32),
+    ("level", Cell::Text),
+    ("category", Cell::Text),
+    ("text", Cell::Text),
+    ("file", Cell::Text),
+    ("line", Cell::U32),
+    ("function", Cell::Text),
+    ("left_out", Cell::I64),
+    ("arguments", Cell::Text),
+];
+
+/// A program can have thousands of arguments. Past this many columns, they are only in `arguments`, as JSON.
+const MOST_ARGUMENT_COLUMNS: usize = 256;
+
 #[derive(Default)]
 pub struct Plan {
-    pub columns: Vec<(String, Shape)>,
+    pub columns: Vec<(String, ColumnShape)>,
     /// For each declaration, the column of each of its fields.
-    pub places: HashMap<Declaration, Vec<usize>>,
+    pub places: HashMap<Declaration, Vec<Option<usize>>>,
     by_field: HashMap<String, Vec<usize>>,
     /// In lower case, as SQL does not tell the cases apart.
     names: HashSet<String>,
+    argument_columns: usize,
 }
 
 impl Plan {
@@ -78,28 +95,58 @@ impl Plan {
                 fields.iter().map(|(name, cell)| (*name, cell.alone())).collect()
             };
             let fields: Vec<_> = match declaration.encoding() {
-                Encoding::Struct(layout) => {
-                    layout.fields.iter().map(|field| (&*field.name, Shape::of(field))).collect()
-                }
+                Encoding::Struct(layout) => layout
+                    .fields
+                    .iter()
+                    .map(|field| (&*field.name, ColumnShape::of(field)))
+                    .collect(),
                 Encoding::Packet { .. } => fixed(&PACKET),
                 Encoding::Message => fixed(&MESSAGE),
+                Encoding::Statement(_) => fixed(&STATEMENT),
+                Encoding::Json if declaration.is_of_events() => fixed(&STATEMENT[..6]),
                 Encoding::Bytes | Encoding::Text | Encoding::Json => Vec::new(),
             };
-            let places = fields
+            let mut places: Vec<_> = fields
                 .into_iter()
-                .map(|(field, shape)| plan.place(declaration.name(), field, shape))
+                .map(|(field, shape)| Some(plan.place(declaration.name(), field, shape)))
                 .collect();
+            if let Some(site) = declaration.site() {
+                // Their type is past the applications' 31 bits.
+                plan.columns[Common::Type as usize].1 = Cell::I64.alone();
+                plan.place_arguments(site, &mut places);
+            }
             plan.places.insert(declaration, places);
         }
         plan
     }
 
-    fn place(&mut self, type_name: &str, field: &str, shape: Shape) -> usize {
-        for &column in self.by_field.get(field).into_iter().flatten() {
-            if let Some(merged) = self.columns[column].1.merge(shape) {
-                self.columns[column].1 = merged;
-                return column;
-            }
+    /// The prefix keeps an argument named `line` or `time` out of the statement's own column.
+    fn place_arguments(&mut self, site: &Site, places: &mut Vec<Option<usize>>) {
+        for (name, argument) in site.field_names().iter().zip(&site.arguments) {
+            let is_numbered = name
+                .strip_prefix("arg")
+                .is_some_and(|rest| rest.starts_with(|it: char| it.is_ascii_digit()));
+            let field = if is_numbered { name.clone() } else { format!("arg_{name}") };
+            let shape = Cell::of(&argument.shape).alone();
+            places.push(self.share(&field, shape).or_else(|| {
+                self.argument_columns += 1;
+                (self.argument_columns <= MOST_ARGUMENT_COLUMNS)
+                    .then(|| self.place(STATEMENT_NAME, &field, shape))
+            }));
+        }
+    }
+
+    /// The column that a field of this name has already, if that can hold this shape too.
+    fn share(&mut self, field: &str, shape: ColumnShape) -> Option<usize> {
+        self.by_field.get(field)?.iter().copied().find(|&column| {
+            let known = &mut self.columns[column].1;
+            known.merge(shape).map(|merged| *known = merged).is_some()
+        })
+    }
+
+    fn place(&mut self, type_name: &str, field: &str, shape: ColumnShape) -> usize {
+        if let Some(column) = self.share(field, shape) {
+            return column;
         }
         let numbered = (2_u32..).map(|number| format!("{type_name}_{field}_{number}"));
         let column = self
@@ -109,7 +156,7 @@ impl Plan {
     }
 
     /// Adds a column under the first of the names that is free.
-    fn add(&mut self, mut names: impl Iterator<Item = String>, shape: Shape) -> usize {
+    fn add(&mut self, mut names: impl Iterator<Item = String>, shape: ColumnShape) -> usize {
         let name = names
             .find(|name| self.names.insert(name.to_lowercase()))
             .expect("one of the names is free");

@@ -12,11 +12,11 @@ use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type as Schema;
-use racelog::schema::{Declaration, Decoded, Encoding, Value};
+use racelog::schema::{Declaration, Decoded, Encoding, Statement, Value};
 use racelog::{Entry, Gap, Log, Type};
 
 use super::Output;
-use super::column::{Cell, Column, Shape};
+use super::column::{Cell, Column, ColumnShape};
 use super::plan::{Common, Plan};
 use super::target::Audience;
 use crate::info::gap_to_json;
@@ -32,9 +32,9 @@ const MAX_GAPS: usize = 1000;
 pub struct Table {
     writer: SerializedFileWriter<File>,
     group: Group,
-    places: HashMap<Declaration, Vec<usize>>,
+    places: HashMap<Declaration, Vec<Option<usize>>>,
     /// For each type, the places of the declaration that it had last, which saves hashing that for every entry.
-    places_now: HashMap<Type, Vec<usize>>,
+    places_now: HashMap<Type, Vec<Option<usize>>>,
     declared: Declared,
     sequence: i64,
     gaps: Vec<Gap>,
@@ -89,7 +89,7 @@ impl Table {
     }
 }
 
-fn properties(log: &Log, columns: &[(String, Shape)]) -> WriterProperties {
+fn properties(log: &Log, columns: &[(String, ColumnShape)]) -> WriterProperties {
     let log_id = KeyValue::new("race.log_id".into(), log.id().to_string());
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::SNAPPY)
@@ -111,16 +111,24 @@ fn properties(log: &Log, columns: &[(String, Shape)]) -> WriterProperties {
 
 impl Sink for Table {
     fn entry(&mut self, entry: Entry<'_>) -> Result<()> {
-        if let Some(declaration) = self.declared.news(entry) {
+        let places_of = |declaration| {
             let places = self.places.get(declaration);
-            let places = places.with_context(|| {
-                format!("{:?} was declared during the export", declaration.name())
-            })?;
-            self.places_now.insert(entry.kind(), places.clone());
-        }
+            places.with_context(|| {
+                format!("{:?} was declared during the export", Declaration::name(declaration))
+            })
+        };
+        let places = match entry.declaration() {
+            // A site has its hash ready.
+            Some(declaration) if declaration.site().is_some() => places_of(declaration)?,
+            _ => {
+                if let Some(declaration) = self.declared.news(entry) {
+                    self.places_now.insert(entry.kind(), places_of(declaration)?.clone());
+                }
+                self.places_now.get(&entry.kind()).map_or(&[][..], Vec::as_slice)
+            }
+        };
         self.group.set_head(entry, self.sequence);
-        self.group
-            .set_content(entry, self.places_now.get(&entry.kind()).map_or(&[], Vec::as_slice));
+        self.group.set_content(entry, places);
         self.sequence += 1;
         self.group.rows += 1;
         self.group.memory_bytes += self.group.columns.len() * size_of::<i16>();
@@ -148,12 +156,16 @@ impl Output for Table {
 
 impl Group {
     fn set(&mut self, column: Common, value: Value<'_>) {
-        self.set_all(&[column as usize], [value]);
+        self.set_all(&[Some(column as usize)], [value]);
     }
 
-    fn set_all<'a>(&mut self, places: &[usize], values: impl IntoIterator<Item = Value<'a>>) {
+    fn set_all<'a>(
+        &mut self,
+        places: &[Option<usize>],
+        values: impl IntoIterator<Item = Value<'a>>,
+    ) {
         for (&place, value) in places.iter().zip(values) {
-            self.memory_bytes += self.columns[place].set(self.rows, value);
+            self.memory_bytes += place.map_or(0, |place| self.columns[place].set(self.rows, value));
         }
     }
 
@@ -181,8 +193,8 @@ impl Group {
         self.set(Common::Deleted, Value::Bool(entry.is_delete()));
     }
 
-    /// The values of a packet and of a message are in the order of their columns in the plan.
-    fn set_content(&mut self, entry: Entry<'_>, places: &[usize]) {
+    /// The values of a packet, a message, an event and a statement are in the order of their columns in the plan.
+    fn set_content(&mut self, entry: Entry<'_>, places: &[Option<usize>]) {
         let content = Content::of(entry);
         let unsigned = |number: u32| Value::Unsigned(number.into());
         self.set(Common::Misfit, Value::Bool(matches!(content, Content::Misfit)));
@@ -193,6 +205,38 @@ impl Group {
             }
             Content::Undeclared | Content::Fits(Decoded::Text(_) | Decoded::Json(_)) => {
                 self.set_text_or_bytes(Common::Data, Common::DataBytes, entry.payload());
+                if let Some(event) =
+                    entry.declaration().and_then(|it| it.read_event(entry.payload()))
+                {
+                    let level = event.level.to_string();
+                    let texts = [&*level, &event.category, &event.text, &event.file]
+                        .map(|it| Value::Text(it.as_bytes()));
+                    self.set_all(
+                        places,
+                        [unsigned(event.thread)]
+                            .into_iter()
+                            .chain(texts)
+                            .chain([unsigned(event.line)]),
+                    );
+                }
+            }
+            Content::Fits(Decoded::Statement(statement)) => {
+                let Statement { site, thread, left_out, .. } = statement;
+                let (level, text) = (site.level.to_string(), statement.text());
+                let arguments =
+                    serde_json::to_vec(&statement.named_values()).expect("JSON can hold any value");
+                let own = [
+                    unsigned(thread),
+                    Value::Text(level.as_bytes()),
+                    Value::Text(&site.category),
+                    Value::Text(text.as_bytes()),
+                    Value::Text(&site.file),
+                    unsigned(site.line),
+                    Value::Text(&site.function),
+                    Value::Unsigned(left_out),
+                    Value::Text(&arguments),
+                ];
+                self.set_all(places, own.into_iter().chain(statement.values()));
             }
             Content::Fits(Decoded::Struct(fields)) => {
                 self.set_all(places, fields.iter().map(|(_, value)| value))

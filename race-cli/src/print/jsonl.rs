@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
 use super::escape::{is_harmful, is_plain};
-use super::{Content, write_integer, write_offset, write_time};
+use super::{Content, site_of, write_integer, write_offset, write_time};
 
 /// A member that speaks of the log, and not of the entry whose line bears it.
 pub type Remark = (&'static str, serde_json::Value);
@@ -35,6 +35,9 @@ pub fn write_entry(
     write_integer(out, entry.kind().0)?;
     if let Some(declaration) = entry.declaration() {
         write_member(out, "type_name", declaration.name())?;
+    }
+    if let Some(site) = site_of(entry) {
+        write!(out, r#","site":"{:016x}""#, site.id())?;
     }
     if let Some(key) = entry.key() {
         write_bytes(out, ["key", "key_base64"], key)?;
@@ -66,9 +69,9 @@ fn write_content(out: &mut impl Write, entry: Entry<'_>) -> io::Result<()> {
     match Content::of(entry) {
         Content::Nothing => return Ok(()),
         Content::Misfit => write_member(out, "misfit", true)?,
-        Content::Fits(decoded @ (Decoded::Struct(_) | Decoded::Message(_))) => {
-            write_member(out, "fields", decoded)?
-        }
+        Content::Fits(
+            decoded @ (Decoded::Struct(_) | Decoded::Message(_) | Decoded::Statement(_)),
+        ) => write_member(out, "fields", decoded)?,
         Content::Fits(Decoded::Json(text)) => {
             // Copied, not parsed, so that big numbers keep their digits. In valid JSON, these are only spacing.
             write_name(out, "fields")?;

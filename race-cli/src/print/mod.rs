@@ -6,7 +6,7 @@ pub mod jsonl;
 mod outlet;
 mod text;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anyhow::{Context, Result, ensure};
@@ -15,7 +15,7 @@ use clap::ValueEnum;
 use jiff::Timestamp;
 use jiff::fmt::StdIoWrite;
 use jiff::fmt::temporal::DateTimePrinter;
-use racelog::schema::{Declaration, Decoded};
+use racelog::schema::{Declaration, Decoded, Site};
 use racelog::{Edges, Entry, Gap, Log, Offset, Query, Time, Type};
 use serde::de::IgnoredAny;
 
@@ -50,7 +50,8 @@ pub struct Printer {
 }
 
 enum Style {
-    Text,
+    /// With room for a statement's text.
+    Text(Vec<u8>),
     Raw,
     Jsonl(Declared),
     Capture(Box<Capture>),
@@ -61,7 +62,7 @@ impl Printer {
     pub fn new(format: Format, log: &Log, follow: bool) -> Result<Self> {
         let out = Outlet::stdout().context(CANNOT_PRINT)?;
         let style = match format {
-            Format::Text => Style::Text,
+            Format::Text => Style::Text(Vec::new()),
             Format::Raw => Style::Raw,
             Format::Jsonl => Style::Jsonl(Declared::default()),
             Format::Pcap | Format::Pcapng => {
@@ -140,7 +141,7 @@ impl Sink for Printer {
     fn entry(&mut self, entry: Entry<'_>) -> Result<()> {
         let out = &mut self.out;
         let line = match &mut self.style {
-            Style::Text => text::write_entry(out, entry),
+            Style::Text(room) => text::write_entry(out, entry, room),
             Style::Raw => out.write_all(entry.payload()),
             Style::Jsonl(declared) => jsonl::write_entry(
                 out,
@@ -163,16 +164,27 @@ impl Sink for Printer {
 
 /// The declarations that an output has been given so far.
 #[derive(Default)]
-pub struct Declared(HashMap<Type, Declaration>);
+pub struct Declared {
+    types: HashMap<Type, Declaration>,
+    sites: HashSet<u64>,
+}
 
 impl Declared {
-    /// The entry's declaration, unless it is the one that its type had the last time.
+    /// The entry's declaration, unless it is the one that its type had the last time, or that of a site met before.
     pub fn news<'a>(&mut self, entry: Entry<'a>) -> Option<&'a Declaration> {
+        if let Some(site) = site_of(entry) {
+            return entry.declaration().filter(|_| self.sites.insert(site.id()));
+        }
         let declaration =
-            entry.declaration().filter(|now| self.0.get(&entry.kind()) != Some(now))?;
-        self.0.insert(entry.kind(), declaration.clone());
+            entry.declaration().filter(|now| self.types.get(&entry.kind()) != Some(now))?;
+        self.types.insert(entry.kind(), declaration.clone());
         Some(declaration)
     }
+}
+
+/// The call site of a statement, whether or not its arguments fit.
+pub fn site_of(entry: Entry<'_>) -> Option<&Site> {
+    (entry.kind() == Type::STATEMENT).then(|| entry.declaration()?.site())?
 }
 
 /// What an entry's declaration makes of its payload.

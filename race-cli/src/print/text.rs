@@ -9,13 +9,13 @@
 use std::io::{self, Write};
 
 use racelog::Entry;
-use racelog::schema::{Decoded, Fields, Message, Value};
+use racelog::schema::{Decoded, Fields, Level, Message, Statement, Value};
 
 use super::escape::{write_hex, write_quoted, write_text, write_word};
 use super::{Content, write_integer, write_offset, write_time};
 use crate::unnamed::{self, looks_like_text};
 
-pub fn write_entry(out: &mut impl Write, entry: Entry<'_>) -> io::Result<()> {
+pub fn write_entry(out: &mut impl Write, entry: Entry<'_>, room: &mut Vec<u8>) -> io::Result<()> {
     write_head(out, entry)?;
     let payload = entry.payload();
     let guess = || {
@@ -34,6 +34,13 @@ pub fn write_entry(out: &mut impl Write, entry: Entry<'_>) -> io::Result<()> {
     out.write_all(if matches!(decoded, Decoded::Bytes(_)) { b" hex: " } else { b": " })?;
     match decoded {
         Decoded::Bytes(_) => write_hex(out, payload),
+        Decoded::Json(_)
+            if let Some(event) = entry.declaration().and_then(|it| it.read_event(payload)) =>
+        {
+            write_origin(out, event.level, event.thread, event.file.as_bytes(), event.line)?;
+            write_sentence(out, event.category.as_bytes(), event.text.as_bytes())
+        }
+        Decoded::Statement(statement) => write_statement(out, statement, room),
         Decoded::Text(_) | Decoded::Json(_) => write_text(out, payload),
         Decoded::Packet(packet) => {
             write!(out, "{} of {} bytes ", packet.data.len(), packet.original_bytes)?;
@@ -68,12 +75,55 @@ fn write_head(out: &mut impl Write, entry: Entry<'_>) -> io::Result<()> {
 
 fn write_message(out: &mut impl Write, message: Message<'_>) -> io::Result<()> {
     write!(out, "{} [{}/{}] ", message.level, message.pid, message.thread)?;
-    if !message.category.is_empty() {
-        write_word(out, message.category)?;
+    write_sentence(out, message.category, message.text)
+}
+
+fn write_statement(
+    out: &mut impl Write,
+    statement: Statement<'_>,
+    room: &mut Vec<u8>,
+) -> io::Result<()> {
+    let Statement { site, thread, left_out, .. } = statement;
+    write_origin(out, site.level, thread, &site.file, site.line)?;
+    if left_out > 0 {
+        write!(out, "({left_out} left out) ")?;
+    }
+    room.clear();
+    statement.render(room);
+    write_sentence(out, &site.category, room)
+}
+
+/// `INFO [4711] main.cpp:42 `. The file's directories are left to jsonl.
+fn write_origin(
+    out: &mut impl Write,
+    level: Level,
+    thread: u32,
+    file: &[u8],
+    line: u32,
+) -> io::Result<()> {
+    match level.name() {
+        Some(name) => out.write_all(name.as_bytes())?,
+        None => write_integer(out, level.0)?,
+    }
+    out.write_all(b" [")?;
+    write_integer(out, thread)?;
+    out.write_all(b"] ")?;
+    if let Some(name) = file.rsplit(|&byte| byte == b'/').next().filter(|name| !name.is_empty()) {
+        write_word(out, name)?;
+        out.write_all(b":")?;
+        write_integer(out, line)?;
+        out.write_all(b" ")?;
+    }
+    Ok(())
+}
+
+fn write_sentence(out: &mut impl Write, category: &[u8], text: &[u8]) -> io::Result<()> {
+    if !category.is_empty() {
+        write_word(out, category)?;
         out.write_all(b": ")?;
     }
     // Programs end their messages with a newline, which here would only be noise.
-    write_text(out, message.text.strip_suffix(b"\n").unwrap_or(message.text))
+    write_text(out, text.strip_suffix(b"\n").unwrap_or(text))
 }
 
 fn write_fields(out: &mut impl Write, fields: Fields<'_>) -> io::Result<()> {
@@ -90,19 +140,9 @@ fn write_fields(out: &mut impl Write, fields: Fields<'_>) -> io::Result<()> {
 
 fn write_value(out: &mut impl Write, value: Value<'_>) -> io::Result<()> {
     match value {
-        Value::Bool(truth) => write!(out, "{truth}"),
         Value::Signed(number) => write_integer(out, number),
         Value::Unsigned(number) => write_integer(out, number),
-        // Unlike `Display`, `Debug` does not spell out the zeros of 1e300.
-        Value::F32(number) => write!(out, "{number:?}"),
-        Value::F64(number) => write!(out, "{number:?}"),
         Value::Text(text) => write_quoted(out, text),
-        Value::Array(array) => {
-            for (index, element) in array.iter().enumerate() {
-                out.write_all(if index == 0 { b"[" } else { b"," })?;
-                write_value(out, element)?;
-            }
-            out.write_all(b"]")
-        }
+        _ => write!(out, "{value}"),
     }
 }

@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use racelog::MAX_PAYLOAD_BYTES;
 use racelog::schema::Declaration;
+use racelog::{MAX_PAYLOAD_BYTES, Type};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
@@ -35,14 +35,15 @@ struct JsonLine<'a> {
     edges: Option<String>,
     declaration: Option<Declaration>,
     lacks_supplied: Option<bool>,
+    site: Option<String>,
+    #[serde(borrow)]
+    fields: Option<&'a RawValue>,
 
     // The new log gives the offset, and the rest follows from the declaration and the data.
     #[serde(rename = "offset")]
     _offset: Option<IgnoredAny>,
     #[serde(rename = "type_name")]
     _type_name: Option<IgnoredAny>,
-    #[serde(rename = "fields")]
-    _fields: Option<IgnoredAny>,
     #[serde(rename = "misfit")]
     _misfit: Option<IgnoredAny>,
 }
@@ -62,6 +63,9 @@ pub fn record(text: &[u8], times: &Times, recorder: &mut Recorder<'_>) -> Result
             "these lines lack the snapshots that their log's application supplied, so a copy would not recover alike; \
              `race export` copies those too, and without \"lacks_supplied\" the entries alone are taken"
         );
+    }
+    if line.kind == Some(Type::STATEMENT.0.into()) {
+        return record_statement(&line, times, recorder);
     }
     let kind = line.kind.map_or(Ok(recorder.kind), user_type)?;
     let key = bytes("key", &line.key, &line.key_base64)?;
@@ -83,6 +87,18 @@ pub fn record(text: &[u8], times: &Times, recorder: &mut Recorder<'_>) -> Result
         recorder.declare(kind, declaration)?;
     }
     draft.copy(data.as_deref().unwrap_or_default())?;
+    Ok(())
+}
+
+fn record_statement(line: &JsonLine<'_>, times: &Times, recorder: &mut Recorder<'_>) -> Result<()> {
+    ensure!(line.key.is_none() && line.key_base64.is_none(), "a statement has no key");
+    let data = bytes("data", &line.data, &line.data_base64)?.context("there is no \"data\"")?;
+    let (time, mut payload) =
+        (line.time.map(|time| times.read(time)).transpose()?, data.into_owned());
+    let (id, declaration) = (line.site.as_deref(), line.declaration.as_ref());
+    let draft =
+        recorder.sites.begin(recorder.logger, id, declaration, line.fields, &mut payload)?;
+    time.map_or(draft, |time| draft.time(time)).copy(&payload)?;
     Ok(())
 }
 

@@ -10,6 +10,7 @@ mod merge;
 mod recorder;
 mod records;
 mod source;
+mod statements;
 
 use std::path::{Path, PathBuf};
 

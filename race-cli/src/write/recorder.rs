@@ -11,6 +11,7 @@ use racelog::schema::{Declaration, Encoding};
 use racelog::{AppendError, Draft, Edges, Error, ErrorKind, Log, Logger, Query, Type};
 use serde::de::IgnoredAny;
 
+use super::statements::InputSites;
 use crate::report::warn;
 use crate::select::TypeArg;
 use crate::unnamed;
@@ -25,6 +26,7 @@ pub struct Recorder<'a> {
     pub logger: &'a Logger,
     pub kind: Type,
     pub name: Option<String>,
+    pub sites: InputSites,
     /// The declarations in force: that of `kind`, and those that this run has made.
     declared: HashMap<Type, Declaration>,
     shown_as_text: ShownAsText,
@@ -90,6 +92,7 @@ impl<'a> Recorder<'a> {
             logger,
             kind,
             name: name.cloned(),
+            sites: InputSites::default(),
             shown_as_text: ShownAsText::under(in_force.as_ref()),
             declared: in_force.map(|declaration| (kind, declaration)).into_iter().collect(),
             by_input: HashMap::new(),
@@ -231,7 +234,8 @@ fn logger_error(error: &anyhow::Error) -> Option<ErrorKind> {
 
 /// The name's number, and its encoding if the log knows it.
 fn look_up(log: &Log, name: &str) -> Result<(Type, Option<Encoding>)> {
-    let declarations = log.declarations()?;
+    let mut declarations = log.declarations()?;
+    declarations.retain(|(kind, _)| *kind != Type::STATEMENT);
     if let Some((kind, known)) = declarations.iter().rfind(|(_, known)| known.name() == name) {
         return Ok((*kind, Some(known.encoding().clone())));
     }

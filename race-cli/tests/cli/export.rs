@@ -23,7 +23,7 @@ fn mode(scratch: &Scratch, name: &str) -> u32 {
 }
 
 /// Each row, from the column `first` on, without its nulls.
-fn rows(scratch: &Scratch, name: &str, first: &str) -> Vec<String> {
+pub fn rows(scratch: &Scratch, name: &str, first: &str) -> Vec<String> {
     let cells = |row: parquet::record::Row| {
         let columns = row.get_column_iter().skip_while(|(name, _)| *name != first);
         let cells = columns

@@ -14,6 +14,7 @@ mod merge;
 mod pipes;
 mod queries;
 mod signals;
+mod statements;
 mod terminal;
 mod text;
 mod times;

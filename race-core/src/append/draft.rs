@@ -16,6 +16,8 @@ use crate::{AppendError, Dumpable, sys::cpu};
 pub struct Draft<'a> {
     pub(super) appender: &'a Appender,
     kind: Type,
+    /// Whether the type is one that only a privileged caller may use.
+    is_reserved: bool,
     pub(super) key: Option<&'a [u8]>,
     deleted: bool,
     time: Option<Time>,
@@ -26,7 +28,14 @@ impl<'a> Draft<'a> {
     #[inline(always)]
     pub(super) fn new(appender: &'a Appender, kind: Type, privileged: bool) -> Self {
         let terms = Terms { privileged, ..Terms::default() };
-        Self { appender, kind, key: None, deleted: false, time: None, terms }
+        let is_reserved = kind.is_reserved();
+        Self { appender, kind, is_reserved, key: None, deleted: false, time: None, terms }
+    }
+
+    #[inline(always)]
+    pub(super) fn of_statement(appender: &'a Appender, kind: Type) -> Self {
+        debug_assert!(kind.is_statement());
+        Self { is_reserved: false, ..Self::new(appender, kind, false) }
     }
 
     /// Gives the entry a key: it becomes that key's value in the state.
@@ -68,7 +77,7 @@ impl<'a> Draft<'a> {
         let (appender, key) = (self.appender, self.key.unwrap_or_default());
         if let Some(unit) = appender.short_path
             && payload.len() + key.len() <= SHORT_BYTES
-            && !self.kind.is_own()
+            && !self.is_reserved
             && !self.deleted
         {
             // The logger thread may have taken both from this cache. The misses then overlap.
@@ -92,8 +101,8 @@ impl<'a> Draft<'a> {
             }
         }
         std::hint::cold_path();
-        let Self { kind, key, deleted, time, terms, .. } = self;
-        Self::copy_in_full(appender, payload, kind, key, (time, deleted, terms))
+        let Self { kind, is_reserved, key, deleted, time, terms, .. } = self;
+        Self::copy_in_full(appender, payload, kind, key, (time, is_reserved, deleted, terms))
     }
 
     /// It takes the draft in pieces, so that the short path can keep them in registers.
@@ -103,9 +112,10 @@ impl<'a> Draft<'a> {
         payload: &[u8],
         kind: Type,
         key: Option<&'a [u8]>,
-        (time, deleted, terms): (Option<Time>, bool, Terms),
+        (time, is_reserved, deleted, terms): (Option<Time>, bool, bool, Terms),
     ) -> Appended {
-        Self { appender, kind, key, deleted, time, terms }.gather_from(iter::once(payload))
+        Self { appender, kind, is_reserved, key, deleted, time, terms }
+            .gather_from(iter::once(payload))
     }
 
     /// Like [`copy`](Self::copy), for a payload in several pieces.
@@ -214,7 +224,7 @@ impl<'a> Draft<'a> {
     #[inline(always)]
     fn header(&self, payload_bytes: usize) -> Result<Header, AppendError> {
         let key_bytes = self.key.map(<[u8]>::len);
-        let error = if self.kind.is_own() && (!self.terms.privileged || self.kind >= PARCEL) {
+        let error = if self.is_reserved && (!self.terms.privileged || self.kind >= PARCEL) {
             AppendError::ReservedType
         } else if payload_bytes > if self.deleted { 0 } else { MAX_PAYLOAD_BYTES } {
             AppendError::PayloadTooLarge

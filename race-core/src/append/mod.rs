@@ -5,7 +5,7 @@ mod claim;
 mod draft;
 mod loan;
 
-use std::{any::Any, sync::Arc, time::Duration};
+use std::{any::Any, sync::Arc, sync::atomic::AtomicU8, time::Duration};
 
 use race_logfile::crc::{Crc, CrcInstruction, SHORT_BYTES};
 use race_logfile::{Error, ErrorKind, HEADER_BYTES, LogId, Offset, Result, Type};
@@ -92,6 +92,26 @@ impl Appender {
     /// Begins an entry that may be of one of RACE's own types.
     pub fn own_entry(&self, kind: Type) -> Draft<'_> {
         Draft::new(self, kind, true)
+    }
+
+    /// Begins an ordinary entry that has the type of a call site.
+    #[inline(always)]
+    pub fn statement_entry(&self, kind: Type) -> Draft<'_> {
+        Draft::of_statement(self, kind)
+    }
+
+    /// Leaves a gap for an entry that was refused, where there is no caller to tell.
+    pub fn count_discard(&self) {
+        if !self.is_forked() {
+            self.queue.discards().add(self.clock.now());
+            self.queue.wake_consumer();
+        }
+    }
+
+    /// The [`LEVEL_BYTES`](crate::LEVEL_BYTES) of the queue's file. They are zeros at first.
+    #[inline(always)]
+    pub fn level_bytes(&self) -> &[AtomicU8] {
+        self.queue.level_bytes()
     }
 
     /// Sends the observer a message, which takes its place in the order of entries. It may use

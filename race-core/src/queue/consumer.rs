@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::{Arc, atomic::compiler_fence};
 use std::{ops::Range, slice, time::Duration};
 
-use race_logfile::{Gap, HEADER_BYTES, Header, LogId, Offset, RawEntry, Salt, Stretch};
+use race_logfile::{Gap, HEADER_BYTES, Header, LogId, Offset, RawEntry, Salt, Stretch, Type};
 
 use super::parcel::is_parcel;
 use super::parcel_ring::{Delivery, Inbox, Missing};
@@ -90,12 +90,14 @@ impl Consumer {
         &mut self,
         enough_bytes: u64,
         most_bytes: u64,
+        is_owed: impl Fn(Type) -> bool,
         observe: impl FnOnce(&Stretch<'_>),
     ) -> Option<Place> {
         let most_bytes = most_bytes.min(self.tail - self.end.position);
         let limits = [enough_bytes.min(most_bytes), most_bytes];
         // SAFETY: this is the consumer, and both limits end by a tail that it has read.
-        let (last, end) = unsafe { sweep(&self.queue, self.end, self.log, limits, observe) }?;
+        let (last, end) =
+            unsafe { sweep(&self.queue, self.end, self.log, limits, is_owed, observe) }?;
         self.end = end;
         Some(last)
     }
@@ -123,6 +125,15 @@ impl Consumer {
         let binding = self.queue.salt.bind(position.0);
         checks.store(binding.rebind(checks.load(Relaxed), self.log.at(offset)), Relaxed);
         Ok(())
+    }
+
+    /// The headers of the committed records that follow the next one.
+    pub fn headers_after_next(&self) -> impl Iterator<Item = Header> {
+        let records = self.queue.records(self.end.position, self.tail).skip(1);
+        records.filter_map(|(record, _)| match record {
+            QueueRecord::Committed(header) => Some(header),
+            _ => None,
+        })
     }
 
     /// The earliest parcel at or before the end. One before it has had its record scribbled on.

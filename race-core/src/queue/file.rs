@@ -1,8 +1,8 @@
 //! `race.queue`: where it is, and what its header page holds.
 //!
 //! ```text
-//!  0                      128          256          384          ring_start
-//!  | QueueHeader, framed  | Bookmark   | Bookmark   | discards   | the ring
+//!  0                      128          256          384          1024       ring_start
+//!  | QueueHeader, framed  | Bookmark   | Bookmark   | discards   | levels   | the ring
 //! ```
 
 use std::ffi::OsStr;
@@ -25,6 +25,8 @@ pub const MAX_QUEUE_BYTES: u64 = 1 << 30;
 pub const BOOKMARK_WORDS: [usize; 2] = [16, 32];
 /// The word at which [`super::discards`] keeps its four.
 pub const DISCARD_WORD: usize = 48;
+/// The bytes of the queue's file that hold the levels of statements. Other processes write them.
+pub const LEVEL_BYTES: std::ops::Range<usize> = 1024..4096;
 
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
@@ -149,4 +151,10 @@ impl QueuePath {
             _ => Some(Self::beside_parts(log)),
         })
     }
+}
+
+/// The directory and the name of the queue that the status of the log in `dir` points to.
+pub fn locate_queue(dir: &Directory) -> Result<Option<(Directory, String)>> {
+    let path = StatusFile::open(dir)?.map(|status| QueuePath::of_log(dir, &status)).transpose()?;
+    Ok(path.flatten().map(|path| (path.dir, path.name)))
 }

@@ -2,16 +2,17 @@
 //! is ever split, and a private page for the cursors that `fork` wipes.
 
 use std::os::fd::BorrowedFd;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU8, AtomicU64};
 use std::{io, ptr::null_mut};
 
 use race_logfile::host::ParentOnly;
 use rustix::mm::{self, Advice, MapFlags, ProtFlags};
 
+use super::file::LEVEL_BYTES;
 use super::ring::{Cursors, Memory, Position};
 
 /// The words of the header page that are in use.
-pub const HEADER_WORDS: usize = 512;
+pub const HEADER_WORDS: usize = LEVEL_BYTES.start / 8;
 
 /// Fills the ring's free room. It is not zero, so that recovery can tell room that was never used
 /// from entries that have been zeroed, and from pages that never reached the disk.
@@ -65,6 +66,13 @@ impl Mapping {
     pub fn header(&self) -> &[AtomicU64; HEADER_WORDS] {
         // SAFETY: the page is mapped for as long as `self` lives, and any bits are valid atomics.
         unsafe { &*self.base.add(self.page_bytes).cast() }
+    }
+
+    #[inline(always)]
+    pub fn level_bytes(&self) -> &[AtomicU8] {
+        let start = self.base.wrapping_add(self.page_bytes + LEVEL_BYTES.start);
+        // SAFETY: as above, and nothing uses these bytes as words.
+        unsafe { std::slice::from_raw_parts(start.cast(), LEVEL_BYTES.end - LEVEL_BYTES.start) }
     }
 
     /// The address of a position's word. A whole ring's worth of bytes is mapped after it.

@@ -18,7 +18,7 @@ mod waiters;
 mod words;
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 use std::{io, iter};
 
@@ -27,7 +27,8 @@ use race_logfile::file_header::FileHeader;
 use race_logfile::{Error, Header, LogId, Offset, Result, Salt};
 
 pub use self::file::{
-    DISCARD_WORD, MAX_QUEUE_BYTES, MIN_QUEUE_BYTES, Pages, QueueHeader, QueuePath,
+    DISCARD_WORD, LEVEL_BYTES, MAX_QUEUE_BYTES, MIN_QUEUE_BYTES, Pages, QueueHeader, QueuePath,
+    locate_queue,
 };
 pub use self::parcel_ring::{Delivery, Missing};
 pub use self::ring::{CLOSED, FAILING_FAST, FirstWord, Position, RESERVED, Refusal, STOPPED};
@@ -171,6 +172,11 @@ impl Queue {
 
     pub fn is_consumer_thread(&self) -> bool {
         self.consumer_thread.load(Relaxed) == threads::current()
+    }
+
+    #[inline(always)]
+    pub fn level_bytes(&self) -> &[AtomicU8] {
+        self.ring.memory().level_bytes()
     }
 
     pub fn discards(&self) -> Discards<'_> {

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use arrayvec::ArrayVec;
-use race_logfile::{Change, HEADER_BYTES, Header, Offset, Salt, Stretch, TimeSpan};
+use race_logfile::{Change, HEADER_BYTES, Header, Offset, Salt, Stretch, TimeSpan, Type};
 
 use super::{Place, Queue};
 use crate::sys::cpu;
@@ -15,12 +15,12 @@ use crate::sys::cpu;
 const PREFETCH_BYTES: u64 = 4096;
 /// Enough for the observer to overlap its cache misses, and few enough for the stack.
 const MOST_CHANGES: usize = 512;
-/// In a first word: the bits of a claim, of a length above the queue's, and of RACE's own types.
-const NOT_ORDINARY: u64 = 0x8000_0000_C000_0000;
+/// In a first word: the bits of a claim, and of a length above the queue's.
+const NOT_ORDINARY: u64 = 0xC000_0000;
 
-/// Takes committed entries from `start` on, until it meets anything else or has `enough_bytes`. It
-/// takes no more than `most_bytes`. If there were any, it shows them to `observe` and returns the
-/// places before and after the last.
+/// Takes committed entries from `start` on, until it meets anything else, or a type whose
+/// declaration `is_owed`, or has `enough_bytes`. It takes no more than `most_bytes`. If there were
+/// any, it shows them to `observe` and returns the places before and after the last.
 ///
 /// # Safety
 /// The caller is the consumer, and both counts of bytes end at or below a tail that it has read.
@@ -30,6 +30,7 @@ pub unsafe fn sweep(
     start: Place,
     salt: Salt,
     [enough_bytes, most_bytes]: [u64; 2],
+    is_owed: impl Fn(Type) -> bool,
     observe: impl FnOnce(&Stretch<'_>),
 ) -> Option<(Place, Place)> {
     let (base, queue_salt) = (queue.ring.memory().address(start.position), queue.salt);
@@ -42,6 +43,10 @@ pub unsafe fn sweep(
         let first = unsafe { AtomicU64::from_ptr(record.cast()) }.load(Acquire);
         let size = (u64::from(first as u32) + 7) & !7;
         if first & NOT_ORDINARY != 0 || size < HEADER_BYTES as u64 || size > most_bytes - taken {
+            break;
+        }
+        let kind = Type((first >> 32) as u32);
+        if kind.is_own() || is_owed(kind) {
             break;
         }
         // SAFETY: as in `Ring::peek`, that load found the record committed, and it ends by the tail.

@@ -18,6 +18,7 @@ use race_logfile::{DeadQueue, RawItem, Survey, Time, TimelineId, Type};
 use race_logfile::{PartHeader, PartWriter, QueueMark, RawEntry, Result, Salt, Status, StatusFile};
 
 use super::{LockedLog, Salvage};
+use crate::declarations::Declarations;
 use crate::queue::{self, Consumer, Producer, QueuePath};
 use crate::{Config, Observer, PartProgress, sync::RESERVED_AHEAD};
 
@@ -27,6 +28,7 @@ const CHUNK_BYTES: usize = 256 << 10;
 pub struct OpenLog {
     pub part: PartWriter,
     pub created: Time,
+    pub declarations: Declarations,
     pub producer: Producer,
     pub consumer: Consumer,
     pub queue_path: QueuePath,
@@ -47,7 +49,9 @@ impl LockedLog {
             self.secure(log)?;
         }
         self.status_file.set_ancestry(&self.ancestry)?;
-        let (part, created) = last_part.map_or_else(|| self.recover(config, observer), Ok)?;
+        let mut declarations = Declarations::new(&self.dir, id, observer.take_declarations());
+        let (part, created) =
+            last_part.map_or_else(|| self.recover(config, &mut declarations, observer), Ok)?;
         self.salvage = Salvage::default();
         let end = part.end();
 
@@ -57,6 +61,7 @@ impl LockedLog {
         {
             old.dir.remove(&old.name)?;
         }
+        declarations.begin_run()?;
         self.status_file.set_note(Note::QueuePath, &path.note)?;
         self.status_file.set_note(Note::Retention, &[])?;
         let (producer, consumer) = queue::create(&path, id, config, end)?;
@@ -64,7 +69,16 @@ impl LockedLog {
         (self.status.written, self.status.durable) = (end, end);
         self.reserve(end.part + RESERVED_AHEAD)?;
         let Self { status_file, status, .. } = self;
-        Ok(OpenLog { part, created, producer, consumer, queue_path: path, status_file, status })
+        Ok(OpenLog {
+            part,
+            created,
+            declarations,
+            producer,
+            consumer,
+            queue_path: path,
+            status_file,
+            status,
+        })
     }
 
     fn reserve(&mut self, part: u32) -> Result<()> {
@@ -95,6 +109,7 @@ impl LockedLog {
     fn recover(
         &mut self,
         config: &Config,
+        declarations: &mut Declarations,
         observer: &mut impl Observer,
     ) -> Result<(PartWriter, Time)> {
         let (mut end, mut next_find) = (self.status.written, 0);
@@ -107,7 +122,8 @@ impl LockedLog {
             let limit = config.switch_strategy.limits(&progress).hard_bytes.min(MAX_PART_BYTES);
             let name = part_name(number);
             end = self.dir.replace(&name, |file| {
-                let end = self.fill(file, header.start(), limit, &mut next_find, observer)?;
+                let end =
+                    self.fill(file, header.start(), limit, &mut next_find, declarations, observer)?;
                 header.mark = QueueMark {
                     epoch: self.salvage.epoch,
                     position: self.salvage.position(next_find).0,
@@ -157,18 +173,27 @@ impl LockedLog {
         start: Offset,
         limit: u64,
         next_find: &mut usize,
+        declarations: &mut Declarations,
         observer: &mut impl Observer,
     ) -> Result<Offset> {
-        let (salt, preamble) = (Salt::from(self.status.id), observer.preamble());
+        let (salt, preamble) = (Salt::from(self.status.id), declarations.begin_part());
         let mut part = PartWriter::resume(file.clone(), self.status.id, start);
         let mut pending = Vec::new();
         let mut add = |entry: RawEntry<'_>, must_fit: bool| -> Result<bool> {
             let offset = part.end().plus(pending.len() as u32);
-            if must_fit && u64::from(offset.byte) + u64::from(entry.header.size_bytes()) > limit {
+            let size_bytes = declarations.owed_bytes(entry.header.kind) + entry.header.size_bytes();
+            if must_fit && u64::from(offset.byte) + u64::from(size_bytes) > limit {
                 return Ok(false);
             }
-            observer.observe(offset, entry);
-            entry.encode(salt.at(offset), &mut pending);
+            let owed = declarations.pay(entry.header.kind);
+            for entry in owed.iter().map(|owed| owed.stamped(Time::now())).chain([entry]) {
+                let offset = part.end().plus(pending.len() as u32);
+                observer.observe(offset, entry);
+                entry.encode(salt.at(offset), &mut pending);
+            }
+            if let Some(kind) = entry.declared_type() {
+                declarations.note(kind, entry.payload.into());
+            }
             if pending.len() >= CHUNK_BYTES {
                 part.write(&mut [std::io::IoSlice::new(&pending)])?;
                 pending.clear();

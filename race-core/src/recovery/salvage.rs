@@ -15,6 +15,7 @@ use race_logfile::{Condition, FileInfo, Gap, GapCause, HEADER_BYTES, Header, Log
 use race_logfile::{
     DeadQueue, PageCache, PartHeader, RawEntry, RawItem, Result, StatusFile, Survey,
 };
+use race_logfile::{DeclarationMap, TypesFile};
 use zerocopy::IntoBytes;
 
 use super::walk::Walk;
@@ -43,6 +44,8 @@ pub struct Salvage {
     /// The last gap that holds a put or a delete, while no entry has followed it.
     pub(super) lost_change: Option<usize>,
     pub(super) epoch: u32,
+    /// If there are finds, the declarations that the writer had saved.
+    declarations: Option<DeclarationMap>,
     pub(super) unreadable_bytes: u64,
 }
 
@@ -67,6 +70,9 @@ impl Salvage {
         };
         if !is_complete {
             salvage.add_gap(CRASH_GAP, Gap::new(GapCause::Crash));
+        }
+        if !salvage.is_empty() {
+            salvage.declarations = Some(TypesFile::read(log.dir(), log.id())?);
         }
         Ok(salvage)
     }
@@ -182,6 +188,10 @@ impl Salvage {
 }
 
 impl DeadQueue for Salvage {
+    fn declarations(&self) -> Option<&DeclarationMap> {
+        self.declarations.as_ref()
+    }
+
     fn item(&self, index: usize) -> Option<RawItem<'_>> {
         Some(match *self.finds.get(index)? {
             (_, Find::Gap(gap)) => RawItem::Gap(self.gaps[gap]),

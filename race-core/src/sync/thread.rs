@@ -86,8 +86,8 @@ impl Syncer {
         }
     }
 
-    fn sync(&mut self, Pass { parts, from, goal, .. }: &Pass) -> Result<()> {
-        let (mut outcome, mut deleted) = (Ok(()), Ok(()));
+    fn sync(&mut self, Pass { parts, types, from, goal, .. }: &Pass) -> Result<()> {
+        let (mut outcome, mut deleted) = (types.as_ref().map_or(Ok(()), |it| it.sync()), Ok(()));
         for (index, part) in parts.iter().enumerate() {
             if index > 0 {
                 self.reserve();

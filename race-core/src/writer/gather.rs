@@ -65,6 +65,9 @@ impl<O: Observer> Writer<O> {
                 (self.held, self.part.has_ended) = (Some(own), true);
             }
         }
+        if let Some(next) = self.undeclared.take_if(|_| !self.part.has_ended) {
+            self.declare_ahead(next);
+        }
         if !self.accumulator.is_empty() {
             self.consumer.announce_records();
         }
@@ -128,14 +131,9 @@ impl<O: Observer> Writer<O> {
                     let Some(stop) = self.gather_parcel(tail) else { continue };
                     stop
                 }
-                Some(QueueRecord::Committed(_)) => self.end_part(),
+                Some(QueueRecord::Committed(header)) => self.make_way(header),
             };
         }
-    }
-
-    fn end_part(&mut self) -> Stop {
-        self.part.has_ended = true;
-        Stop::Break
     }
 
     /// Takes copied entries up to one of the two limits, or returns the record that it cannot take.
@@ -149,11 +147,11 @@ impl<O: Observer> Writer<O> {
             }
             let enough_bytes = (last_position - position).min((last_byte - offset.byte).into());
             let observe = |stretch: &Stretch<'_>| self.observer.observe_stretch(stretch);
+            let (most_bytes, is_owed) =
+                (self.part.room(offset), |kind| self.declarations.owes(kind));
             let taken =
-                self.consumer.take_stretch(enough_bytes, self.part.room(offset).into(), observe);
-            let fits = |header: &Header| self.part.has_room(offset, header.size_bytes());
-            let observe = |entry: RawEntry<'_>| self.observer.observe(offset, entry);
-            match taken.map_or_else(|| self.consumer.take_entry(fits, observe).map(|()| end), Ok) {
+                self.consumer.take_stretch(enough_bytes, most_bytes.into(), is_owed, observe);
+            match taken.map_or_else(|| self.gather_copy().map(|()| end), Ok) {
                 Ok(before) => (last, end) = (before, self.consumer.end()),
                 Err(record) => break Some(record),
             }
@@ -167,6 +165,20 @@ impl<O: Observer> Writer<O> {
         obstacle
     }
 
+    /// Takes one copied entry that is in no stretch.
+    fn gather_copy(&mut self) -> Result<(), QueueRecord> {
+        let (offset, mut declared) = (self.consumer.end().offset, None);
+        let fits = |header: &Header| {
+            self.part.has_room(offset, header.size_bytes()) && !self.declarations.owes(header.kind)
+        };
+        self.consumer.take_entry(fits, |entry| {
+            self.observer.observe(offset, entry);
+            declared = entry.declared_type().map(|kind| (kind, entry.payload.to_vec()));
+        })?;
+        declared.into_iter().for_each(|(kind, payload)| self.declarations.note(kind, payload));
+        Ok(())
+    }
+
     /// The queue's file says that a parcel is next. All else about it comes from private memory.
     fn gather_parcel(&mut self, tail: Position) -> Option<Stop> {
         let place @ Place { position, offset, .. } = self.consumer.end();
@@ -176,8 +188,10 @@ impl<O: Observer> Writer<O> {
             Ok(_) | Err(Missing::Absent) => return Some(Stop::Scribble),
         };
         if let Some(header) = next.entry {
-            if !self.part.has_room(offset, header.size_bytes()) {
-                return Some(self.end_part());
+            if !self.part.has_room(offset, header.size_bytes())
+                || self.declarations.owes(header.kind)
+            {
+                return Some(self.make_way(header));
             }
             match &next.parcel {
                 Parcel::Loan(..) => return Some(Stop::Loan(header)),

@@ -5,6 +5,7 @@
 //! file decides when to do that, when to rest and how to end.
 
 mod accumulator;
+mod declare;
 mod gather;
 mod part;
 mod write;
@@ -16,6 +17,7 @@ use race_logfile::{Error, ErrorKind, Header, Result};
 
 use self::accumulator::Accumulator;
 pub use self::part::Part;
+use crate::declarations::Declarations;
 use crate::queue::{CLOSED, Consumer, Position, Queue, STOPPED, parcel::Callback};
 use crate::sync::{FAST_SYNC, LiveStatus, Pace, Progress};
 use crate::sys::clock::{Calibrator, Clock};
@@ -58,6 +60,9 @@ enum Load {
 pub struct Writer<O> {
     observer: O,
     part: Part,
+    declarations: Declarations,
+    /// The header of the next entry, if it waits for its declaration.
+    undeclared: Option<Header>,
     accumulator: Accumulator,
     /// A batch that is gathered but not yet written and published.
     unfinished: Option<Stop>,
@@ -88,6 +93,7 @@ impl<O: Observer> Writer<O> {
     pub fn new(
         consumer: Consumer,
         part: Part,
+        declarations: Declarations,
         observer: O,
         clock: Arc<Clock>,
         progress: Arc<Progress>,
@@ -96,6 +102,8 @@ impl<O: Observer> Writer<O> {
         Self {
             observer,
             part,
+            declarations,
+            undeclared: None,
             accumulator: Accumulator::new(status.id().into(), consumer.end()),
             unfinished: None,
             held: None,

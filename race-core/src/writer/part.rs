@@ -20,7 +20,7 @@ pub struct Part {
     /// No more entries go into this part.
     pub(super) has_ended: bool,
     created: Time,
-    /// The end of the preamble. An entry that lands here has the part to itself, if need be.
+    /// The end of the leading declarations. An entry that lands here has the part to itself, if need be.
     fresh_until: Offset,
     /// The application's entries in earlier parts, until the soft limit has been passed.
     entries_before: Option<u64>,
@@ -118,7 +118,13 @@ impl Part {
     /// Whether an entry of `size` bytes may go at `offset`.
     #[inline(always)]
     pub fn has_room(&self, offset: Offset, size: u32) -> bool {
-        size <= self.room(offset) || offset == self.fresh_until
+        size <= self.room(offset) || self.is_fresh(offset)
+    }
+
+    /// Whether only the preamble lies before `offset`.
+    #[inline(always)]
+    pub fn is_fresh(&self, offset: Offset) -> bool {
+        offset == self.fresh_until
     }
 
     /// Under load, tells the file system of a write up to `until`, and of the next few batches.

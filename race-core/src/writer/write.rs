@@ -77,7 +77,11 @@ impl<O: Observer> Writer<O> {
 
             let key = pieces.last().copied().filter(|_| header.is_keyed());
             let payload = if let [whole, _] = pieces { whole } else { &[][..] };
-            self.observer.observe(offset, RawEntry { header, payload, key });
+            let entry = RawEntry { header, payload, key };
+            self.observer.observe(offset, entry);
+            if let Some(kind) = entry.declared_type() {
+                self.declarations.note(kind, payload.into());
+            }
             self.consumer.insert_loan(&header);
             if let Some(callback) = callback.take() {
                 self.accumulator.add_callback(offset, callback);
@@ -90,6 +94,9 @@ impl<O: Observer> Writer<O> {
 
     /// Begins the next part, whose preamble is a batch of its own. The accumulator is empty.
     pub(super) fn switch(&mut self) -> Result<()> {
+        if let Some(file) = self.declarations.save()? {
+            self.progress.add_types_file(file);
+        }
         let number = self.part.writer.end().part + 1;
         self.consumer.announce_part(Offset::new(number, PART_HEADER_BYTES));
         self.progress.wait_for_part(number, || self.queue.is_abandoned())?;
@@ -98,7 +105,7 @@ impl<O: Observer> Writer<O> {
         self.accumulator.complete(&self.queue, self.consumer.end(), false);
         self.publish(self.consumer.end(), Stop::Break);
         self.observer.switched();
-        self.observer.preamble().iter().for_each(|own| self.add_own(own));
+        self.declarations.begin_part().iter().for_each(|own| self.add_own(own));
         self.part.end_preamble(self.consumer.end().offset);
         self.consumer.announce_records();
         Ok(())

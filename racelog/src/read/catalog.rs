@@ -1,7 +1,8 @@
 //! The declarations that are in force at a reader's place.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::ops::Range;
 
+use foldhash::HashMap;
 use race_logfile::{RawEntry, RawItem, Survey, base::Base};
 
 use super::{Scan, Wanted};
@@ -9,8 +10,7 @@ use crate::{Declaration, Log, Offset, Result, Type};
 
 /// The type that `entry` declares, if it is a declaration.
 pub fn declared_type(entry: RawEntry<'_>) -> Option<Type> {
-    let key = entry.key.filter(|_| entry.header.kind == Type::DECLARATION)?;
-    Some(Type(u32::from_le_bytes(key.try_into().ok()?)))
+    entry.declared_type()
 }
 
 impl Log {
@@ -24,7 +24,7 @@ impl Log {
 
 #[derive(Default)]
 pub struct Catalog {
-    types: BTreeMap<Type, Declaration>,
+    types: HashMap<Type, Declaration>,
     /// Finds the declarations in what a reader has skipped.
     search: Option<Box<Scan>>,
     /// That search has shown that no declaration before this offset is left to take in.
@@ -46,11 +46,15 @@ impl Catalog {
     /// Takes in an entry, if it is a declaration. After one that makes no sense the type has none.
     pub fn observe(&mut self, entry: RawEntry<'_>) {
         if let Some(kind) = declared_type(entry) {
-            match Declaration::decode(entry.payload) {
-                Ok(declaration) => self.types.insert(kind, declaration),
-                Err(_) => self.types.remove(&kind),
-            };
+            self.declare(kind, entry.payload);
         }
+    }
+
+    fn declare(&mut self, kind: Type, payload: &[u8]) {
+        match Declaration::decode(payload) {
+            Ok(declaration) => self.types.insert(kind, declaration),
+            Err(_) => self.types.remove(&kind),
+        };
     }
 
     /// Takes in the declarations before `offset`. Offsets must rise from call to call.
@@ -64,6 +68,12 @@ impl Catalog {
         let new = || Box::new(Scan::new(log, Wanted::Declarations));
         let mut search = self.search.take().unwrap_or_else(new);
         let Range { start, mut end } = range_that_declares(log, offset)?;
+        if offset.written().is_none() && self.current_until <= log.end() {
+            log.saved_declarations()?
+                .iter()
+                .for_each(|(&kind, payload)| self.declare(kind, payload));
+            self.current_until = start;
+        }
         search.seek(start.max(self.current_until)..end);
         while let Some(item) = search.next()? {
             match item {
@@ -86,14 +96,13 @@ impl Catalog {
 }
 
 /// Where the declarations are that an entry at `offset` needs. The base has its own, and so has
-/// each part. The queue goes by the last two parts: a crash can catch the last before it has any.
+/// each part. The queue has those that were saved, and then those of the last parts.
 fn range_that_declares(log: &Survey, offset: Offset) -> Result<Range<Offset>> {
     Ok(if offset < log.start() {
         Offset::ZERO..log.start()
     } else if offset.written().is_some() {
         Scan::start_of(offset.part)..Offset::new(offset.part, u32::MAX).min(log.end())
     } else {
-        let before_last = log.part_header(log.end().part)?.map(|last| last.previous_end);
-        Scan::start_of(before_last.unwrap_or(log.end()).part).min(log.end())..Offset::MAX
+        log.unsaved_from()?..Offset::MAX
     })
 }

@@ -1,6 +1,7 @@
 //! What readers lend out, and the visitor that interprets it.
 
 use super::catalog::Catalog;
+use crate::schema::{Decoded, Statement};
 use crate::{Declaration, Error, ErrorKind, Gap, Offset, Result, Time, Type};
 
 /// An entry, or word of entries that are missing.
@@ -27,10 +28,10 @@ impl<'a> Entry<'a> {
         self.offset.written()
     }
 
-    /// Its type.
+    /// Its type. That of every statement is [`Type::STATEMENT`].
     #[inline]
     pub fn kind(&self) -> Type {
-        self.raw.header.kind
+        self.raw.header.kind.shown()
     }
 
     /// Its stamp.
@@ -59,7 +60,16 @@ impl<'a> Entry<'a> {
 
     /// The declaration that its type had when it was appended.
     pub fn declaration(&self) -> Option<&'a Declaration> {
-        self.catalog.get(self.kind())
+        self.catalog.get(self.raw.header.kind)
+    }
+
+    /// What it says, if it is a statement whose call site is known.
+    #[inline]
+    pub fn statement(&self) -> Option<Statement<'a>> {
+        match self.declaration()?.read(self.payload())? {
+            Decoded::Statement(statement) => Some(statement),
+            _ => None,
+        }
     }
 }
 

@@ -50,6 +50,10 @@ impl Log {
         matches!(FileName::parse(name), Some(FileName::Part(_) | FileName::Fixed))
     }
 
+    pub(crate) fn directory(&self) -> &Directory {
+        self.file.dir()
+    }
+
     /// The log's id.
     pub fn id(&self) -> LogId {
         self.file.id()
@@ -95,7 +99,8 @@ impl Log {
         bytes_between(&self.file, from, to)
     }
 
-    /// Each distinct declaration in the log, oldest first.
+    /// Each distinct declaration in the log, oldest first. Those of call sites all have
+    /// [`Type::STATEMENT`].
     pub fn declarations(&self) -> Result<Vec<(Type, Declaration)>> {
         let mut seen = std::collections::HashSet::new();
         let mut all = Vec::new();
@@ -106,10 +111,18 @@ impl Log {
                 && let Some(kind) = declared_type(entry)
                 && seen.insert((kind, entry.payload.to_vec()))
             {
-                all.extend(Declaration::decode(entry.payload).map(|declared| (kind, declared)));
+                all.extend(
+                    Declaration::decode(entry.payload).map(|declared| (kind.shown(), declared)),
+                );
             }
         }
-        Ok(all)
+        // Those that only the file has were made in parts that have expired.
+        let saved = self.file.saved_declarations()?.into_owned();
+        let expired = saved.into_iter().filter(|declaration| !seen.contains(declaration));
+        let decode = |(kind, payload): (Type, Vec<u8>)| {
+            Some((kind.shown(), Declaration::decode(&payload).ok()?))
+        };
+        Ok(expired.filter_map(decode).chain(all).collect())
     }
 }
 

@@ -147,6 +147,7 @@ impl Reader {
             let step = self.scan.advance()?;
             if matches!(step, Step::Entry)
                 && !self.scan.has_jumped
+                && self.scan.chain.offset().written().is_some()
                 && let entry = self.scan.chain.entry()
                 && !entry.header.kind.is_own()
             {
@@ -159,7 +160,7 @@ impl Reader {
         }
     }
 
-    /// The rare steps: gaps, RACE's own entries, the first entry after a jump, and the end.
+    /// The rare steps: gaps, RACE's own entries, the first entry after a jump, the queue, and the end.
     #[cold]
     fn consider(&mut self, step: Step) -> Result<Option<Step>> {
         let chain = &self.scan.chain;
@@ -179,7 +180,8 @@ impl Reader {
             }
             Step::Entry => {
                 let (offset, entry) = (chain.offset(), chain.entry());
-                if std::mem::take(&mut self.scan.has_jumped) {
+                // Unlike a part, a dead writer's queue does not declare what it holds.
+                if std::mem::take(&mut self.scan.has_jumped) || offset.written().is_none() {
                     self.catalog.catch_up(chain.log(), offset)?;
                 }
                 self.catalog.observe(entry);

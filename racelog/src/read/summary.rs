@@ -111,7 +111,7 @@ impl Counter {
     fn count(&mut self, offset: Option<Offset>, entry: RawEntry<'_>) {
         let race_logfile::Header { kind, time, .. } = entry.header;
         if !kind.is_own() {
-            let counts = self.types.entry(kind).or_default();
+            let counts = self.types.entry(kind.shown()).or_default();
             counts.entries += 1;
             counts.payload_bytes += entry.payload.len() as u64;
             self.times.cover(TimeSpan::at(time));
@@ -157,7 +157,10 @@ impl Log {
             Ok(PartSummary { number, size_bytes: dir.size_of(&part_name(number))?, created })
         };
         let named = |(kind, counts)| {
-            let name = counter.catalog.get(kind).map(|declaration| declaration.name().into());
+            let name = match kind {
+                Type::STATEMENT => Some(crate::schema::STATEMENT_NAME.into()),
+                _ => counter.catalog.get(kind).map(|declaration| declaration.name().into()),
+            };
             TypeSummary { kind, name, ..counts }
         };
         let cursor = |(name, position): (_, Option<Offset>)| CursorSummary {

@@ -12,12 +12,14 @@ use race_snapshot::{Promises, Request};
 
 use super::recorder::Notice;
 use super::{reopen, retainer::Retainer, retention::Retention};
+use crate::statement::StatementState;
 use crate::{AppendError, Counters, Declaration, Draft, Error, ErrorKind, Gap, GapCause, LogId};
 use crate::{Edges, Opening, Options, Promise, Result, SnapshotProgress, Ticket, Type};
 
 /// The one writer of a log. Share it between threads by reference; dropping it closes it.
 pub struct Logger {
-    core: race_core::CoreLogger,
+    pub(crate) core: race_core::CoreLogger,
+    pub(crate) statements: StatementState,
     retainer: Option<Arc<Retainer>>,
     snapshots: Arc<Mutex<SnapshotProgress>>,
     snapshot_timeout: Duration,
@@ -63,6 +65,7 @@ impl Logger {
         }
         let (snapshot_timeout, stall_timeout) = (options.snapshot_timeout, config.stall_timeout);
         Ok(Self {
+            statements: StatementState::new(&core, options),
             core,
             retainer,
             snapshots,
@@ -103,10 +106,10 @@ impl Logger {
         self.core.entry(kind)
     }
 
-    /// Gives a type a name and an encoding, for the entries that follow. The declaration is
-    /// repeated in each part, in later runs too, until another replaces it.
+    /// Gives a type a name and an encoding, for the entries that follow. The declaration holds
+    /// in later runs too, until another replaces it, and each part that needs it repeats it.
     pub fn declare(&self, kind: Type, declaration: &Declaration) -> Result<()> {
-        if kind.is_own() {
+        if kind.is_reserved() {
             return Err(AppendError::ReservedType.into());
         }
         self.append_declaration(kind, &declaration.encode())
@@ -143,7 +146,7 @@ impl Logger {
     /// each of `kinds`, as of this cut. Call it where no append can come between the cut and the
     /// moment at which you capture your state; supply the bytes later, from any thread.
     pub fn snapshot_with(&self, kinds: &[Type]) -> Result<Vec<Promise>> {
-        if kinds.iter().any(|kind| kind.is_own()) {
+        if kinds.iter().any(|kind| kind.is_reserved()) {
             return Err(AppendError::ReservedType.into());
         }
         if kinds.iter().collect::<BTreeSet<_>>().len() < kinds.len() {

@@ -1,12 +1,12 @@
-//! The logger thread's observer: it feeds the index and the collector, repeats the declarations,
-//! and keeps retention informed.
+//! The logger thread's observer: it feeds the index and the collector, and keeps
+//! retention informed.
 
 use std::sync::{Arc, Mutex};
-use std::{any::Any, collections::BTreeMap, time::Instant};
+use std::{any::Any, time::Instant};
 
 use race_core::{Backlog, Observer, OwnEntry, threads::lock};
 use race_index::IndexWriter;
-use race_logfile::{RawEntry, Stretch};
+use race_logfile::{DeclarationMap, RawEntry, Stretch};
 use race_snapshot::{Collector, Request};
 
 use super::{retainer::Retainer, retention::Needs};
@@ -24,8 +24,8 @@ pub enum Notice {
 pub struct LogObserver {
     pub index: IndexWriter,
     pub collector: Collector,
-    /// The payload of the latest declaration under each key.
-    pub declarations: BTreeMap<Vec<u8>, Vec<u8>>,
+    /// Those that were in force when the log was opened, until the logger has taken them.
+    pub declarations: DeclarationMap,
     pub snapshot_every_bytes: u64,
     /// The bytes of the application's entries since the last cut.
     pub uncut_bytes: u64,
@@ -52,17 +52,6 @@ impl LogObserver {
             durable_past: self.collector.supplied_snapshot(),
         }
     }
-
-    #[cold]
-    fn observe_own(&mut self, kind: Type, key: Option<&[u8]>, payload: &[u8]) {
-        match (kind, key) {
-            (Type::DECLARATION, Some(key)) => {
-                drop(self.declarations.insert(key.into(), payload.into()))
-            }
-            (Type::WHOLE_SNAPSHOT, _) => self.publish_progress(),
-            _ => {}
-        }
-    }
 }
 
 impl Observer for LogObserver {
@@ -75,9 +64,9 @@ impl Observer for LogObserver {
     fn observe(&mut self, offset: Offset, entry: RawEntry<'_>) {
         self.index.observe(offset, entry);
         self.collector.observe(offset, entry);
-        if entry.header.kind.is_own() {
-            self.observe_own(entry.header.kind, entry.key, entry.payload);
-        } else {
+        if entry.header.kind == Type::WHOLE_SNAPSHOT {
+            self.publish_progress();
+        } else if !entry.header.kind.is_own() {
             self.uncut_bytes += u64::from(entry.header.size_bytes());
         }
     }
@@ -133,12 +122,8 @@ impl Observer for LogObserver {
         Some(OwnEntry { ends_part: output.ends_part, ..OwnEntry::new(output.kind, output.payload) })
     }
 
-    fn preamble(&self) -> Vec<OwnEntry> {
-        let repeat = |(key, payload): (&Vec<u8>, &Vec<u8>)| OwnEntry {
-            key: Some(key.clone()),
-            ..OwnEntry::new(Type::DECLARATION, payload.clone())
-        };
-        self.declarations.iter().map(repeat).collect()
+    fn take_declarations(&mut self) -> DeclarationMap {
+        std::mem::take(&mut self.declarations)
     }
 
     fn switched(&mut self) {

@@ -3,7 +3,7 @@
 
 use race_core::LockedLog;
 use race_index::IndexWriter;
-use race_logfile::{RawItem, Step, Survey};
+use race_logfile::{DeclarationMap, RawItem, Step, Survey};
 use race_snapshot::{Collector, Selection, Whole};
 
 use super::recorder::LogObserver;
@@ -25,7 +25,7 @@ pub fn catch_up(locked: &LockedLog, options: &Options) -> Result<LogObserver> {
     if let Some(log) = locked.log() {
         extend_index(&mut recorder.index, log)?;
         recorder.collector = resume_collector(log, recorder.index.last_snapshot())?;
-        read_declarations(&mut recorder, log)?;
+        recorder.declarations = read_declarations(log)?;
         // Or a writer that is killed again and again would have ever more to replay.
         if !log.is_clean() {
             let cut = recorder.collector.newest_cut().unwrap_or_default();
@@ -85,17 +85,14 @@ fn resume_collector(log: &Survey, last_snapshot: Option<Offset>) -> Result<Colle
     }
 }
 
-/// A crash can catch the last part before its declarations, so the part before it is read too.
-fn read_declarations(recorder: &mut LogObserver, log: &Survey) -> Result<()> {
-    let Some(&part) = log.parts().iter().rev().take(2).next_back() else { return Ok(()) };
+fn read_declarations(log: &Survey) -> Result<DeclarationMap> {
+    let mut in_force = log.saved_declarations()?.into_owned();
     let mut scan = Scan::new(log, Wanted::Declarations);
-    scan.seek(Scan::start_of(part)..log.end());
+    scan.seek(log.unsaved_from()?..log.end());
     while let Some(item) = scan.next()? {
-        if let RawItem::Entry(_, entry) = item
-            && let (Type::DECLARATION, Some(key)) = (entry.header.kind, entry.key)
-        {
-            recorder.declarations.insert(key.into(), entry.payload.into());
+        if let RawItem::Entry(_, entry) = item {
+            in_force.extend(entry.declared_type().map(|kind| (kind, entry.payload.into())));
         }
     }
-    Ok(())
+    Ok(in_force)
 }

@@ -70,6 +70,7 @@ struct ProgressState {
 
     /// The parts that may have unsynced bytes. The last is being written.
     unsynced: Vec<LogFile>,
+    unsynced_types: Option<LogFile>,
     /// What has been written since the last sync began, and when the sync thread first saw it.
     unsynced_bytes: u64,
     unsynced_since: Option<Instant>,

@@ -25,6 +25,8 @@ pub enum Task {
 /// One sync of all that has been written.
 pub struct Pass {
     pub parts: Vec<LogFile>,
+    /// The file of declarations, if it has grown.
+    pub types: Option<LogFile>,
     pub from: Offset,
     pub goal: Mark,
     is_wanted: bool,
@@ -131,7 +133,8 @@ impl Progress {
 
     pub fn end_syncing(&self, outcome: Result<()>) {
         self.announce_to_all(|state| {
-            (state.unsynced, state.syncing_outcome) = (vec![], Some(outcome))
+            (state.unsynced, state.unsynced_types) = (vec![], None);
+            state.syncing_outcome = Some(outcome);
         });
     }
 }
@@ -144,7 +147,14 @@ impl ProgressState {
         parts.pop_if(|_| goal.offset == from);
         (self.unsynced_bytes, self.unsynced_since, self.is_syncing) = (0, None, true);
         self.commits.begin_sync();
-        Pass { parts, from, goal, is_wanted, began: Instant::now() }
+        Pass {
+            parts,
+            types: self.unsynced_types.take(),
+            from,
+            goal,
+            is_wanted,
+            began: Instant::now(),
+        }
     }
 
     fn next_reservation(&self) -> Option<u32> {

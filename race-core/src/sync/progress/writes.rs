@@ -55,6 +55,11 @@ impl Progress {
         self.work.notify_one();
     }
 
+    /// The next sync is to cover this file too. The part that follows makes sure that there is one.
+    pub fn add_types_file(&self, file: LogFile) {
+        self.lock().unsynced_types = Some(file);
+    }
+
     pub fn end_writing(&self, outcome: Result<()>) {
         self.announce_to_all(|state| state.writing_outcome = Some(outcome));
     }

@@ -1,0 +1,46 @@
+//! Turns a format and its arguments into text, as the program's own language would have.
+//!
+//! A format comes from a log, so it may be anything. A renderer never panics, spends time in
+//! proportion to what it writes, and stops soon after it has passed the limit that it is given.
+
+mod rust;
+mod rust_syntax;
+
+use std::io::Write;
+
+use crate::{CallSite, Syntax, Value};
+use rust::RustTemplate;
+
+/// A greater width or precision counts as this one.
+pub const MAX_WIDTH: usize = 65_535;
+
+/// A format, parsed once for all the statements of its site.
+pub enum Template {
+    Rust(RustTemplate),
+    /// A format that makes no sense with its arguments. It is shown as it is, and they after it.
+    Verbatim(Vec<u8>),
+}
+
+impl Template {
+    pub fn new(site: &CallSite) -> Self {
+        let CallSite { format, arguments, .. } = site;
+        let parsed = match site.syntax {
+            Syntax::Printf | Syntax::Fmt => None,
+            Syntax::Rust => RustTemplate::parse(format, arguments).map(Self::Rust),
+        };
+        parsed.unwrap_or_else(|| Self::Verbatim(format.clone()))
+    }
+
+    /// Appends to `out`. Each value has the shape of its argument.
+    pub fn render(&self, values: &[Value<'_>], out: &mut Vec<u8>, limit: usize) {
+        match self {
+            Self::Rust(template) => template.render(values, out, limit),
+            Self::Verbatim(format) => {
+                out.extend_from_slice(format);
+                for value in values {
+                    _ = write!(out, " {value}");
+                }
+            }
+        }
+    }
+}
