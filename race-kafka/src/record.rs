@@ -152,6 +152,15 @@ fn write_json(
             return Ok(());
         }
         Some(None | Some(Decoded::Json(_))) => "misfit",
+        // Without its declaration the payload alone would say nothing.
+        Some(Some(decoded @ Decoded::Statement(_))) if !is_all_utf8(&decoded) => {
+            serde_json::to_writer(&mut *out, &decoded).expect("JSON can hold any decoded payload");
+            out.pop();
+            out.extend(
+                format!(r#","data_base64":"{}"}}"#, BASE64_STANDARD.encode(payload)).bytes(),
+            );
+            return Err("not-utf8");
+        }
         Some(Some(decoded)) if !is_all_utf8(&decoded) => "not-utf8",
         Some(Some(decoded)) => {
             serde_json::to_writer(out, &decoded).expect("JSON can hold any decoded payload");
@@ -187,7 +196,7 @@ fn is_all_utf8(decoded: &Decoded<'_>) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use racelog::schema::Encoding;
+    use racelog::schema::{CallSite, Encoding, Level, Site};
 
     use super::*;
 
@@ -202,6 +211,22 @@ mod tests {
         let json = r#"{"z": 123456789012345678901234567890, "a": 0.10000000000000000001}"#;
         assert_eq!(value(Encoding::Json, json.as_bytes()), (json.into(), Ok(())));
         assert_eq!(value(Encoding::Json, b"1 2"), (r#"{"data":"1 2"}"#.into(), Err("misfit")));
+    }
+
+    #[test]
+    fn a_statement_goes_rendered_even_if_it_is_not_utf8() {
+        let site = Site::new(CallSite::of_text(Level::ERROR, b"net", b"a.c", 3)).unwrap();
+        let sent = |text: &[u8]| {
+            let payload = [b"\x07\0\0\0\x04\0\0\0", text].concat();
+            let (json, decoded) = value(Encoding::Statement(site.clone()), &payload);
+            let json: serde_json::Value = serde_json::from_str(&json).unwrap();
+            (json!([json["level"], json["text"], json["data_base64"]]), decoded)
+        };
+        assert_eq!(sent(b"down"), (json!(["ERROR", "down", null]), Ok(())));
+        assert_eq!(
+            sent(b"caf\xe9"),
+            (json!(["ERROR", "caf\u{fffd}", "BwAAAAQAAABjYWbp"]), Err("not-utf8"))
+        );
     }
 
     #[test]
