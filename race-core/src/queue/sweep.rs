@@ -18,9 +18,9 @@ const MOST_CHANGES: usize = 512;
 /// In a first word: the bits of a claim, and of a length above the queue's.
 const NOT_ORDINARY: u64 = 0xC000_0000;
 
-/// Takes committed entries from `start` on, until it meets anything else, or a type whose
-/// declaration `is_owed`, or has `enough_bytes`. It takes no more than `most_bytes`. If there were
-/// any, it shows them to `observe` and returns the places before and after the last.
+/// Takes committed entries from `start` on, until it meets anything else, a type whose declaration
+/// `is_owed` or the ring's end, or has `enough_bytes`. It takes no more than `most_bytes`. If there
+/// were any, it shows them to `observe` and returns the places before and after the last.
 ///
 /// # Safety
 /// The caller is the consumer, and both counts of bytes end at or below a tail that it has read.
@@ -34,6 +34,9 @@ pub unsafe fn sweep(
     observe: impl FnOnce(&Stretch<'_>),
 ) -> Option<(Place, Place)> {
     let (base, queue_salt) = (queue.ring.memory().address(start.position), queue.salt);
+    // Past the ring's end, a first word would be acquired at another address than it was released at.
+    let capacity = queue.capacity();
+    let enough_bytes = enough_bytes.min(capacity - (start.position.0 & (capacity - 1)));
     let mut changes = ArrayVec::<Change<'_>, MOST_CHANGES>::new();
     let (mut times, mut keyed_times) = (TimeSpan::EMPTY, TimeSpan::EMPTY);
     let (mut taken, mut last_size, mut entries, mut fetched) = (0, 0, 0, 0);
