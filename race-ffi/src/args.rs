@@ -121,3 +121,29 @@ pub(crate) unsafe fn dir<'a>(start: *const c_char) -> CallResult<&'a Path> {
         bytes => Ok(Path::new(OsStr::from_bytes(bytes))),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::ptr::null;
+
+    use super::*;
+
+    #[test]
+    fn no_reference_is_made_from_null_or_from_a_length_above_the_limit() {
+        let bytes = b"abc".as_ptr().cast();
+        // SAFETY: each pointer is NULL, or its length is true or above the limit.
+        unsafe {
+            assert!(matches!(payload(bytes, 3), Ok(b"abc")));
+            assert!(matches!(payload(null(), 0), Ok([])));
+            assert!(matches!(payload(null(), 1), Err(Failure::Invalid(..))));
+            assert!(matches!(payload(bytes, usize::MAX), Err(Failure::TooLarge(..))));
+            assert!(matches!(key(bytes, MAX_KEY_BYTES + 1), Err(Failure::TooLarge(..))));
+            assert!(matches!(array::<u64>("types", null(), 0), Ok([])));
+            assert!(matches!(optional_key(null(), 0), Ok(None)));
+            assert!(matches!(optional_key(bytes, 0), Ok(Some([]))));
+            assert!(matches!(text("name", c"abc".as_ptr()), Ok("abc")));
+            assert!(matches!(text("name", c"\xff".as_ptr()), Err(Failure::Invalid(..))));
+            assert!(matches!(dir(null()), Err(Failure::Invalid(..))));
+        }
+    }
+}

@@ -177,7 +177,7 @@ mod tests {
     #[test]
     fn every_route_gives_the_same_sum() {
         let bytes: Vec<u8> = (0..600u32).map(|i| (i * 31 % 251) as u8).collect();
-        for length in 0..bytes.len() {
+        for length in (0..bytes.len()).step_by(if cfg!(miri) { 43 } else { 1 }) {
             let (front, back) = bytes[..length].split_at(length / 3);
             let expected = crc_fast::crc32_iscsi(&bytes[..length]);
             assert_eq!(Crc::of(&bytes[..length]).value(), expected);

@@ -83,7 +83,9 @@ fn the_queues_file_holds_no_address() {
     let _held = rig.logger.entry(KIND).claim(0).unwrap();
     rig.dump().unwrap();
     let bytes = rig.read(HELD..rig.call_back().unwrap());
-    for line in fs::read_to_string("/proc/self/maps").unwrap().lines() {
+    // Nothing lies in a range that cannot be read. AddressSanitizer has one that covers small numbers.
+    let maps = fs::read_to_string("/proc/self/maps").unwrap();
+    for line in maps.lines().filter(|line| !line.contains(" ---p ")) {
         let mut ends = line.split(['-', ' ']).map(|hex| u64::from_str_radix(hex, 16).unwrap());
         let mapped = ends.next().unwrap()..ends.next().unwrap();
         let mut words = bytes.as_chunks().0.iter().map(|word| u64::from_ne_bytes(*word));

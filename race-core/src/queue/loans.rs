@@ -85,3 +85,41 @@ impl Loans {
         Some(std::mem::replace(&mut loan.1, state))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{sync::mpsc, thread};
+
+    use super::*;
+
+    #[test]
+    fn a_lender_that_gives_up_frees_no_buffer_that_is_being_read() {
+        let (loans, (serials, sent), (reading, is_read)) =
+            (&Loans::new(), mpsc::channel(), mpsc::channel());
+        thread::scope(|scope| {
+            scope.spawn(move || {
+                loans.borrow(sent.recv().unwrap(), |pieces| {
+                    reading.send(()).unwrap();
+                    thread::sleep(2 * SLICE);
+                    assert_eq!(pieces.concat(), b"payloadkey");
+                    Ok(())
+                });
+            });
+            let send = |serial| {
+                serials.send(serial).unwrap();
+                is_read.recv().map_err(|_| AppendError::Stopped)
+            };
+            let payload = b"payload".to_vec();
+            assert_eq!(loans.lend(&[&payload, b"key"], send, || Some(AppendError::Closed)), Ok(()));
+        });
+    }
+
+    #[test]
+    fn a_loan_that_was_taken_back_is_not_read() {
+        let (loans, mut sent) = (Loans::new(), None);
+        let send = |serial| Ok(sent.replace(serial));
+        let outcome = loans.lend(&[b"payload"], send, || Some(AppendError::Closed));
+        assert_eq!(outcome, Err(AppendError::Closed));
+        loans.borrow(sent.unwrap(), |_| panic!("the buffer is gone"));
+    }
+}

@@ -217,3 +217,56 @@ impl Inbox {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::thread;
+
+    use super::*;
+
+    const SIZE: u64 = 120;
+
+    /// Has room for four parcels, and is mapped without the hints that Miri does not know.
+    fn small() -> (ParcelRing, Inbox) {
+        let (capacity, access) = (512, ProtFlags::READ | ProtFlags::WRITE);
+        // SAFETY: the kernel picks an address that is free.
+        let base =
+            unsafe { mm::mmap_anonymous(null_mut(), 2 * capacity, access, MapFlags::PRIVATE) };
+        let memory = Private { base: base.unwrap().cast(), capacity, cursors: Default::default() };
+        let ring = Arc::new(Ring::new(memory));
+        let inbox = Inbox { ring: Arc::clone(&ring), head: Position(0), sorted: VecDeque::new() };
+        (ParcelRing { ring }, inbox)
+    }
+
+    /// A key of any length leaves the value after it unaligned.
+    fn key(number: u64) -> Vec<u8> {
+        vec![number as u8; number as usize % 9]
+    }
+
+    #[test]
+    fn values_from_two_threads_arrive_whole_and_once_as_the_ring_wraps() {
+        let ((ring, mut inbox), owner) = (small(), Arc::new(()));
+        let push = |number: u64| {
+            let (start, value) =
+                (Position(number * SIZE), (u128::from(number), Arc::clone(&owner)));
+            ring.push(start..start + SIZE, None, &key(number), || Parcel::Message(Box::new(value)))
+        };
+        for first in (0..20).step_by(4) {
+            thread::scope(|scope| {
+                scope.spawn(|| assert!(push(first + 3) && push(first)));
+                scope.spawn(|| assert!(push(first + 2) && push(first + 1)));
+                for number in first..first + 4 {
+                    while inbox.seek(Position(number * SIZE)).is_err() {
+                        thread::yield_now();
+                    }
+                    let delivery = inbox.take().unwrap();
+                    let Parcel::Message(value) = delivery.parcel else { panic!("not a message") };
+                    assert_eq!(value.downcast::<(u128, Arc<()>)>().unwrap().0, number.into());
+                    assert_eq!(delivery.key, key(number));
+                }
+            });
+        }
+        assert!(inbox.receive() == Err(Missing::Absent));
+        assert_eq!(Arc::strong_count(&owner), 1);
+    }
+}

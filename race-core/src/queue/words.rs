@@ -52,9 +52,8 @@ mod tests {
     #[test]
     fn the_words_are_payload_key_and_zeros_for_all_lengths() {
         let bytes: Vec<u8> = (1..=200).collect();
-        for (payload_bytes, key_bytes) in
-            (0..80).flat_map(|payload| (0..50).map(move |key| (payload, key)))
-        {
+        let lengths = (0..80).flat_map(|payload| (0..50).map(move |key| (payload, key)));
+        for (payload_bytes, key_bytes) in lengths.step_by(if cfg!(miri) { 61 } else { 1 }) {
             let (payload, key) = (&bytes[..payload_bytes], &bytes[100..][..key_bytes]);
             let mut expected = [payload, key].concat();
             expected.resize(expected.len().next_multiple_of(8), 0);
