@@ -80,23 +80,23 @@ impl<'a> Draft<'a> {
             && !self.is_reserved
             && !self.deleted
         {
+            let (queue, clock) = (&*appender.queue, &*appender.clock);
             // The logger thread may have taken both from this cache. The misses then overlap.
-            appender.queue.fetch_cursors();
-            appender.clock.fetch();
+            queue.fetch_cursors();
+            clock.fetch();
             // The counter is read before the claim and converted after it, which then need not wait.
             let ticks = if self.time.is_none() { cpu::ticks() } else { 0 };
             let header = || {
                 Header::new(
                     self.kind,
-                    self.time.unwrap_or_else(|| appender.clock.at(ticks)),
+                    self.time.unwrap_or_else(|| clock.at(ticks)),
                     payload.len(),
                     self.key.map(<[u8]>::len),
                 )
             };
-            match appender.queue.try_append(unit, header, payload, key, appender.spare(self.terms))
-            {
+            match queue.try_append(unit, header, payload, key, appender.spare(self.terms)) {
                 Ok(end) => return appender.confirm(Ticket(end)),
-                Err(Refusal::Raced) => appender.queue.give_way(),
+                Err(Refusal::Raced) => queue.give_way(),
                 Err(Refusal::Blocked(_)) => {}
             }
         }

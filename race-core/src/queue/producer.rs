@@ -57,6 +57,17 @@ impl Producer {
         }
     }
 
+    pub fn count_refusal(&self) {
+        self.refused.fetch_add(1, Relaxed);
+    }
+
+    pub fn refusals(&self) -> u64 {
+        self.refused.load(Relaxed)
+    }
+}
+
+/// The short path. It is not the `Producer`'s, whose pointer would be loaded again before the CAS.
+impl Queue {
     /// What a short append does when it first loses the tail. With a backlog, throughput matters
     /// more than latency, so it pauses longer. Further losses cost only the short pause.
     #[cold]
@@ -99,14 +110,6 @@ impl Producer {
         unsafe { record.add(1).cast::<[u64; 2]>().write([second, third]) };
         self.ring.commit(position, first);
         Ok(position + size)
-    }
-
-    pub fn count_refusal(&self) {
-        self.refused.fetch_add(1, Relaxed);
-    }
-
-    pub fn refusals(&self) -> u64 {
-        self.refused.load(Relaxed)
     }
 }
 
