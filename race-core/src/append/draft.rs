@@ -81,9 +81,6 @@ impl<'a> Draft<'a> {
             && !self.deleted
         {
             let (queue, clock) = (&*appender.queue, &*appender.clock);
-            // The logger thread may have taken both from this cache. The misses then overlap.
-            queue.fetch_cursors();
-            clock.fetch();
             // The counter is read before the claim and converted after it, which then need not wait.
             let ticks = if self.time.is_none() { cpu::ticks() } else { 0 };
             let header = || {

@@ -75,12 +75,6 @@ impl Queue {
         back_off(if self.ring.level() > BACKLOG_BYTES { 16 * PAUSES } else { PAUSES });
     }
 
-    /// Starts to fetch the cursors for writing. A plain load would leave the CAS a second miss.
-    #[inline(always)]
-    pub fn fetch_cursors(&self) {
-        cpu::prefetch(std::ptr::from_ref(self.ring.memory().cursors()).cast());
-    }
-
     /// Claims, fills and commits in one go: the common case, of an entry of a few
     /// words and nothing in the way. Returns the position after it.
     #[inline(always)]

@@ -6,12 +6,11 @@
 //! Where no line is drawn, because the logger sleeps or the system clock has stepped, callers read
 //! the system clock.
 
-use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI64, AtomicU64, fence};
 use std::time::{Duration, Instant};
 
-use race_logfile::{Time, prefetch};
+use race_logfile::Time;
 
 use super::cpu;
 
@@ -49,12 +48,6 @@ impl Clock {
     #[inline(always)]
     pub fn now(&self) -> Time {
         if self.reliable { self.at(cpu::ticks()) } else { Time::now() }
-    }
-
-    /// Starts to fetch the two cache lines that the logger thread draws in.
-    #[inline(always)]
-    pub fn fetch(&self) {
-        self.lines.iter().step_by(2).for_each(|line| prefetch(ptr::from_ref(line).cast()));
     }
 
     /// The time of a reading of the counter that was taken just now. The counter must be reliable.
