@@ -47,6 +47,10 @@
     } while (0)
 #define OK(call) EXPECT(call, RACE_OK)
 
+#ifndef SANITIZED
+#define SANITIZED 0
+#endif
+
 /* The long tests run twice: at full size, and at a fiftieth of it under Valgrind. */
 #define SCALED(count) (RUNNING_ON_VALGRIND ? (count) / 50 : (count))
 

@@ -14,12 +14,13 @@ tests=(append arguments strategies state follow order processes threads destruct
 # The runtime is Rust's, since Clang's may be too old for the library's instrumentation. -Xclang
 # keeps Clang from linking its own.
 runtime=$3/librustc-nightly_rt.${sanitizer:0:1}san.a
-flags="-Xclang -fsanitize=$sanitizer -rdynamic -Wl,--whole-archive,$runtime,--no-whole-archive -lm"
+flags="-DSANITIZED -Xclang -fsanitize=$sanitizer -rdynamic"
+flags+=" -Wl,--whole-archive,$runtime,--no-whole-archive -lm"
 
 make --silent -C "$here/../.." install-library install-packages BUILD_DIR="$2" PREFIX="$work"
 export PKG_CONFIG_PATH=$work/lib/pkgconfig LD_LIBRARY_PATH=$work/lib
-# A forked child opens a log of its own, and so starts threads.
-export TSAN_OPTIONS=die_after_fork=0
+# A forked child opens a log of its own, and so starts threads. Each exit would sleep for a second.
+export TSAN_OPTIONS=die_after_fork=0:atexit_sleep_ms=0
 cd "$work"
 mkdir bin
 make --silent -f "$here/Makefile" -j "$(nproc)" VPATH="$here" CC="clang $flags" CXX="clang++ $flags" "${tests[@]/#/bin/}"

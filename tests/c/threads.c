@@ -148,7 +148,8 @@ static void ten_thousand_short_lived_threads_leave_memory_flat(void) {
         join(spawn(append_once_and_fail_once, (void *)number));
     }
     /* The smallest leak, 32 bytes a thread, would come to 312 KiB. */
-    if (!RUNNING_ON_VALGRIND) CHECK(own_memory_kib("Anonymous") - warm_kib < 160);
+    /* Valgrind and the sanitizers keep memory of their own for each thread. */
+    if (!RUNNING_ON_VALGRIND && !SANITIZED) CHECK(own_memory_kib("Anonymous") - warm_kib < 160);
     OK(race_close(logger));
     count_numbers(&count, 1);
     EQUAL(count, SCALED(11000));
@@ -202,7 +203,8 @@ static void a_shutdown_among_appending_threads_keeps_all_that_was_accepted(void)
 int main(void) {
     /* Valgrind has signal masks of its own, and reports a fault as an error. */
     if (!RUNNING_ON_VALGRIND) {
-        RUN(own_threads_are_named_and_block_every_signal_but_faults);
+        /* ThreadSanitizer has a thread of its own. */
+        if (!SANITIZED) RUN(own_threads_are_named_and_block_every_signal_but_faults);
         RUN(a_fault_in_a_callback_reaches_the_hosts_handler);
     }
     RUN(a_signal_handler_may_try_to_append_in_the_middle_of_an_append);
