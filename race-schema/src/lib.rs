@@ -35,6 +35,7 @@ pub use json::to_json;
 pub use layout::{ByteOrder, Field, FieldKind, Layout, MAX_FIELDS};
 pub use level::Level;
 pub use payload::{Decoded, Message, Packet};
+pub use render::{Directive, Extent, LengthModifier, names_in_fmt_format};
 pub use shape::{NULL_LENGTH, Shape};
 pub use site::{
     Argument, CallSite, MAX_ARGUMENTS, MAX_SITE_TEXT_BYTES, STATEMENT_NAME, Site, Syntax,

@@ -3,12 +3,26 @@
 //! A format comes from a log, so it may be anything. A renderer never panics, spends time in
 //! proportion to what it writes, and stops soon after it has passed the limit that it is given.
 
+mod float;
+mod fmt;
+mod fmt_chrono;
+mod fmt_syntax;
+mod fmt_text;
+#[cfg(test)]
+mod hostile;
+mod pad;
+mod printf;
+mod printf_syntax;
 mod rust;
 mod rust_syntax;
 
 use std::io::Write;
 
 use crate::{CallSite, Syntax, Value};
+use fmt::FmtTemplate;
+pub use fmt_syntax::names_in_fmt_format;
+use printf::PrintfTemplate;
+pub use printf_syntax::{Directive, Extent, LengthModifier};
 use rust::RustTemplate;
 
 /// A greater width or precision counts as this one.
@@ -16,6 +30,8 @@ pub const MAX_WIDTH: usize = 65_535;
 
 /// A format, parsed once for all the statements of its site.
 pub enum Template {
+    Printf(PrintfTemplate),
+    Fmt(FmtTemplate),
     Rust(RustTemplate),
     /// A format that makes no sense with its arguments. It is shown as it is, and they after it.
     Verbatim(Vec<u8>),
@@ -25,7 +41,8 @@ impl Template {
     pub fn new(site: &CallSite) -> Self {
         let CallSite { format, arguments, .. } = site;
         let parsed = match site.syntax {
-            Syntax::Printf | Syntax::Fmt => None,
+            Syntax::Printf => PrintfTemplate::parse(format, arguments).map(Self::Printf),
+            Syntax::Fmt => FmtTemplate::parse(format, arguments).map(Self::Fmt),
             Syntax::Rust => RustTemplate::parse(format, arguments).map(Self::Rust),
         };
         parsed.unwrap_or_else(|| Self::Verbatim(format.clone()))
@@ -34,6 +51,8 @@ impl Template {
     /// Appends to `out`. Each value has the shape of its argument.
     pub fn render(&self, values: &[Value<'_>], out: &mut Vec<u8>, limit: usize) {
         match self {
+            Self::Printf(template) => template.render(values, out, limit),
+            Self::Fmt(template) => template.render(values, out, limit),
             Self::Rust(template) => template.render(values, out, limit),
             Self::Verbatim(format) => {
                 out.extend_from_slice(format);
