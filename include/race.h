@@ -74,6 +74,17 @@
 #endif
 
 /**
+ * The most arguments of a statement in {fmt}'s syntax. printf's may have more, but is then
+ * formatted on the spot.
+ */
+#define RACE_MAX_ARGUMENTS 64
+
+/**
+ * The type that readers give every statement.
+ */
+#define RACE_TYPE_STATEMENT 3221225472
+
+/**
  * The longest payload: 1 GiB.
  */
 #define RACE_MAX_PAYLOAD_BYTES (1 << 30)
@@ -676,6 +687,211 @@ typedef struct {
 } race_semantic;
 
 /**
+ * The state of a call site: zeros at first, and private to RACE. Any number of threads and loggers
+ * may share it, and RACE keeps no pointer to it.
+ *
+ * `RACE_INFO` and its siblings have one each. You need it, and the `race_site_` calls, only to
+ * connect another logging library, as race_spdlog.hpp does.
+ */
+typedef struct {
+    /**
+     * Where a logger has the lowest level of its category.
+     */
+    uint16_t slot;
+    /**
+     * How its arguments are recorded.
+     */
+    const void *plan;
+    /**
+     * NULL unless `race_site_append_packed` takes its statements.
+     */
+    const void *packed;
+    /**
+     * How to read printf's variable arguments.
+     */
+    const char *types;
+    /**
+     * What a limited site has left out.
+     */
+    uint64_t limiter[3];
+} race_site;
+
+/**
+ * Any of `RACE_SITE_FMT` and `RACE_SITE_LIMITED`, joined with `|`.
+ */
+typedef uint32_t race_site_flags;
+
+/**
+ * What an argument of a statement is. It is passed as one word, unless its kind says otherwise.
+ */
+typedef uint32_t race_argument_kind;
+
+/**
+ * One argument of a call site.
+ */
+typedef struct {
+    /**
+     * What it is.
+     */
+    race_argument_kind kind;
+    /**
+     * For durations and times: a tick lasts `numerator` / `denominator` seconds.
+     */
+    uint64_t numerator;
+    /**
+     * See `numerator`.
+     */
+    uint64_t denominator;
+} race_argument;
+
+/**
+ * What all statements of a call site have in common. Each text is a C string, and NULL is empty.
+ */
+typedef struct {
+    /**
+     * Set by `RACE_INIT`.
+     */
+    size_t size;
+    /**
+     * From `RACE_LEVEL_TRACE` to `RACE_LEVEL_CRITICAL`.
+     */
+    race_level level;
+    /**
+     * What kind of site it is.
+     */
+    race_site_flags flags;
+    /**
+     * The part of the program that it belongs to.
+     */
+    const char *category;
+    /**
+     * The source file.
+     */
+    const char *file;
+    /**
+     * The line in that file.
+     */
+    uint32_t line;
+    /**
+     * The function.
+     */
+    const char *function;
+    /**
+     * The format.
+     */
+    const char *format;
+    /**
+     * The arguments as they stand in the source, each followed by a comma. They get their names from it.
+     */
+    const char *source;
+    /**
+     * With `RACE_SITE_FMT`, the arguments. printf's follow from the format.
+     */
+    const race_argument *arguments;
+    /**
+     * The length of `arguments`.
+     */
+    size_t argument_count;
+} race_site_info;
+
+/**
+ * A statement. Each of its texts ends in a NUL, and is valid until its reader moves on, or is asked
+ * for the statement again.
+ */
+typedef struct {
+    /**
+     * Set by `RACE_INIT`.
+     */
+    size_t size;
+    /**
+     * What it says. It has whatever bytes the arguments had, line ends and NULs included.
+     */
+    const char *text;
+    /**
+     * The length of `text`.
+     */
+    size_t text_len;
+    /**
+     * How grave it is.
+     */
+    race_level level;
+    /**
+     * The thread that made it.
+     */
+    uint32_t thread;
+    /**
+     * The part of the program that it comes from. It may be empty.
+     */
+    const char *category;
+    /**
+     * The source file.
+     */
+    const char *file;
+    /**
+     * The line in that file.
+     */
+    uint32_t line;
+    /**
+     * The function.
+     */
+    const char *function;
+    /**
+     * The format.
+     */
+    const char *format;
+    /**
+     * How many statements a limited site left out before it.
+     */
+    uint64_t left_out;
+    /**
+     * How many arguments `race_reader_argument` has for it.
+     */
+    size_t argument_count;
+} race_statement;
+
+/**
+ * An argument of a statement. Its pointers are valid until its reader moves on.
+ */
+typedef struct {
+    /**
+     * Set by `RACE_INIT`.
+     */
+    size_t size;
+    /**
+     * Its name, without a NUL at the end. One that has none is `arg0`, `arg1` and so on.
+     */
+    const char *name;
+    /**
+     * The length of `name`.
+     */
+    size_t name_len;
+    /**
+     * What it is. Every duration is a `RACE_ARGUMENT_DURATION`.
+     */
+    race_argument_kind kind;
+    /**
+     * A signed integer; the nanoseconds of a duration or a time; or the high half of 128 bits.
+     */
+    int64_t signed_value;
+    /**
+     * An unsigned integer, a bool, a character or an address; or the low half of 128 bits.
+     */
+    uint64_t unsigned_value;
+    /**
+     * A `float` or a `double`.
+     */
+    double float_value;
+    /**
+     * A string or bytes, without a NUL at the end; NULL for a C string that was NULL.
+     */
+    const char *data;
+    /**
+     * The length of `data`.
+     */
+    size_t len;
+} race_value;
+
+/**
  * Done.
  */
 #define RACE_OK 0
@@ -949,6 +1165,121 @@ typedef struct {
  * Reach: what is on the disk.
  */
 #define RACE_REACH_DURABLE 2
+
+/**
+ * Flag: the format has {fmt}'s syntax, and not printf's.
+ */
+#define RACE_SITE_FMT 1
+
+/**
+ * Flag: its statements record how many were left out.
+ */
+#define RACE_SITE_LIMITED 2
+
+/**
+ * Argument: 0 or 1.
+ */
+#define RACE_ARGUMENT_BOOL 1
+
+/**
+ * Argument: a character.
+ */
+#define RACE_ARGUMENT_CHAR 2
+
+/**
+ * Argument: an `int8_t`.
+ */
+#define RACE_ARGUMENT_I8 3
+
+/**
+ * Argument: an `int16_t`.
+ */
+#define RACE_ARGUMENT_I16 4
+
+/**
+ * Argument: an `int32_t`.
+ */
+#define RACE_ARGUMENT_I32 5
+
+/**
+ * Argument: an `int64_t`.
+ */
+#define RACE_ARGUMENT_I64 6
+
+/**
+ * Argument: a signed integer in two words, the low one first.
+ */
+#define RACE_ARGUMENT_I128 7
+
+/**
+ * Argument: a `uint8_t`.
+ */
+#define RACE_ARGUMENT_U8 8
+
+/**
+ * Argument: a `uint16_t`.
+ */
+#define RACE_ARGUMENT_U16 9
+
+/**
+ * Argument: a `uint32_t`.
+ */
+#define RACE_ARGUMENT_U32 10
+
+/**
+ * Argument: a `uint64_t`.
+ */
+#define RACE_ARGUMENT_U64 11
+
+/**
+ * Argument: an unsigned integer in two words, the low one first.
+ */
+#define RACE_ARGUMENT_U128 12
+
+/**
+ * Argument: the bits of a `float`.
+ */
+#define RACE_ARGUMENT_F32 13
+
+/**
+ * Argument: the bits of a `double`.
+ */
+#define RACE_ARGUMENT_F64 14
+
+/**
+ * Argument: text, in two words: its address and its length. NULL with a length reads as "(null)".
+ */
+#define RACE_ARGUMENT_STRING 15
+
+/**
+ * Argument: bytes, passed as a string is.
+ */
+#define RACE_ARGUMENT_BYTES 16
+
+/**
+ * Argument: a string that readers print as it is, whatever the format says.
+ */
+#define RACE_ARGUMENT_FORMATTED 17
+
+/**
+ * Argument: a pointer, which is not followed.
+ */
+#define RACE_ARGUMENT_ADDRESS 18
+
+/**
+ * Argument: an `int64_t` count of ticks.
+ */
+#define RACE_ARGUMENT_DURATION 19
+
+/**
+ * Argument: the bits of a `double` count of ticks.
+ */
+#define RACE_ARGUMENT_F64_DURATION 20
+
+/**
+ * Argument: an `int64_t` count of ticks since 1970.
+ */
+#define RACE_ARGUMENT_TIME 21
 
 /**
  * Gap: discardable entries were dropped under load.
@@ -1348,7 +1679,8 @@ void race_reader_free(race_reader *reader);
  * Feeds `semantic` the newest complete snapshot (what you supplied, then its entries), and then
  * the log after its cut. With a `supplied` function and no supplied snapshot, it feeds the whole log.
  */
-race_status race_log_recover(const race_log *log, const race_semantic *semantic);
+race_status race_log_recover(const race_log *log,
+                             const race_semantic *semantic);
 
 /**
  * Opens a cursor, and creates it if need be. It has one holder at a time: a second gets `RACE_LOCKED`.
@@ -1372,8 +1704,80 @@ race_status race_cursor_commit(race_cursor *cursor, race_offset position);
  */
 void race_cursor_free(race_cursor *cursor);
 
+/**
+ * Changes which statements are recorded, at once. "info,net=debug" replaces all levels, and
+ * "net=debug" changes one category.
+ */
+race_status race_set_levels(race_logger *logger, const char *levels);
+
+/**
+ * Describes a call site, unless that has been done. All of `info` is copied.
+ */
+race_status race_site_describe(race_site *site, const race_site_info *info);
+
+/**
+ * Whether the logger's levels let the site's statements through. They do for a site that could not
+ * be described, so that `race_site_append` leaves a gap.
+ */
+int race_site_is_enabled(race_logger *logger, race_site *site);
+
+/**
+ * For a limited site: whether this is the first call, or `n` after the last that was let through.
+ */
+int race_site_every_nth(race_site *site, uint64_t n);
+
+/**
+ * For a limited site: whether no call has been let through in the last `interval_ns`.
+ */
+int race_site_at_most_every(race_site *site, int64_t interval_ns);
+
+/**
+ * The calling thread's id, as statements record it; 0 if `logger` is NULL.
+ */
+uint32_t race_thread_id(race_logger *logger);
+
+/**
+ * Like `race_site_append`, for a site whose `packed` is set. `data` is the whole payload, as
+ * docs/format.md has it: the thread's id, and then the arguments.
+ */
+race_status race_site_append_packed(race_logger *logger,
+                                    race_site *site,
+                                    const void *data,
+                                    size_t len);
+
+/**
+ * Appends a statement of a described site, whatever its level. `words` has each argument in the
+ * form that its `race_argument_kind` names. A statement that is refused leaves a gap.
+ */
+race_status race_site_append(race_logger *logger, race_site *site, const uint64_t *words);
+
+/**
+ * Like `race_site_append`, for a statement that another thread made earlier.
+ */
+race_status race_site_append_as(race_logger *logger,
+                                race_site *site,
+                                const uint64_t *words,
+                                uint32_t thread,
+                                race_time time);
+
+/**
+ * Renders the entry that `race_reader_next` has just given, whose type is `RACE_TYPE_STATEMENT`.
+ */
+race_status race_reader_statement(race_reader *reader, race_statement *out);
+
+/**
+ * Gives an argument of the statement that `race_reader_next` has just given. `index` counts from 0.
+ */
+race_status race_reader_argument(race_reader *reader, size_t index, race_value *out);
+
+extern size_t strlen(const char *text);
+
+extern size_t strnlen(const char *text, size_t most);
+
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus
 
 #endif  /* RACE_H */
+
+#include "race/statement.h"

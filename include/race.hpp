@@ -2,6 +2,7 @@
 // The manual is docs/c-api.md.
 //
 //     race::Logger logger("app.race");
+//     RACE_INFO(logger, "{} opens at {:.2f}", symbol, price);   // from C++14 on
 //     logger.put(QUOTE, "ACME", Quote{101.5, 300});
 //     logger.close();
 //
@@ -16,5 +17,6 @@
 
 #include "race/log.hpp"
 #include "race/logger.hpp"
+#include "race/statement.hpp"
 
 #endif

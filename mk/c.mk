@@ -2,10 +2,12 @@
 
 TESTS += test-c test-cargo-git
 LINTS += lint-header
-PACKAGES += clang cmake git libace-dev pkg-config valgrind
+PACKAGES += clang cmake git libace-dev libspdlog-dev pkg-config valgrind
 
 # ACE 7 needs C++11, so only an older one can show that the adapter is C++98.
 OLD_ACE = $(TARGET_DIR)/ace-6.5.12
+# Readers render as this release of {fmt} does.
+FMT = $(TARGET_DIR)/fmt-12.2.0
 print_header = $(CARGO) run --quiet --locked -p race-ffi --example header
 
 .PHONY: header lint-header test-c test-cargo-git
@@ -20,8 +22,11 @@ lint-header:
 $(OLD_ACE)/lib/libACE.so:
 	micromamba create --quiet --yes --no-deps --prefix "$(OLD_ACE)" --channel conda-forge ace=6.5.12
 
-test-c: deps build $(OLD_ACE)/lib/libACE.so
-	tests/c/run.sh "$(BUILD_DIR)" "$(OLD_ACE)"
+$(FMT)/include/fmt/format.h:
+	micromamba create --quiet --yes --no-deps --prefix "$(FMT)" --channel conda-forge fmt=12.2.0
+
+test-c: deps build $(OLD_ACE)/lib/libACE.so $(FMT)/include/fmt/format.h
+	tests/c/run.sh "$(BUILD_DIR)" "$(OLD_ACE)" "$(FMT)"
 
 test-cargo-git:
 	CARGO_TARGET_DIR="$(TARGET_DIR)" tests/c/cargo_git.sh

@@ -29,7 +29,7 @@ install-library:
 	ln -sf librace.so.$(RACE_VERSION) "$(installed_lib)/$(RACE_SONAME)"
 	ln -sf $(RACE_SONAME) "$(installed_lib)/librace.so"
 	install -Dm644 -t "$(DESTDIR)$(INCLUDEDIR)" include/*.h include/*.hpp
-	install -Dm644 -t "$(DESTDIR)$(INCLUDEDIR)/race" include/race/*.hpp
+	install -Dm644 -t "$(DESTDIR)$(INCLUDEDIR)/race" include/race/*.h include/race/*.hpp
 
 # Cargo's archive exports all of Rust's runtime, which would clash with another Rust library in
 # the same program. Linked into one object, it needs to export only race_*.

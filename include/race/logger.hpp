@@ -85,6 +85,9 @@ public:
         check(race_declare_struct(get(), type, name.c_str(), sizeof(T), byte_order, fields.data(), fields.size()));
     }
 
+    /// Which statements are recorded, such as "info,net=debug".
+    void set_levels(const std::string &levels) { check(race_set_levels(get(), levels.c_str())); }
+
     void snapshot() { check(race_snapshot(get())); }
 
     /// One promise for each type.

@@ -17,7 +17,8 @@ namespace race {
 /// A view of an entry, valid until its reader moves on.
 class Entry {
 public:
-    explicit Entry(const race_entry &entry = detail::sized<race_entry>()) noexcept : entry_(entry) {}
+    explicit Entry(const race_entry &entry = detail::sized<race_entry>(), race_reader *reader = nullptr) noexcept
+        : entry_(entry), reader_(reader) {}
 
     /// 0 if it is still in a dead writer's queue.
     race_offset offset() const noexcept { return entry_.offset; }
@@ -39,8 +40,25 @@ public:
         return *static_cast<const T *>(entry_.data);
     }
 
+    bool is_statement() const noexcept { return entry_.type == RACE_TYPE_STATEMENT; }
+
+    /// Renders it. Throws unless it is a statement.
+    race_statement statement() const {
+        auto statement = detail::sized<race_statement>();
+        check(race_reader_statement(reader_, &statement));
+        return statement;
+    }
+
+    /// An argument of a statement.
+    race_value argument(std::size_t index) const {
+        auto value = detail::sized<race_value>();
+        check(race_reader_argument(reader_, index, &value));
+        return value;
+    }
+
 private:
     race_entry entry_;
+    race_reader *reader_;
 };
 
 /// The entries of a range or of a state, for a range-for. A second loop goes on after the last
@@ -116,7 +134,7 @@ private:
             check(race_reader_gap(handle_.get(), &gap));
             on_gap_(gap);
         }
-        entry_ = Entry(entry);
+        entry_ = Entry(entry, handle_.get());
         return more(status);
     }
 

@@ -40,6 +40,8 @@ pub mod recover;
 
 pub mod cursor;
 
+pub mod statement;
+
 mod args;
 mod dumpable;
 mod growable;

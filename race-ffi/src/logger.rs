@@ -2,6 +2,8 @@
 
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
+use std::ops::Deref;
+use std::sync::atomic::AtomicU8;
 
 use racelog::{Logger, Ticket};
 
@@ -12,7 +14,26 @@ use crate::options::race_options;
 use crate::status::{RACE_REFUSED, race_status};
 
 /// The writer of a log.
-pub struct race_logger(pub(crate) Logger);
+pub struct race_logger(pub(crate) GatedLogger);
+
+/// A logger behind what every statement reads of it: `race_front_` in race/site.h.
+#[repr(C)]
+pub(crate) struct GatedLogger {
+    floors: *const AtomicU8,
+    pid: u32,
+    logger: Logger,
+}
+
+const _: () = assert!(std::mem::offset_of!(race_logger, 0.floors) == 0);
+
+impl Deref for GatedLogger {
+    type Target = Logger;
+
+    #[inline(always)]
+    fn deref(&self) -> &Logger {
+        &self.logger
+    }
+}
 
 /// Stands for an accepted entry, in `race_wait_written` and `race_wait_durable`.
 pub type race_ticket = u64;
@@ -77,8 +98,9 @@ pub unsafe extern "C" fn race_open(
         let logger = match options_or_null {
             Some(options) => options.0.open(dir),
             None => Logger::open(dir),
-        };
-        out.write(Box::new(race_logger(logger?)));
+        }?;
+        let floors = logger.floors().as_ptr();
+        out.write(Box::new(race_logger(GatedLogger { floors, pid: std::process::id(), logger })));
         Ok(())
     })
 }

@@ -1,9 +1,10 @@
 //! Stepping through a range or a state, and following a growing log.
 
-use std::mem::MaybeUninit;
+use std::mem::{MaybeUninit, transmute};
 use std::time::Duration;
 
-use racelog::{Gap, Item, Reader, State};
+use racelog::schema::Statement;
+use racelog::{Entry, Gap, Item, Reader, State};
 
 use crate::args::required;
 use crate::dumpable::race_offset;
@@ -16,6 +17,10 @@ use crate::status::{RACE_END, RACE_GAP, race_status};
 pub struct race_reader {
     source: ReaderSource,
     last_gap: Option<Gap>,
+    /// It borrows from `source`, and is taken away before that is used again.
+    last_entry: Option<Entry<'static>>,
+    /// Those of the statement that was rendered last.
+    texts: Vec<u8>,
 }
 
 pub(crate) enum ReaderSource {
@@ -25,10 +30,17 @@ pub(crate) enum ReaderSource {
 
 impl race_reader {
     pub(crate) fn new(source: ReaderSource) -> Self {
-        Self { source, last_gap: None }
+        Self { source, last_gap: None, last_entry: None, texts: Vec::new() }
+    }
+
+    /// The last entry as a statement, and room for its texts.
+    pub(crate) fn statement(&mut self) -> CallResult<(Statement<'_>, &mut Vec<u8>)> {
+        let statement = self.last_entry.and_then(|entry| entry.statement());
+        Ok((statement.ok_or(Failure::Invalid("reader", "is not at a statement"))?, &mut self.texts))
     }
 
     fn range(&mut self) -> CallResult<&mut Reader> {
+        self.last_entry = None;
         match &mut self.source {
             ReaderSource::Range(reader) => Ok(reader),
             ReaderSource::State(_) => Err(Failure::Invalid(
@@ -50,6 +62,7 @@ pub unsafe extern "C" fn race_reader_next(
         let reader = required("reader", reader)?;
         // SAFETY: race.h asks for RACE_INIT.
         let out = unsafe { OutStruct::new(out) }?;
+        reader.last_entry = None;
         let item = match &mut reader.source {
             ReaderSource::Range(range) => range.next(),
             ReaderSource::State(state) => state.next(),
@@ -57,6 +70,8 @@ pub unsafe extern "C" fn race_reader_next(
         match item? {
             Some(Item::Entry(entry)) => {
                 out.fill(entry.into());
+                // SAFETY: the source is boxed, and is not used while this is there.
+                reader.last_entry = Some(unsafe { transmute::<Entry<'_>, Entry<'static>>(entry) });
                 Ok(())
             }
             Some(Item::Gap(gap)) => {

@@ -12,8 +12,12 @@ ACE_OUT ?= bin
 C_TESTS := append arguments declared follow loading order processes state strategies threads
 PADDING_TESTS := $(foreach compiler,gcc clang,padding-$(compiler) padding98-$(compiler) typed-$(compiler))
 
-.PHONY: all ace
-all: $(addprefix bin/,$(C_TESTS) $(PADDING_TESTS) destructors wrapper declared-cpp append-static plugin.so) ace
+STATEMENT_TESTS := printf printf98 printf_property fmt14 fmt20 fmt_property survival talker.so sink
+FMT_CFLAGS := -isystem $(FMT_PREFIX)/include -DFMT_HEADER_ONLY
+
+.PHONY: all ace statements
+all: $(addprefix bin/,$(C_TESTS) $(PADDING_TESTS) destructors wrapper declared-cpp append-static plugin.so) ace statements
+statements: $(addprefix bin/,$(STATEMENT_TESTS))
 ace: $(addprefix $(ACE_OUT)/,backend blocks unaware)
 
 bin/%: %.c
@@ -47,6 +51,31 @@ bin/append-static: append.c
 
 bin/plugin.so: plugin.c
 	$(CC) -std=c99 -shared -fPIC $(COMMON) $(RACE_CFLAGS) $< -o $@ $(RACE_LIBS)
+
+# Each syntax meets both compilers.
+bin/printf: statements/printf.c
+	gcc -std=c99 $(filter-out -pedantic,$(OPTIMIZED)) $< -o $@ $(RACE_LIBS)
+
+bin/printf98: statements/printf.c
+	clang++ -std=c++98 $(filter-out -pedantic,$(OPTIMIZED)) -x c++ $< -o $@ $(RACE_LIBS)
+
+bin/printf_property: statements/printf_property.c
+	$(CC) -std=c99 -pedantic $(COMMON) $(RACE_CFLAGS) $< -o $@ $(RACE_LIBS) -lm
+
+bin/fmt14: statements/fmt.cpp
+	g++ -std=c++14 $(OPTIMIZED) $< -o $@ $(RACE_LIBS)
+
+bin/fmt20: statements/fmt.cpp
+	clang++ -std=c++20 $(OPTIMIZED) -O0 $(FMT_CFLAGS) -DWITH_FMT $< -o $@ $(RACE_LIBS)
+
+bin/fmt_property bin/survival: bin/%: statements/%.cpp
+	$(CXX) -std=c++17 -pedantic $(COMMON) $(RACE_CFLAGS) $(FMT_CFLAGS) $< -o $@ $(RACE_LIBS)
+
+bin/talker.so: statements/talker.cpp
+	$(CXX) -std=c++14 -shared -fPIC $(COMMON) $(RACE_CFLAGS) $< -o $@ $(RACE_LIBS)
+
+bin/sink: statements/sink.cpp
+	$(CXX) -std=c++11 -pedantic $(COMMON) $(RACE_CFLAGS) $< -o $@ $(RACE_LIBS) $(shell pkg-config --cflags --libs spdlog)
 
 bin/loading: RACE_LIBS := -ldl
 $(ACE_OUT)/unaware: RACE_CFLAGS :=

@@ -325,6 +325,62 @@ static void a_struct_from_a_newer_header_works_unless_it_uses_what_is_new(void) 
     OK(race_close(logger));
 }
 
+#define SITE_INFO(...) (&(race_site_info){.size = sizeof(race_site_info), __VA_ARGS__})
+#define FMT_INFO(count, ...) SITE_INFO(.flags = RACE_SITE_FMT, .arguments = __VA_ARGS__, .argument_count = count)
+
+static void bad_statements_are_refused(void) {
+    static const race_argument many[RACE_MAX_ARGUMENTS + 1], timeless = {RACE_ARGUMENT_DURATION, 1, 0};
+    static char long_format[70000];
+    const uint64_t word = 7;
+    race_logger *logger = open_small();
+    race_site site = {0};
+    memset(long_format, 'x', sizeof long_format - 1);
+
+    INVALID(race_set_levels(NULL, "info"), "logger");
+    INVALID(race_set_levels(logger, NULL), "levels");
+    INVALID(race_set_levels(logger, "net=loud"), "loud");
+    INVALID(race_site_describe(NULL, SITE_INFO()), "site");
+    INVALID(race_site_describe(&site, NULL), "info");
+    INVALID(race_site_describe(&site, SITE_INFO(.level = RACE_LEVEL_ALERT)), "level");
+    INVALID(race_site_describe(&site, SITE_INFO(.flags = 4)), "flag");
+    INVALID(race_site_describe(&site, SITE_INFO(.format = long_format)), "format is longer");
+    INVALID(race_site_describe(&site, FMT_INFO(1, NULL)), "arguments");
+    INVALID(race_site_describe(&site, FMT_INFO(1, many)), "kind");
+    INVALID(race_site_describe(&site, FMT_INFO(1, &timeless)), "zero");
+    TOO_LARGE(race_site_describe(&site, FMT_INFO(COUNT(many), many)), "arguments");
+    CHECK(!race_site_is_enabled(NULL, &site) && !race_site_is_enabled(logger, NULL));
+    CHECK(!race_site_every_nth(NULL, 1) && !race_site_at_most_every(NULL, 1));
+
+    OK(race_site_describe(&site, SITE_INFO(.format = "%d")));
+    INVALID(race_site_append(NULL, &site, &word), "logger");
+    INVALID(race_site_append(logger, NULL, &word), "site");
+    INVALID(race_site_append_as(logger, &site, NULL, 1, 1), "words");
+    INVALID(race_site_append_packed(NULL, &site, &word, 8), "logger");
+    INVALID(race_site_append_packed(logger, NULL, &word, 8), "site");
+    INVALID(race_site_append_packed(logger, &(race_site){0}, &word, 8), "packed");
+    INVALID(race_site_append_packed(logger, &site, NULL, 8), "data");
+    EQUAL(race_thread_id(NULL), 0);
+    OK(race_site_append(logger, &site, &word));
+    OK(append_text(logger, "no statement"));
+    INVALID(race_site_append(logger, &(race_site){0}, &word), "described");
+    OK(race_close(logger));
+
+    race_reader *reader = read_log(NULL);
+    race_entry entry;
+    race_statement statement = {.size = sizeof statement};
+    race_value value = {.size = sizeof value};
+    INVALID(race_reader_statement(reader, &statement), "not at a statement");
+    while (RACE_INIT(entry), race_reader_next(reader, &entry) == RACE_GAP) continue;
+    INVALID(race_reader_statement(NULL, &statement), "reader");
+    INVALID(race_reader_statement(reader, NULL), "out");
+    INVALID(race_reader_argument(NULL, 0, &value), "reader");
+    INVALID(race_reader_argument(reader, 0, NULL), "out");
+    INVALID(race_reader_argument(reader, 1, &value), "index");
+    CHECK(next(reader, &entry));
+    INVALID(race_reader_argument(reader, 0, &value), "not at a statement");
+    race_reader_free(reader);
+}
+
 int main(void) {
     SAME_TEXT(race_last_error(), "");
     SAME_TEXT(race_version(), VERSION);
@@ -339,5 +395,6 @@ int main(void) {
     RUN(bad_calls_on_readers_and_cursors_are_refused);
     RUN(freeing_null_is_no_failure);
     RUN(a_struct_from_a_newer_header_works_unless_it_uses_what_is_new);
+    RUN(bad_statements_are_refused);
     return 0;
 }

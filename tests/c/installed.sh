@@ -10,7 +10,7 @@ prefix=$1
 strict=(-Wall -Wextra -Wshadow -Wconversion -pedantic -Werror -fsyntax-only "-I$prefix/include")
 
 declared_functions() {
-    cc -E -P "$prefix/include/race.h" | grep -oE '\brace_[a-z_]+\(' | tr -d '(' | sort -u
+    cc -E -P "$prefix/include/race.h" | grep -oE '\brace_[a-z_]*[a-z]\(' | tr -d '(' | sort -u
 }
 
 exports() {

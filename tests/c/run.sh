@@ -1,13 +1,15 @@
 #!/usr/bin/env bash
 # Installs RACE outside the checkout, and builds and runs the C, C++ and ACE tests against that copy.
 #
-#     run.sh BUILD_DIR OLD_ACE_PREFIX
+#     run.sh BUILD_DIR OLD_ACE_PREFIX FMT_PREFIX
 
 here=$(realpath "$(dirname "$0")")
 # shellcheck source=tests/c/check.sh
 source "$here/check.sh"
 build_dir=$(realpath "$1")
 old_ace=$(realpath "$2")
+FMT_PREFIX=$(realpath "$3")
+export FMT_PREFIX
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 prefix=$work/prefix
@@ -41,6 +43,7 @@ mkdir "$tests/bin" "$tests/bin98"
 export PATH=$prefix/bin:$PATH
 check "$tests/installed.sh" "$prefix"
 check "$tests/addresses.sh" "$prefix/include"
+check "$tests/statements/mistakes.sh" "$prefix/include" "$FMT_PREFIX/include"
 
 echo "--- CMake"
 cmake -S "$tests" -B "$work/cmake" -DCMAKE_PREFIX_PATH="$prefix" >/dev/null
@@ -60,6 +63,11 @@ done
 for test in append arguments strategies state follow order threads loading destructors wrapper typed-gcc backend blocks; do
     under_valgrind "$tests/bin/$test"
 done
+for test in printf98 printf_property fmt20 fmt_property survival sink; do
+    check "$tests/bin/$test"
+done
+under_valgrind "$tests/bin/printf"
+under_valgrind "$tests/bin/fmt14"
 # A forked child has lost what its parent's other threads held.
 under_valgrind --leak-check=no "$tests/bin/processes"
 check "$tests/declared.sh" "$tests/bin/declared"

@@ -1,0 +1,8 @@
+// A plugin for survival.cpp. Its formats and strings go away with it.
+
+#include <race.hpp>
+
+extern "C" void talk(race_logger *logger, int round) {
+    RACE_LOG(logger, RACE_LEVEL_INFO, "plugin", "{} {}", "loaded", round);
+    RACE_INFOF(logger, "%s %d", "unloading", round);
+}
