@@ -1,14 +1,18 @@
 //! The driver of the contenders that are written in Rust. It times the `rate` workload as harness.hpp does.
 
+mod arguments;
+
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::sync::{Barrier, Mutex, MutexGuard};
+use std::thread;
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
-use std::{env, thread};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
+
+use crate::arguments::argument;
 
 /// Far above the default of 8 KiB, which would handicap the peers with system calls.
 const BUFFER_BYTES: usize = 256 << 10;
@@ -94,12 +98,6 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 fn now_ns() -> Result<u64> {
     Ok(SystemTime::now().duration_since(UNIX_EPOCH)?.as_nanos() as u64)
-}
-
-fn argument(name: &str) -> Result<String> {
-    env::args()
-        .find_map(|argument| Some(argument.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
-        .with_context(|| format!("the argument {name}= is missing"))
 }
 
 fn rate(recorder: impl Peer) -> Result<()> {

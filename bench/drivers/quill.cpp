@@ -7,6 +7,7 @@
 #include <quill/sinks/NullSink.h>
 
 #include "harness.hpp"
+#include "order.hpp"
 
 // Not Quill's default, but as lossless, and faster flat out because it never allocates.
 struct Bounded : quill::FrontendOptions {
@@ -41,12 +42,19 @@ template <class Options> class Quill : public bench::Defaults {
     void append(std::string_view payload) { LOG_INFO(logger_, "{}", payload); }
     void finish() { logger_->flush_log(); }
 
-  private:
+  protected:
     Logger *logger_;
+};
+
+template <class Options> struct Statements : Quill<Options>, bench::Order {
+    using Quill<Options>::Quill;
+
+    void append(std::string_view) { LOG_INFO(this->logger_, "order {} filled {} @ {} on {}", ++id, lots, price, venue); }
 };
 
 int main(int argc, char **argv) {
     const bench::Job job(argc, argv);
+    if (job.has("statement")) bench::drive<Statements<quill::FrontendOptions>>(job);
     if (job.is("as", "quill-bounded")) bench::drive<Quill<Bounded>>(job);
     bench::drive<Quill<quill::FrontendOptions>>(job);
 }

@@ -20,16 +20,23 @@ pub struct Contender {
 
 impl Contender {
     /// RACE, with `options` as `name=value`, and the peers and baselines of this repository.
-    pub fn built_in(drivers: &Path, rust_peers: &Path, options: &[String]) -> Vec<Self> {
+    pub fn built_in(drivers: &Path, release: &Path, options: &[String]) -> Vec<Self> {
         let new = |name: &str, program: &Path, check, slowness| {
             let arguments = vec![format!("as={name}")];
             Self { name: name.to_owned(), slowness, program: program.to_owned(), arguments, check }
         };
-        let mut race = new("race", &drivers.join("race"), Check::RaceLog, 1);
-        race.arguments.extend(options.iter().map(|option| format!("option.{option}")));
-        let baselines = drivers.join("baselines");
+        let race = |name, program: PathBuf| {
+            let mut race = new(name, &program, Check::RaceLog, 1);
+            race.arguments.extend(options.iter().map(|option| format!("option.{option}")));
+            race
+        };
+        let (baselines, rust_peers) =
+            (drivers.join("baselines"), &release.join("race-bench-peers"));
         vec![
-            race,
+            race("race", drivers.join("race")),
+            race("race-cpp", drivers.join("statements")),
+            race("race-c", drivers.join("statements")),
+            race("race-rust", release.join("race-bench-statements")),
             new("quill", &drivers.join("quill"), Check::Lines, 8),
             new("quill-bounded", &drivers.join("quill"), Check::Lines, 4),
             new("spdlog", &drivers.join("spdlog"), Check::Lines, 40),

@@ -54,9 +54,7 @@ impl Suite {
             settings.scale > 0.0 && settings.scale <= 100.0,
             "--scale must be above 0 and at most 100"
         );
-        let rust_peers = release.join("race-bench-peers");
-        let mut contenders =
-            Contender::built_in(&home.join("drivers"), &rust_peers, &settings.options);
+        let mut contenders = Contender::built_in(&home.join("drivers"), release, &settings.options);
         for outsider @ Contender { name, .. } in &settings.with {
             ensure!(contenders.iter().all(|other| other.name != *name), "the name {name} is taken");
             contenders.push(outsider.clone());

@@ -6,6 +6,7 @@ mod keys;
 mod long_logs;
 mod rate;
 mod scan;
+mod statements;
 
 use anyhow::Result;
 
@@ -41,6 +42,10 @@ pub const MEASURES: &[Measure] = &[
     measure("burst-32", "call time in bursts at 32 B", |suite| calls::bursts(suite, 32)),
     measure("burst-128", "call time in bursts at 128 B", |suite| calls::bursts(suite, 128)),
     measure("alone", "call time at 10,000 a second while the files are written back", calls::alone),
+    measure("statement-calls", "a statement's call time in bursts", statements::calls),
+    measure("statement-rate", "statements a second, against plain appends", statements::rate),
+    measure("statement-off", "the time of a disabled statement", statements::disabled),
+    measure("statement-cat", "statements a second that race cat renders", statements::cat),
     measure("scan", "checked scan at 128 B", scan::checked),
     measure("puts", "puts over 100,000 keys against appends", keys::puts),
     measure(
