@@ -28,6 +28,8 @@ pub struct Config {
     pub queue_strategy: Arc<dyn QueueStrategy>,
     /// When a part ends.
     pub switch_strategy: Arc<dyn SwitchStrategy>,
+    /// When it ends sooner, by the clock.
+    pub part_times: PartTimes,
 }
 
 impl Default for Config {
@@ -43,6 +45,7 @@ impl Default for Config {
             batch_bytes: 256 << 10,
             queue_strategy: Arc::new(Reaction::FailFast),
             switch_strategy: Arc::new(PartLimits::DEFAULT),
+            part_times: PartTimes::default(),
         }
     }
 }
@@ -120,5 +123,26 @@ impl PartLimits {
 impl SwitchStrategy for PartLimits {
     fn limits(&self, _: &PartProgress) -> PartLimits {
         *self
+    }
+}
+
+/// When a part that has entries ends, whatever its size.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PartTimes {
+    /// At the next multiple of this since the epoch.
+    pub every: Option<Duration>,
+    /// This long after its first entry.
+    pub age: Option<Duration>,
+}
+
+impl PartTimes {
+    /// The end of a part that gets its first entry at that time, which is asked only if it matters.
+    pub(crate) fn deadline(self, first_entry: impl FnOnce() -> Time) -> Option<Time> {
+        self.every.or(self.age)?;
+        let first = first_entry().0;
+        let nanos = |duration: Duration| i64::try_from(duration.as_nanos()).unwrap_or(i64::MAX);
+        let to_multiple = |every: i64| every - first.rem_euclid(every.max(1));
+        let waits = self.every.map(nanos).map(to_multiple).into_iter().chain(self.age.map(nanos));
+        waits.min().map(|wait| Time(first.saturating_add(wait)))
     }
 }

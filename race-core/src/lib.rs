@@ -44,7 +44,7 @@ mod observer;
 
 pub use append::{Appender, Claim, Counters, Draft, Ticket};
 pub use config::{
-    Config, Levels, PartLimits, PartProgress, QueueStrategy, Reaction, SwitchStrategy,
+    Config, Levels, PartLimits, PartProgress, PartTimes, QueueStrategy, Reaction, SwitchStrategy,
 };
 pub use error::AppendError;
 pub use logger::CoreLogger;

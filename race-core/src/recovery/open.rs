@@ -44,7 +44,7 @@ impl LockedLog {
         if path.note.len() > Note::QueuePath.capacity_bytes() {
             return Err(Error::new(ErrorKind::InvalidOption, "queue-dir is too long a path"));
         }
-        let last_part = self.reopen_last_part()?;
+        let last_part = self.reopen_last_part(config)?;
         if let (None, Some(log)) = (&last_part, &self.log) {
             self.secure(log)?;
         }
@@ -88,17 +88,21 @@ impl LockedLog {
     }
 
     /// The last part, if the log was closed and that part is still as it was then. It must also be
-    /// of this format, and have the file mode that new entries are to get.
-    fn reopen_last_part(&self) -> Result<Option<(PartWriter, Time)>> {
+    /// of this format, have the file mode that new entries are to get, and have time left.
+    fn reopen_last_part(&self, config: &Config) -> Result<Option<(PartWriter, Time)>> {
         let Some(log) = self.log.as_ref().filter(|log| log.is_clean()) else { return Ok(None) };
         let end = log.end();
         let is_fit = |info: FileInfo| {
             info.size_bytes >= end.byte.into() && Some(info.mode) == self.dir.permissions().mode
         };
+        let has_time = |header: &PartHeader| {
+            let deadline = config.part_times.deadline(|| header.created);
+            end == header.start() || deadline.is_none_or(|deadline| Time::now() < deadline)
+        };
         if end.part == self.status.reserved_part
             && log.status().is_some_and(|status| status.timeline != TimelineId::default())
             && self.dir.examine(&part_name(end.part))?.is_some_and(is_fit)
-            && let Some(header) = log.part_header(end.part)?
+            && let Some(header) = log.part_header(end.part)?.filter(has_time)
             && let Some(file) = self.dir.open_to_write(&part_name(end.part))?
         {
             return Ok(Some((PartWriter::resume(file, log.id(), end), header.created)));

@@ -22,6 +22,7 @@ impl<O: Observer> Writer<O> {
         self.notice_load(tail);
         // After the tail, so that no entry goes into a part once its deletion has been reported.
         self.part.has_ended |= self.progress.is_harmed(start.offset.part);
+        self.part.has_ended |= self.part.timer.has_run_out(start.entries);
         let is_closing = self.queue.flags() & CLOSED != 0;
         let is_done = is_closing && tail == start.position && !self.has_own_entries();
         if self.part.has_ended && may_lead && !is_done {

@@ -8,6 +8,7 @@ mod accumulator;
 mod declare;
 mod gather;
 mod part;
+mod timer;
 mod write;
 
 use std::sync::Arc;
@@ -204,7 +205,10 @@ impl<O: Observer> Writer<O> {
             self.queue.offer_room();
         }
         let is_idle = now - *last_active > LINGER;
-        let timeout = || self.observer.deadline().map(|at| at.saturating_duration_since(now));
+        let timeout = || {
+            let for_observer = self.observer.deadline().map(|at| at.saturating_duration_since(now));
+            for_observer.into_iter().chain(self.part.timer.time_left()).min()
+        };
         if is_idle && let Some(is_woken) = self.consumer.try_sleep(timeout()) {
             if is_woken {
                 *last_active = Instant::now();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use race_logfile::{Directory, LogId, MAX_PART_BYTES, Offset, PART_HEADER_BYTES};
 use race_logfile::{PartHeader, PartWriter, Result, Time};
 
+use super::timer::PartTimer;
 use crate::sync::{Inspector, Progress};
 use crate::{Config, PartProgress, SwitchStrategy, queue::Place};
 
@@ -19,6 +20,7 @@ pub struct Part {
     pub(super) writer: PartWriter,
     /// No more entries go into this part.
     pub(super) has_ended: bool,
+    pub(super) timer: PartTimer,
     created: Time,
     /// The end of the leading declarations. An entry that lands here has the part to itself, if need be.
     fresh_until: Offset,
@@ -38,6 +40,7 @@ impl Part {
         writer: PartWriter,
         created: Time,
     ) -> Self {
+        let resumed = (writer.end().byte > PART_HEADER_BYTES).then_some(created);
         Self {
             dir,
             id,
@@ -46,6 +49,7 @@ impl Part {
             fresh_until: Offset::new(writer.end().part, PART_HEADER_BYTES),
             writer,
             has_ended: false,
+            timer: PartTimer::new(config.part_times, resumed),
             created,
             entries_before: Some(0),
             soft_byte: 0,
@@ -75,6 +79,7 @@ impl Part {
         let header = PartHeader::new(self.id, end.part + 1, end);
         (self.writer, self.created) = (PartWriter::create(&self.dir, &header)?, header.created);
         (self.has_ended, self.entries_before) = (false, Some(entries));
+        self.timer.restart(entries);
         (self.zeroed_until, self.expected_until, self.soft_byte, self.hard_byte) = (0, 0, 0, 0);
         progress.add_part(header.number, self.writer.file().clone());
         Ok(())
@@ -152,8 +157,8 @@ impl Part {
             return;
         }
         // The more it has paid so far, the further ahead.
-        let until =
-            end.saturating_add(small_syncs.clamp(64, 1024) << 10).min(self.hard_byte) & !4095;
+        let limit = self.soft_byte.min(self.hard_byte);
+        let until = end.saturating_add(small_syncs.clamp(64, 1024) << 10).min(limit) & !4095;
         let from = end.max(self.zeroed_until);
         self.zeroed_until = until;
         // Page by page, or the kernel would use large pages, and sync more than each entry needs.
