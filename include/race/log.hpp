@@ -174,6 +174,8 @@ public:
         return Cursor(detail::open<race_cursor>(race_cursor_open, get(), name.c_str()));
     }
 
+    void remove_cursor(const std::string &name) const { check(race_cursor_remove(get(), name.c_str())); }
+
     race_log_info info() const {
         auto info = detail::sized<race_log_info>();
         check(race_log_get_info(get(), &info));

@@ -100,6 +100,9 @@ public:
         return promises;
     }
 
+    /// Retention need no longer keep the log since the newest supplied snapshot.
+    void release_supplied() { check(race_release_supplied(get())); }
+
     void wait_written(race_ticket ticket) { check(race_wait_written(get(), ticket)); }
     void wait_durable(race_ticket ticket) { check(race_wait_durable(get(), ticket)); }
     void flush() { check(race_flush(get())); }

@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::{Args, ValueHint};
-use racelog::{Cursor, Filter, Item, Log, Query, Reach, Reader, Time, Withheld};
+use racelog::{
+    Cursor, Filter, Gap, GapCause, Item, Log, Offset, Query, Reach, Reader, Time, Withheld,
+};
 
 use crate::interrupt::Interrupt;
 use crate::print::{Format, Printer};
@@ -47,7 +49,7 @@ pub struct Cat {
     /// Resume where the last reader of this name stopped, and remember the place
     ///
     /// Once the cursor has a place, --since, --from, --tail and --with-state have no effect. It cannot be used with
-    /// --until, as it would pass the later entries for good.
+    /// --until, as it would pass the later entries for good. If retention has overtaken it, the exit status is 3.
     #[arg(long, value_name = "NAME", conflicts_with = "until")]
     cursor: Option<String>,
 
@@ -83,15 +85,19 @@ impl Cat {
             None => {}
         }
 
-        let mut run =
-            CatRun { reader: log.read(&query)?, relay, receipts: cursor.map(Receipts::new) };
+        let mut run = CatRun {
+            reader: log.read(&query)?,
+            relay,
+            receipts: cursor.map(Receipts::new),
+            is_overtaken: false,
+        };
         let printed = match &interrupt {
             Some(interrupt) => run.follow(interrupt, query.until, withheld),
             None => run.print_all(query == Query::default()),
         }
         .and_then(|()| run.relay.sink.finish());
         run.settle(printed, interrupt.as_ref())?;
-        Ok(run.relay.outcome())
+        Ok(if run.is_overtaken { Outcome::Damaged } else { run.relay.outcome() })
     }
 }
 
@@ -107,6 +113,8 @@ struct CatRun<'a> {
     reader: Reader,
     relay: Relay<'a, Printer>,
     receipts: Option<Receipts>,
+    /// Entries have expired before the cursor had passed them.
+    is_overtaken: bool,
 }
 
 impl CatRun<'_> {
@@ -128,6 +136,9 @@ impl CatRun<'_> {
                 && let Some(offset) = entry.offset()
             {
                 receipts.expect(offset, &self.relay.sink);
+            }
+            if let Item::Gap(Gap { cause: GapCause::Expired, from, to: Some(_), .. }) = item {
+                self.is_overtaken |= self.receipts.is_some() && from > Some(Offset::ZERO);
             }
             self.relay.item(item)?;
             left -= 1;

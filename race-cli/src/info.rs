@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, ValueHint};
 use indicatif::BinaryBytes;
-use racelog::{Edges, Gap, Log, Summary};
+use racelog::{CursorSummary, Edges, Gap, GapCause, Log, Summary};
 use serde_json::{Value, json};
 
 use crate::print::escape::Harmless;
@@ -69,6 +69,12 @@ fn write_facts(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
     }
     let parts = count(summary.parts.len() as u64, "part", "parts");
     fact("size", format!("{} in {parts}", BinaryBytes(size_bytes(summary))))?;
+    if summary.gaps.iter().any(|gap| gap.cause == GapCause::Expired && gap.to.is_some()) {
+        fact(
+            "base",
+            format!("{}, for the state of what has expired", BinaryBytes(summary.base_bytes)),
+        )?;
+    }
     fact("end", format!("{}, durable up to {}", summary.end, summary.durable))?;
     if let Some(horizon) = summary.horizon {
         fact("horizon", format!("{horizon}; earlier states have expired"))?;
@@ -136,11 +142,16 @@ fn write_tables(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
         .iter()
         .map(|part| [part.number.to_string(), size(part.size_bytes), or_dash(part.created)]);
     write_table(out, ["part", "size", "created"], parts)?;
-    let cursors = summary
-        .cursors
-        .iter()
-        .map(|each| [each.name.clone(), or_dash(each.position), size(each.lag_bytes)]);
-    write_table(out, ["cursor", "position", "lag"], cursors)
+    write_cursors(out, &summary.cursors)
+}
+
+pub fn write_cursors(out: &mut impl Write, cursors: &[CursorSummary]) -> io::Result<()> {
+    let rows = cursors.iter().map(|each| {
+        let lag = BinaryBytes(each.lag_bytes);
+        let missed = each.missed.map(|gap| format!(", and it has missed the {gap}"));
+        [each.name.clone(), or_dash(each.position), format!("{lag}{}", missed.unwrap_or_default())]
+    });
+    write_table(out, ["cursor", "position", "lag"], rows)
 }
 
 fn write_table<const N: usize>(
@@ -180,10 +191,14 @@ fn to_json(summary: &Summary) -> Value {
         .parts
         .iter()
         .map(|part| json!({"number": part.number, "size_bytes": part.size_bytes, "created": text(part.created)}));
-    let cursors = summary
-        .cursors
-        .iter()
-        .map(|each| json!({"name": each.name, "position": text(each.position), "lag_bytes": each.lag_bytes}));
+    let cursors = summary.cursors.iter().map(|each| {
+        json!({
+            "name": each.name,
+            "position": text(each.position),
+            "lag_bytes": each.lag_bytes,
+            "missed": each.missed.as_ref().map(gap_to_json),
+        })
+    });
     let last_snapshot = summary.last_snapshot.as_ref().map(|last| {
         json!({
             "offset": last.offset.to_string(),
@@ -200,6 +215,7 @@ fn to_json(summary: &Summary) -> Value {
         "entries": entries(summary),
         "queued_entries": summary.queued_entries,
         "size_bytes": size_bytes(summary),
+        "base_bytes": summary.base_bytes,
         "earliest": text(summary.times.map(|times| times.0)),
         "latest": text(summary.times.map(|times| times.1)),
         "end": summary.end.to_string(),

@@ -2,6 +2,7 @@
 
 mod capture;
 mod cat;
+mod cursors;
 mod export;
 mod generate;
 mod info;
@@ -34,7 +35,7 @@ Exit status:
   0  done
   1  failed
   2  wrong usage
-  3  damage was found, and all that is readable was printed";
+  3  damage was found, or retention overtook the cursor, and all that is readable was printed";
 
 /// Record, read, check and export the logs of the RACE flight recorder
 #[derive(Parser)]
@@ -51,6 +52,7 @@ enum Command {
     State(state::StateCommand),
     Info(info::Info),
     Level(level::LevelCommand),
+    Cursors(cursors::Cursors),
     Verify(verify::Verify),
     Export(export::Export),
     Ship(ship::Ship),
@@ -65,6 +67,7 @@ fn main() -> ExitCode {
         Command::State(command) => command.run(),
         Command::Info(command) => command.run(),
         Command::Level(command) => command.run(),
+        Command::Cursors(command) => command.run(),
         Command::Verify(command) => command.run(),
         Command::Export(command) => command.run(),
         Command::Ship(command) => command.run(),

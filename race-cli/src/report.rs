@@ -13,7 +13,7 @@ use crate::print::escape::Harmless;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     Done,
-    /// The log is damaged, and the command did all that it could.
+    /// The log is damaged, or lacks what a cursor had not read, and the command did all that it could.
     Damaged,
     /// It has said what went wrong.
     Failed,

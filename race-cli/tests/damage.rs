@@ -224,7 +224,7 @@ fn a_damaged_base_gives_3_except_for_cat_which_does_not_need_it() {
     let retained = std::iter::from_fn(|| reader.next().unwrap().map(drop)).count();
     let printed = lines(100 - retained..100);
     specimen.expect([0; 3], [&printed, &lines(0..100)], "");
-    specimen.flip_text("race.base", b"00000000");
+    specimen.flip_text("race.base.1", b"00000000");
     specimen.expect([0, 3, 3], [&printed, &lines(1..100)], "race.base");
 }
 

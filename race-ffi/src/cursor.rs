@@ -51,6 +51,19 @@ pub extern "C" fn race_cursor_commit(
     guard(|| Ok(required("cursor", cursor)?.0.commit(Offset::from_bits(position))?))
 }
 
+/// Removes a cursor, so that retention keeps no deletes for it. One that is held gives `RACE_LOCKED`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn race_cursor_remove(
+    log: Option<&race_log>,
+    name: *const c_char,
+) -> race_status {
+    guard(|| {
+        // SAFETY: race.h asks for a C string.
+        let name = unsafe { text("name", name) }?;
+        Ok(required("log", log)?.0.remove_cursor(name)?)
+    })
+}
+
 /// Lets go of a cursor. Its position stays with the log.
 #[unsafe(no_mangle)]
 pub extern "C" fn race_cursor_free(cursor: Option<Box<race_cursor>>) {

@@ -111,7 +111,7 @@ impl From<Gap> for race_gap {
             cause: match gap.cause {
                 GapCause::Discarded => RACE_GAP_DISCARDED,
                 GapCause::Crash | GapCause::LostChanges => RACE_GAP_CRASH,
-                GapCause::Expired => RACE_GAP_EXPIRED,
+                GapCause::Expired | GapCause::Thinned => RACE_GAP_EXPIRED,
                 GapCause::TornTail => RACE_GAP_TORN_TAIL,
                 GapCause::Damaged => RACE_GAP_DAMAGED,
                 GapCause::MissingPart => RACE_GAP_MISSING_PART,

@@ -42,6 +42,13 @@ pub unsafe extern "C" fn race_snapshot_with(
     })
 }
 
+/// Says that you no longer recover from the snapshots that you have supplied, so that retention need
+/// not keep the log since the newest. Open promises are given up. It holds for later writers too.
+#[unsafe(no_mangle)]
+pub extern "C" fn race_release_supplied(logger: Option<&race_logger>) -> race_status {
+    guard(|| Ok(required("logger", logger)?.0.release_supplied()?))
+}
+
 /// Keeps a promise with a copy of `data`: once, from any thread.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn race_promise_supply(

@@ -1,11 +1,14 @@
 //! Reads the log from the cursor on, hands its entries to the sender, and decides how to go on after a halt.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
-use racelog::{Entry, ErrorKind, GapCause, Item, Log, Query, Reach, Result, Type, Withheld};
+use racelog::{
+    Entry, ErrorKind, GapCause, Item, Log, Offset, Query, Reach, Result, Type, Withheld,
+};
 
 use crate::record::RecordMaker;
 use crate::refusal::RefusedEntry;
@@ -58,8 +61,8 @@ struct Shipper<'a> {
 /// Why reading ended.
 enum ReadEnd {
     End,
-    /// Retention deleted entries before they were read.
-    Overtaken,
+    /// Retention deleted these entries before they were read.
+    Overtaken(Range<Offset>),
 }
 
 impl Shipper<'_> {
@@ -104,10 +107,12 @@ impl Shipper<'_> {
 
     /// All that one producer sends.
     fn pass(&mut self) -> Result<(), Halt> {
-        let mut overtaken = false;
+        let mut missed = None;
         loop {
             let log = Log::open(self.dir)?;
-            if overtaken || (self.sender.unsent.is_none() && log.has_expired_parts()) {
+            if let Some(range) = missed.take() {
+                self.send_changes(&log, range)?;
+            } else if self.sender.unsent.is_none() && log.has_expired_parts() {
                 match self.send_state(&log) {
                     // Retention has moved on meanwhile.
                     Err(Halt::Failed(error)) if error.kind() == ErrorKind::Expired => continue,
@@ -116,27 +121,44 @@ impl Shipper<'_> {
             }
             match self.send_log(log)? {
                 ReadEnd::End => return self.sender.drain(),
-                ReadEnd::Overtaken => overtaken = true,
+                ReadEnd::Overtaken(range) => missed = Some(range),
             }
         }
     }
 
-    /// Sends what is still live of the expired entries that were not shipped, under their own offsets.
+    /// Sends what is still live of the expired entries, under their own offsets.
     fn send_state(&mut self, log: &Log) -> Result<(), Halt> {
         self.sender.say(&format!(
             "the log before {} has expired; shipping the state it left",
             log.start()
         ));
-        let from = self.sender.unsent;
         let mut state = log.state_at_start(&Query::default())?;
         while let Some(item) = state.next()? {
             match item {
-                Item::Entry(entry) if entry.offset() >= from => self.send(entry)?,
-                Item::Entry(_) => {}
+                Item::Entry(entry) => self.send(entry)?,
                 Item::Gap(gap) => self.sender.tell(Event::Gap(gap)),
             }
         }
-        self.sender.unsent = from.max(Some(log.start()));
+        self.sender.unsent = Some(log.start());
+        Ok(())
+    }
+
+    /// Sends the puts and deletes that retention has kept of the entries that were missed.
+    fn send_changes(&mut self, log: &Log, missed: Range<Offset>) -> Result<(), Halt> {
+        let mut changes = log.expired_changes(missed.clone())?;
+        self.sender.say(match changes.has_all_deletes() {
+            true => "shipping the puts and deletes among them",
+            false => {
+                "shipping the puts among them; deletes may be lost, and Kafka then keeps those keys"
+            }
+        });
+        while let Some(item) = changes.next()? {
+            match item {
+                Item::Entry(entry) => self.send(entry)?,
+                Item::Gap(gap) => self.sender.tell(Event::Gap(gap)),
+            }
+        }
+        self.sender.unsent = Some(missed.end);
         Ok(())
     }
 
@@ -157,9 +179,10 @@ impl Shipper<'_> {
                 Some(Item::Gap(gap)) => {
                     self.sender.tell(Event::Gap(gap));
                     // One without an end is only recorded here, from the log that this one is a copy of.
-                    if gap.cause == GapCause::Expired && gap.to.is_some() {
-                        self.sender.unsent = gap.from;
-                        return Ok(ReadEnd::Overtaken);
+                    if let (GapCause::Expired, Some(from), Some(to)) = (gap.cause, gap.from, gap.to)
+                    {
+                        self.sender.unsent = Some(from);
+                        return Ok(ReadEnd::Overtaken(from..to));
                     }
                 }
                 None => {

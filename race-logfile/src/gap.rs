@@ -28,6 +28,9 @@ pub enum GapCause {
     Copied = 8,
     /// A crash caught puts or deletes, and spared entries that came after them.
     LostChanges = 9,
+    /// A state needs a version of a key that retention has dropped. That takes a key with many
+    /// versions that were stamped in the future when they expired.
+    Thinned = 10,
 }
 
 /// A range of the log that is missing, with as much as is known about it.
@@ -77,7 +80,7 @@ impl Gap {
     /// Whether a state that follows may be one that never was. After other gaps it is the true
     /// state of all that the log has taken.
     pub fn casts_doubt(&self) -> bool {
-        self.is_damage() || self.cause == GapCause::LostChanges
+        self.is_damage() || matches!(self.cause, GapCause::LostChanges | GapCause::Thinned)
     }
 
     /// Whether a crash took entries that had been accepted.
@@ -128,6 +131,13 @@ impl fmt::Display for Gap {
             }
             (GapCause::ForeignPart, _, Some(to)) => {
                 return write!(f, "damage: {} is not this log's part", part_name(to.part));
+            }
+            (GapCause::Thinned, _, Some(to)) => {
+                let why = "since its stamps lay in the future";
+                return write!(
+                    f,
+                    "the key of the entry at {to} had a value then that has expired, {why}"
+                );
             }
             (cause, ..) => {
                 match self.entries {

@@ -4,7 +4,7 @@ use crate::LogId;
 
 /// The writer's lock and progress.
 pub const STATUS_NAME: &str = "race.status";
-/// What retention has kept of the parts that it deleted.
+/// The list of the base's runs, and how much of the log has expired.
 pub const BASE_NAME: &str = "race.base";
 /// The time index.
 pub const INDEX_NAME: &str = "race.idx";
@@ -21,6 +21,11 @@ const SCRATCH_SUFFIX: &str = ".new";
 /// The name of a part.
 pub fn part_name(number: u32) -> String {
     format!("race_{number:06}.log")
+}
+
+/// The name of one of the base's runs.
+pub fn run_name(number: u64) -> String {
+    format!("{BASE_NAME}.{number}")
 }
 
 /// The name under which recovery sets aside a part that lay beyond a torn tail.
@@ -45,7 +50,9 @@ pub enum FileName {
     /// The part with this number.
     Part(u32),
     /// See [`torn_part_name`].
-    TornPart,
+    TornPart(u32),
+    /// The base's run with this number.
+    Run(u64),
     /// A part that recovery had not finished writing.
     ScratchPart,
     /// One of the files of which a log has one, or its cursors.
@@ -56,7 +63,7 @@ impl FileName {
     /// `None` for a name that is not a log's.
     pub fn parse(name: &str) -> Option<Self> {
         if let Some(part) = name.strip_suffix(TORN_SUFFIX) {
-            part_number(part).map(|_| Self::TornPart)
+            part_number(part).map(Self::TornPart)
         } else if let Some(part) = name.strip_suffix(SCRATCH_SUFFIX) {
             part_number(part).map(|_| Self::ScratchPart)
         } else if [STATUS_NAME, BASE_NAME, INDEX_NAME, QUEUE_NAME, TYPES_NAME, CURSORS_NAME]
@@ -64,9 +71,13 @@ impl FileName {
         {
             Some(Self::Fixed)
         } else {
-            part_number(name).map(Self::Part)
+            part_number(name).map(Self::Part).or_else(|| run_number(name).map(Self::Run))
         }
     }
+}
+
+fn run_number(name: &str) -> Option<u64> {
+    name.rsplit_once('.')?.1.parse().ok().filter(|&number| run_name(number) == name)
 }
 
 pub(crate) fn part_number(name: &str) -> Option<u32> {

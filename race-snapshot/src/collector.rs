@@ -40,7 +40,10 @@ pub struct Collector {
     supplied: CutAndOffset,
     needs_supplied: bool,
     /// The cut of a supplied snapshot that has been given out and not yet observed.
-    released: Option<Offset>,
+    given_out: Option<Offset>,
+    /// The snapshot that has been given out releases the supplied ones. Then where it was written.
+    is_releasing: bool,
+    release: Option<Offset>,
 }
 
 impl Collector {
@@ -63,7 +66,9 @@ impl Collector {
             newest: None,
             supplied: None,
             needs_supplied: false,
-            released: None,
+            given_out: None,
+            is_releasing: false,
+            release: None,
         }
     }
 
@@ -126,7 +131,10 @@ impl Collector {
                 }
             }
             (Type::WHOLE_SNAPSHOT, _) => {
-                self.released = None;
+                self.given_out = None;
+                if std::mem::take(&mut self.is_releasing) {
+                    (self.supplied, self.release) = (None, Some(offset));
+                }
                 Whole::decode(payload, offset).inspect(|whole| self.recall(offset, whole));
             }
             _ => {}
@@ -136,6 +144,10 @@ impl Collector {
     /// Begins a snapshot at `cut`. Exactly the entries before it have been observed.
     pub fn begin(&mut self, cut: Offset, request: Request) {
         self.needs_supplied |= request.promises.is_some();
+        if request.releases_supplied {
+            // So that they are all written before this one.
+            self.give_up(None);
+        }
         let number =
             self.trigger.begin(Whole { cut, doubt: self.keys.doubt, ..Whole::default() }, request);
         for (&kind, table) in &mut self.keys.tables {
@@ -165,13 +177,18 @@ impl Collector {
 
     /// The next entry to write, if any is ready.
     pub fn next_entry(&mut self) -> Option<SnapshotEntry> {
-        if let Some((mut whole, ends_part)) = self.trigger.take_ready() {
+        if let Some((mut whole, request)) = self.trigger.take_ready() {
+            let Request { ends_part, releases_supplied, .. } = request;
+            if releases_supplied {
+                self.is_releasing = true;
+                self.needs_supplied = self.trigger.oldest_promised_cut().is_some();
+            }
             let is_newer = |&(cut, _): &(Offset, Offset)| cut > whole.cut;
             whole.newer = self.newest.filter(is_newer).map(|(_, offset)| offset);
             let supplied = self.supplied.filter(|found| is_newer(found) || !whole.is_supplied());
-            whole.supplied = supplied.map(|(_, offset)| offset);
+            whole.supplied = supplied.filter(|_| !releases_supplied).map(|(_, offset)| offset);
             whole.needs_supplied = self.needs_supplied;
-            self.released = whole.is_supplied().then_some(whole.cut);
+            self.given_out = whole.is_supplied().then_some(whole.cut);
             return Some(SnapshotEntry {
                 kind: Type::WHOLE_SNAPSHOT,
                 payload: whole.encode(),
@@ -220,12 +237,17 @@ impl Collector {
         self.supplied.map(|(_, offset)| offset)
     }
 
+    /// The offset of the whole snapshot that last released the supplied ones.
+    pub fn release(&self) -> Option<Offset> {
+        self.release
+    }
+
     /// An application that recovers from supplied snapshots needs the log from here on.
     pub fn needed_from(&self) -> Option<Offset> {
         self.supplied
             .map(|(cut, _)| cut)
             .into_iter()
-            .chain(self.released)
+            .chain(self.given_out)
             .chain(self.trigger.oldest_promised_cut())
             .min()
     }

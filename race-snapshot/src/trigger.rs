@@ -15,6 +15,8 @@ pub struct Request {
     pub promises: Option<Promises>,
     /// The number of the part that it is to end.
     pub ends_part: Option<u32>,
+    /// The application has no more need of the snapshots that it has promised so far.
+    pub releases_supplied: bool,
 }
 
 /// Members that come from the application.
@@ -119,10 +121,10 @@ impl Trigger {
         !self.ready.is_empty()
     }
 
-    /// A snapshot with nothing outstanding, and the part that it ends.
-    pub fn take_ready(&mut self) -> Option<(Whole, Option<u32>)> {
+    /// A snapshot with nothing outstanding, and the request for it.
+    pub fn take_ready(&mut self) -> Option<(Whole, Request)> {
         let pending = self.pending.remove(&self.ready.pop_front()?)?;
-        Some((pending.whole, pending.request.ends_part))
+        Some((pending.whole, pending.request))
     }
 
     /// The oldest cut for which the application has promised something.

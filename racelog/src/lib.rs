@@ -40,7 +40,8 @@ pub use read::{
     At, Cursor, Entry, Filter, Item, Log, Query, Reach, Reader, Semantic, State, Verdict,
 };
 pub use read::{
-    CursorSummary, Edges, PartSummary, SnapshotSummary, Summary, Supplied, TypeSummary, Withheld,
+    CursorSummary, Edges, ExpiredChanges, PartSummary, SnapshotSummary, Summary, Supplied,
+    TypeSummary, Withheld,
 };
 pub use schema::Declaration;
 #[cfg(feature = "log")]

@@ -3,10 +3,11 @@
 use std::path::{self, Path};
 use std::{ops::RangeInclusive, sync::Arc, time::Duration};
 
-use race_core::{Config, MAX_QUEUE_BYTES, MIN_QUEUE_BYTES};
+use race_core::{Config, MAX_QUEUE_BYTES, MIN_QUEUE_BYTES, PartTimes};
 use race_logfile::{Directory, Disk, MAX_PART_BYTES, Permissions};
 
 use crate::statement::{LevelFilter, parse_floor};
+use crate::write::RetentionLimits;
 use crate::{Error, ErrorKind, Logger, PartLimits, QueueStrategy, Result, Storage, SwitchStrategy};
 
 /// An option's name, default and meaning.
@@ -57,14 +58,16 @@ options! {
         |o, v| o.soft_bytes = Some(size_within(v, PART_BYTES)?);
     "part-hard-limit" = "512MiB", "No part grows past this, unless it holds one larger entry; at most 2GiB",
         |o, v| o.hard_bytes = Some(size_within(v, PART_BYTES)?);
+    "part-every" = "off", "Parts end at multiples of this duration, such as 1h",
+        |o, v| o.core.part_times.every = unless_off(v, parse_duration, Duration::ZERO)?;
     "snapshot-every" = "64MiB", "How much log there is between two automatic snapshots",
         |o, v| o.snapshot_every_bytes = size_within(v, 1 << 10..=1 << 50)?;
     "snapshot-timeout" = "30s", "How long a snapshot waits for members that the application has promised",
         |o, v| o.snapshot_timeout = parse_duration(v)?;
-    "retain-age" = "off", "Parts expire this long after they ended",
-        |o, v| o.retain_age = unless_off(v, parse_duration, Duration::ZERO)?;
-    "retain-size" = "off", "The oldest parts expire while the finished parts take more than this",
-        |o, v| o.retain_bytes = unless_off(v, parse_size, 0)?;
+    "retain-age" = "off", "Parts expire this long after their last write",
+        |o, v| o.retention.age = unless_off(v, parse_duration, Duration::ZERO)?;
+    "retain-size" = "off", "The oldest parts expire while the finished parts and the base take more than this",
+        |o, v| o.retention.size_bytes = unless_off(v, parse_size, 0)?;
 }
 
 const PART_BYTES: RangeInclusive<u64> = 1 << 10..=MAX_PART_BYTES;
@@ -88,8 +91,7 @@ pub struct Options {
     pub(crate) discardable_below: u8,
     pub(crate) snapshot_every_bytes: u64,
     pub(crate) snapshot_timeout: Duration,
-    pub(crate) retain_age: Option<Duration>,
-    pub(crate) retain_bytes: Option<u64>,
+    pub(crate) retention: RetentionLimits,
 }
 
 impl Default for Options {
@@ -105,8 +107,7 @@ impl Default for Options {
             discardable_below: 0,
             snapshot_every_bytes: 64 << 20,
             snapshot_timeout: Duration::from_secs(30),
-            retain_age: None,
-            retain_bytes: None,
+            retention: RetentionLimits::default(),
         }
     }
 }
@@ -167,11 +168,13 @@ impl Options {
 
     fn config(&self) -> Result<Config> {
         let limits = self.part_limits()?;
+        let strategy = self.switch_strategy.clone().unwrap_or_else(|| Arc::new(limits));
         Ok(Config {
             stall_timeout: self.core.stall_timeout.max(self.core.full_timeout),
             // Automatic snapshots begin between batches.
             batch_bytes: 1 << self.snapshot_every_bytes.min(self.core.batch_bytes.into()).ilog2(),
-            switch_strategy: self.switch_strategy.clone().unwrap_or_else(|| Arc::new(limits)),
+            switch_strategy: self.retention.cap(strategy),
+            part_times: PartTimes { age: self.retention.part_age(), ..self.core.part_times },
             ..self.core.clone()
         })
     }
@@ -226,7 +229,7 @@ fn unless_off<T: PartialEq>(
 ) -> Result<Option<T>> {
     match (!text.eq_ignore_ascii_case("off")).then(|| parse(text)).transpose()? {
         Some(limit) if limit == zero => {
-            Err(invalid(format!("{text:?} would keep nothing: to keep all, write off")))
+            Err(invalid(format!("{text:?} would keep nothing: to have no limit, write off")))
         }
         limit => Ok(limit),
     }

@@ -98,7 +98,7 @@ pub fn identify(entry: Entry<'_>, script: &Script) -> Checked<Id> {
 /// All that readers are told.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct View {
-    /// Whether the log begins with a gap for expired parts. That gap is not among the items.
+    /// Whether the log has a gap for expired parts. The items are those after the last such gap.
     pub has_expired: bool,
     pub items: Vec<Seen>,
     pub offsets: BTreeMap<Id, Offset>,
@@ -124,8 +124,11 @@ impl View {
                 view.offsets.extend(entry.offset().map(|offset| (Id::of(entry.time()), offset)));
             }
             match Seen::of(item, script)? {
-                Seen::Gap(gap) if gap.cause == GapCause::Expired && view.items.is_empty() => {
+                // A power cut can take back the deletion of some expired parts and not of others.
+                Seen::Gap(gap) if gap.cause == GapCause::Expired => {
                     view.has_expired = true;
+                    view.items.clear();
+                    view.offsets.clear();
                 }
                 Seen::Gap(gap) if !matches!(gap.cause, GapCause::Crash | GapCause::Discarded) => {
                     return Err(Violation(Broken::WrongGaps, gap.to_string()));

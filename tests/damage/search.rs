@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use race_logfile::{BASE_NAME, Directory, HEADER_BYTES, RawItem, Survey};
+use race_logfile::{Directory, HEADER_BYTES, RawItem, Survey, layout::run_name};
 use race_tests::{Call, HookedDisk, options};
 use racelog::{Gap, GapCause, Offset};
 
@@ -92,7 +92,7 @@ fn damage_in_the_base_is_passed_in_linear_time() {
         record(logger, 0..50);
     });
     specimen.fold();
-    flip(&specimen.path(BASE_NAME), 512 + 8 + 3);
+    flip(&specimen.path(&run_name(1)), 64 + 8 + 3);
 
     let (dir, read_bytes) = metered(specimen.dir());
     let mut base = Survey::open(dir).unwrap().open_base().unwrap().unwrap();

@@ -1,9 +1,12 @@
 //! The state at any moment, time ranges, snapshots, retention and followers.
 
 mod bad_index;
+mod base;
+mod churn;
 mod files;
 mod follow;
 mod history;
+mod limits;
 mod memory;
 mod model;
 mod questions;

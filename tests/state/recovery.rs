@@ -188,9 +188,10 @@ fn count(dir: &TempDir) -> Result<usize, ErrorKind> {
 
 /// Lets all that the log holds expire, and then appends with `append`.
 fn expire(dir: &TempDir, append: impl FnOnce(&Logger)) {
-    let logger = options("queue-size=64KiB part-soft-limit=1KiB retain-age=1ns").open(dir).unwrap();
-    logger.put(VALVE, b"inlet", &[b'.'; 1024]).unwrap();
-    eventually("a part expires", || Log::open(dir).unwrap().has_expired_parts());
+    open(dir).put(VALVE, b"inlet", b"open").unwrap();
+    options("queue-size=64KiB retain-age=1ns").open(dir).unwrap().close().unwrap();
+    assert!(Log::open(dir).unwrap().has_expired_parts());
+    let logger = open(dir);
     append(&logger);
     logger.close().unwrap();
 }

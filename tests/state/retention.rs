@@ -7,7 +7,7 @@ use race_tests::{Call, Contents, HookedDisk, eventually, options};
 use racelog::{At, ErrorKind, Filter, GapCause, Item, Log, Logger, Offset, Time, Type};
 use tempfile::TempDir;
 
-use crate::files::{backdate, logfile};
+use crate::files::{backdate, logfile, wholes};
 use crate::history::Answer;
 use crate::script::{SECOND, YEAR_2020, YEAR_2099};
 
@@ -162,12 +162,14 @@ fn parts_from_the_newest_supplied_cut_on_are_kept_across_restarts_and_retention_
     promise.supply(b"first").unwrap();
     logger.close().unwrap();
     assert!(logger.retention_problem().is_some());
+    let cut = wholes(&dir).iter().find(|whole| whole.is_supplied()).unwrap().cut;
+    assert!(cut.part > 2);
 
     for more in 1..3 {
         fill_parts(&open(&dir, "retain-size=8KiB"), 1);
         let log = Log::open(&dir).unwrap();
         let answer = Answer::of_recovery(&log);
-        assert_eq!(parts(&dir)[0], 3);
+        assert_eq!(parts(&dir)[0], cut.part);
         assert_eq!((answer.supplied, answer.gaps), (vec![(TOTALS, b"first".into())], vec![]));
         assert_eq!(answer.entries.len(), 8 + more);
         assert!(log.summary(|_, _| {}).unwrap().retention_problem.is_some());
@@ -180,6 +182,37 @@ fn parts_from_the_newest_supplied_cut_on_are_kept_across_restarts_and_retention_
     assert_eq!(
         Answer::of_recovery(&Log::open(&dir).unwrap()).supplied,
         [(TOTALS, b"second".into())]
+    );
+}
+
+#[test]
+fn a_supplied_snapshot_that_is_released_holds_no_later_writer_up() {
+    let dir = TempDir::new().unwrap();
+    let logger = open(&dir, "");
+    logger.put(VALVE, b"inlet", b"open").unwrap();
+    logger.snapshot_with(&[TOTALS]).unwrap().remove(0).supply(b"first").unwrap();
+    let _still_open = logger.snapshot_with(&[TOTALS]).unwrap();
+    logger.release_supplied().unwrap();
+    logger.close().unwrap();
+
+    for _ in 0..2 {
+        let logger = open(&dir, "retain-size=32KiB");
+        fill_parts(&logger, 12);
+        logger.close().unwrap();
+        assert!(parts(&dir)[0] > 1 && logger.retention_problem().is_none());
+        let answer = Answer::of_recovery(&Log::open(&dir).unwrap());
+        assert_eq!((answer.texts()[0], &answer.supplied, &answer.gaps), ("open", &vec![], &vec![]));
+    }
+
+    let logger = open(&dir, "retain-size=32KiB");
+    logger.release_supplied().unwrap();
+    logger.snapshot_with(&[TOTALS]).unwrap().remove(0).supply(b"again").unwrap();
+    fill_parts(&logger, 12);
+    logger.close().unwrap();
+    assert!(logger.retention_problem().is_some_and(|problem| problem.contains("release")));
+    assert_eq!(
+        Answer::of_recovery(&Log::open(&dir).unwrap()).supplied,
+        [(TOTALS, b"again".into())]
     );
 }
 
@@ -248,9 +281,8 @@ fn size_of_files(dir: &Path) -> u64 {
 }
 
 #[test]
-fn under_steady_load_the_directory_stays_within_the_limit_and_two_parts_and_the_queue() {
+fn under_steady_load_the_directory_stays_within_seven_quarters_of_the_limit_and_the_queue() {
     const RETAINED: u64 = 1 << 20;
-    const PART: u64 = 256 << 10;
     let (dir, peak) = (TempDir::new().unwrap(), Arc::new(AtomicU64::new(0)));
     // Only writes make the directory grow, so the call after each one sees every peak.
     let (path, seen) = (dir.path().to_owned(), Arc::clone(&peak));
@@ -260,9 +292,7 @@ fn under_steady_load_the_directory_stays_within_the_limit_and_two_parts_and_the_
         }
         Ok(())
     });
-    let limits = format!("part-soft-limit={} part-hard-limit={PART}", PART - 16384);
-    let mut options =
-        options(&format!("queue-size=64KiB full-timeout=1m retain-size={RETAINED} {limits}"));
+    let mut options = options(&format!("queue-size=64KiB full-timeout=1m retain-size={RETAINED}"));
     let logger = options.storage(disk).open(&dir).unwrap();
     let queue_bytes = fs::metadata(dir.path().join("race.queue")).unwrap().len();
     for round in 0..100_000_u32 {
@@ -272,6 +302,6 @@ fn under_steady_load_the_directory_stays_within_the_limit_and_two_parts_and_the_
 
     let peak = peak.load(SeqCst);
     assert!(parts(&dir)[0] > 80 && peak > RETAINED);
-    assert!(peak <= RETAINED + 2 * PART + queue_bytes, "the directory reached {peak} bytes");
+    assert!(peak <= RETAINED / 4 * 7 + queue_bytes, "the directory reached {peak} bytes");
     assert_eq!(state(&dir, At::End).unwrap().split(", ").count(), 500);
 }

@@ -182,7 +182,7 @@ impl World {
     }
 }
 
-fn draft<'a>(logger: &'a Logger, entry: &'a Owned) -> Draft<'a> {
+pub fn draft<'a>(logger: &'a Logger, entry: &'a Owned) -> Draft<'a> {
     let draft = logger.entry(entry.kind).time(entry.time);
     match &entry.key {
         Some(key) if entry.is_delete => draft.delete(key),

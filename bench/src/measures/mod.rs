@@ -5,6 +5,7 @@ mod follow;
 mod keys;
 mod long_logs;
 mod rate;
+mod retention;
 mod scan;
 mod statements;
 
@@ -55,6 +56,12 @@ pub const MEASURES: &[Measure] = &[
     ),
     measure("key-memory", "memory for each of 1 M keys", keys::memory),
     measure("snapshot-wait", "puts that wait, at 1 M a second over 1 M keys", keys::waits),
+    measure("retain-keys", "retention at 1 M puts a second, 500,000 and 5 M keys", retention::keys),
+    measure(
+        "retain-parts",
+        "a part switch under retention, 1,000 and 10,000 parts",
+        retention::parts,
+    ),
     measure("follow", "time from an append to a follower in another process", follow::delay),
     measure("idle", "processor time of an idle writer and follower", follow::idle),
     measure("memory", "a writer's resident memory at 1 GB and 10 GB", long_logs::writer_memory),

@@ -47,22 +47,25 @@ fn a_new_cursor_on_a_log_with_expired_parts_starts_with_the_state() {
 }
 
 #[test]
-fn a_cursor_that_retention_overtook_reports_the_gap_and_ships_the_values_it_missed() {
+fn a_cursor_that_retention_overtook_reports_the_gap_and_ships_the_puts_and_deletes_it_missed() {
     let kafka = Kafka::take();
     let recorder = Recorder::new(&kafka, "overtaken");
     let logger = recorder.logger(RETENTION);
     logger.put(Type(1), b"shipped", b"once").unwrap();
     logger.put(Type(1), b"changed", b"old").unwrap();
+    logger.put(Type(1), b"doomed", b"dead").unwrap();
     logger.sync().unwrap();
     recorder.ship(0, &[]);
     logger.put(Type(1), b"changed", b"new").unwrap();
+    logger.delete(Type(1), b"doomed").unwrap();
     expire_all(&recorder, logger);
 
     assert!(recorder.ship(0, &[]).contains("expired"));
     let records = kafka.records("overtaken");
     let keyed =
         records.iter().filter(|record| record.key.is_some()).filter_map(|record| record.text());
-    assert_eq!(keyed.collect::<Vec<_>>(), ["once", "old", "new"]);
+    assert_eq!(keyed.collect::<Vec<_>>(), ["once", "old", "dead", "new"]);
+    recorder.assert_state_shipped(&kafka);
 }
 
 #[test]

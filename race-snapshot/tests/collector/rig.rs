@@ -66,7 +66,7 @@ impl Rig {
     pub fn promise(&mut self, id: u64, kinds: &[Type], deadline: Option<Instant>) -> Offset {
         self.change(Type(1), b"key", true);
         let promises = Some(Promises { id, kinds: kinds.into(), deadline });
-        self.collector.begin(self.end(), Request { promises, ends_part: None });
+        self.collector.begin(self.end(), Request { promises, ..Request::default() });
         self.end()
     }
 

@@ -2,10 +2,10 @@
 
 use race_logfile::file_header::FileHeader;
 use race_logfile::{Directory, Lock, LogFile, MAX_PART_NUMBER, Permissions, Survey};
-use race_logfile::{StatusFile, TimelineId, layout::CURSORS_NAME};
+use race_logfile::{StatusFile, Step, TimelineId, layout::CURSORS_NAME};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::{Error, ErrorKind, Log, LogId, Offset, Result};
+use crate::{Error, ErrorKind, Gap, GapCause, Log, LogId, Offset, Result};
 
 const MAX_NAME_BYTES: usize = 100;
 
@@ -33,26 +33,30 @@ pub struct Cursor {
     _lock: Box<dyn Send + Sync>,
 }
 
+/// Where a cursor stands.
+#[derive(Clone, Debug)]
+pub struct CursorSummary {
+    /// Its name.
+    pub name: String,
+    /// Where it was committed, unless it never was or is damaged.
+    pub position: Option<Offset>,
+    /// How much of the log lies beyond it.
+    pub lag_bytes: u64,
+    /// The entries that expired before it had passed them.
+    pub missed: Option<Gap>,
+}
+
 impl Log {
     /// Takes the cursor `name`, creating it if need be. This needs write access to `cursors/`.
+    ///
+    /// Retention keeps each delete until all cursors have passed it, so
+    /// [remove](Self::remove_cursor) one that has no more use.
     pub fn cursor(&self, name: &str) -> Result<Cursor> {
-        if !is_valid_name(name) {
-            let message = format!(
-                "{name:?} cannot name a cursor: use up to {MAX_NAME_BYTES} letters, digits, dots, dashes and underscores, and no dot first"
-            );
-            return Err(Error::new(ErrorKind::InvalidArgument, message));
-        }
+        check_name(name)?;
         let log_dir = self.file.dir().clone();
         let dir = cursors_dir(&log_dir)?;
         let file = dir.open_or_create(name)?;
-        let lock = match dir.lock(name)? {
-            Lock::Taken(lock) => lock,
-            Lock::HeldBy(pid) => {
-                let message =
-                    format!("the cursor {} is in use by process {pid}", file.path().display());
-                return Err(Error::new(ErrorKind::Locked, message));
-            }
-        };
+        let lock = take_lock(&dir, name)?;
         dir.sync()?;
         // The last consumer may have gone on since this log was opened.
         let mut log = self.file.clone();
@@ -63,13 +67,87 @@ impl Log {
         Ok(Cursor { log_dir, file, record, is_committed: position.is_some(), _lock: lock })
     }
 
-    /// Each cursor's name, and its position if it has a sound one.
-    pub(super) fn cursors(&self) -> Result<Vec<(String, Option<Offset>)>> {
-        let Some(dir) = self.file.dir().find_dir(CURSORS_NAME)? else { return Ok(Vec::new()) };
-        let names = dir.names()?.into_iter().filter(|name| is_valid_name(name));
-        let position = |name: &str| read_position(&dir.open(name).ok()??, &self.file).ok()?;
-        Ok(names.map(|name| (name.clone(), position(&name))).collect())
+    /// Removes the cursor `name`, even a damaged one. It fails while a consumer holds it.
+    pub fn remove_cursor(&self, name: &str) -> Result<()> {
+        check_name(name)?;
+        match self.file.dir().find_dir(CURSORS_NAME)? {
+            Some(dir) if dir.examine(name)?.is_some() => {
+                let _lock = take_lock(&dir, name)?;
+                dir.remove(name)?;
+                dir.sync()
+            }
+            _ => {
+                let message = format!("{} has no cursor {name}", self.file.dir().path().display());
+                Err(Error::new(ErrorKind::InvalidArgument, message))
+            }
+        }
     }
+
+    /// All cursors, by name.
+    pub fn cursors(&self) -> Result<Vec<CursorSummary>> {
+        let summarize = |(name, position): (String, Result<Option<Offset>>)| {
+            let position = position.ok().flatten();
+            let lag_bytes = self.bytes_between(position.unwrap_or_default(), self.end());
+            let missed = position.map_or(Ok(None), |position| self.missed_from(position))?;
+            Ok(CursorSummary { name, position, lag_bytes, missed })
+        };
+        read_all(&self.file)?.into_iter().map(summarize).collect()
+    }
+
+    /// The first gap of expired entries from `position` on.
+    fn missed_from(&self, position: Offset) -> Result<Option<Gap>> {
+        let mut reader = self.file.reader();
+        reader.seek(position..self.file.base().entries_end);
+        loop {
+            match reader.advance()? {
+                // The stamps are those of all that has expired, and not of this gap.
+                Step::Gap(gap) if gap.cause == GapCause::Expired => {
+                    return Ok(Some(Gap { times: None, ..gap }));
+                }
+                Step::End => return Ok(None),
+                _ => {}
+            }
+        }
+    }
+}
+
+/// How far all cursors have got, and which is the last. One that was never committed, or cannot be
+/// read just now, may be anywhere. One that is damaged will never be used again.
+pub fn slowest_cursor(log: &Survey) -> (Offset, Option<String>) {
+    let Ok(cursors) = read_all(log) else { return (Offset::ZERO, None) };
+    let places = cursors.into_iter().filter_map(|(name, position)| match position {
+        Err(error) if error.kind() == ErrorKind::Damaged => None,
+        position => Some((position.ok().flatten().unwrap_or_default(), Some(name))),
+    });
+    places.min().unwrap_or((Offset::MAX, None))
+}
+
+fn read_all(log: &Survey) -> Result<Vec<(String, Result<Option<Offset>>)>> {
+    let Some(dir) = log.dir().find_dir(CURSORS_NAME)? else { return Ok(Vec::new()) };
+    let names = dir.names()?.into_iter().filter(|name| is_valid_name(name));
+    let position = |name: &str| dir.open(name)?.map_or(Ok(None), |file| read_position(&file, log));
+    Ok(names.map(|name| (name.clone(), position(&name))).collect())
+}
+
+fn take_lock(dir: &Directory, name: &str) -> Result<Box<dyn Send + Sync>> {
+    match dir.lock(name)? {
+        Lock::Taken(lock) => Ok(lock),
+        Lock::HeldBy(pid) => {
+            let path = dir.path().join(name);
+            let message = format!("the cursor {} is in use by process {pid}", path.display());
+            Err(Error::new(ErrorKind::Locked, message))
+        }
+    }
+}
+
+fn check_name(name: &str) -> Result<()> {
+    if is_valid_name(name) {
+        return Ok(());
+    }
+    let message = format!(
+        "{name:?} cannot name a cursor: use up to {MAX_NAME_BYTES} letters, digits, dots, dashes and underscores, and no dot first"
+    );
+    Err(Error::new(ErrorKind::InvalidArgument, message))
 }
 
 /// Root gives a cursor to the log's owner, who must not be able to say by a link where that goes.

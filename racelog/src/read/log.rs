@@ -47,7 +47,10 @@ impl Log {
 
     /// Whether a log can have a file of this name as one of its own.
     pub fn has_file_named(name: &str) -> bool {
-        matches!(FileName::parse(name), Some(FileName::Part(_) | FileName::Fixed))
+        matches!(
+            FileName::parse(name),
+            Some(FileName::Part(_) | FileName::Run(_) | FileName::Fixed)
+        )
     }
 
     pub(crate) fn directory(&self) -> &Directory {

@@ -1,6 +1,7 @@
 //! The reading side. It takes no lock, needs no write access, and works beside a live writer.
 
 mod catalog;
+mod changes;
 mod cursor;
 mod edges;
 mod item;
@@ -18,7 +19,9 @@ mod watch;
 mod withheld;
 
 pub(crate) use catalog::declared_type;
-pub use cursor::Cursor;
+pub use changes::ExpiredChanges;
+pub(crate) use cursor::slowest_cursor;
+pub use cursor::{Cursor, CursorSummary};
 pub use edges::Edges;
 pub use item::{Entry, Item, Semantic};
 pub use log::Log;
@@ -28,7 +31,7 @@ pub use reader::Reader;
 pub(crate) use replay::replay;
 pub(crate) use scan::{Scan, Wanted};
 pub use state::State;
-pub use summary::{CursorSummary, PartSummary, SnapshotSummary, Summary, TypeSummary};
+pub use summary::{PartSummary, SnapshotSummary, Summary, TypeSummary};
 pub use supplied::Supplied;
 pub use verify::Verdict;
 pub use withheld::Withheld;

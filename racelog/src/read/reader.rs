@@ -171,6 +171,12 @@ impl Reader {
             {
                 return Ok(None);
             }
+            // It has read all but the snapshots of the parts that have expired.
+            Step::Gap(Gap { cause: GapCause::Expired, from: Some(from), .. })
+                if from != Offset::ZERO && from >= chain.log().base().entries_end =>
+            {
+                return Ok(None);
+            }
             Step::Gap(gap) => gap,
             Step::End => {
                 let Some(gap) = self.first.take() else { return Ok(Some(step)) };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use race_logfile::{Chain, Step};
+use race_logfile::{Chain, Step, base::stub_gap};
 
 use super::{catalog::Catalog, edges::just_before, replay, replay::Replayed};
 use crate::{At, Entry, Error, ErrorKind, Filter, Gap, GapCause, Item, Log, Offset, Query};
@@ -114,6 +114,7 @@ impl State {
                 None if is_crash => {
                     self.note_crash(Gap::decode(self.chain.entry().payload, offset.written()));
                 }
+                None if let Some(gap) = stub_gap(offset) => return Ok(Some(Item::Gap(gap))),
                 None => {
                     self.catalog.catch_up(self.chain.log(), offset)?;
                     let raw = self.chain.entry();

@@ -6,7 +6,7 @@ use race_logfile::{Note, RawEntry, RawItem, StatusFile, TimeSpan, part_name};
 use race_snapshot::{Role, Whole};
 
 use super::{Scan, Wanted, catalog::Catalog};
-use crate::{Edges, Gap, Log, LogId, Offset, Result, Time, Type};
+use crate::{CursorSummary, Edges, Gap, Log, LogId, Offset, Result, Time, Type};
 
 const MOST_GAPS: usize = 1000;
 const PROGRESS_STEP_BYTES: u32 = 1 << 20;
@@ -34,6 +34,8 @@ pub struct Summary {
     pub queued_entries: u64,
     /// The parts.
     pub parts: Vec<PartSummary>,
+    /// What the base takes, which holds the state of the parts that have expired.
+    pub base_bytes: u64,
     /// The types that have entries.
     pub types: Vec<TypeSummary>,
     /// How many whole snapshots there are.
@@ -87,17 +89,6 @@ pub struct SnapshotSummary {
     pub time: Time,
     /// The types whose promised snapshots it lacks.
     pub missing: Vec<Type>,
-}
-
-/// One cursor.
-#[derive(Clone, Debug)]
-pub struct CursorSummary {
-    /// Its name.
-    pub name: String,
-    /// Where it was committed, unless it never was or is damaged.
-    pub position: Option<Offset>,
-    /// How much of the log lies beyond it.
-    pub lag_bytes: u64,
 }
 
 struct Counter {
@@ -163,11 +154,6 @@ impl Log {
             };
             TypeSummary { kind, name, ..counts }
         };
-        let cursor = |(name, position): (_, Option<Offset>)| CursorSummary {
-            name,
-            position,
-            lag_bytes: self.bytes_between(position.unwrap_or_default(), self.end()),
-        };
         let note = StatusFile::open(dir)?.map(|status| status.note(Note::Retention)).transpose()?;
         Ok(Summary {
             id: self.id(),
@@ -180,8 +166,9 @@ impl Log {
             times: counter.times.ends(),
             queued_entries: self.queued_entries(),
             parts: self.file.parts().iter().map(part).collect::<Result<_>>()?,
+            base_bytes: self.file.clone().open_base()?.map_or(0, |base| base.size_bytes()),
             types: counter.types.into_iter().map(named).collect(),
-            cursors: self.cursors()?.into_iter().map(cursor).collect(),
+            cursors: self.cursors()?,
             retention_problem: note
                 .filter(|note| !note.is_empty())
                 .map(|note| String::from_utf8_lossy(&note).into()),

@@ -121,7 +121,7 @@ impl Log {
             .dir()
             .names()?
             .iter()
-            .filter(|name| FileName::parse(name) == Some(FileName::TornPart))
+            .filter(|name| matches!(FileName::parse(name), Some(FileName::TornPart(_))))
         {
             verdict.note(format!("{name:?} lay beyond a torn tail, and is not part of the log"));
         }

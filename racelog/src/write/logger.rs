@@ -11,7 +11,8 @@ use race_logfile::Directory;
 use race_snapshot::{Promises, Request};
 
 use super::recorder::Notice;
-use super::{reopen, retainer::Retainer, retention::Retention};
+use super::reopen;
+use super::retention::{Retainer, Retention};
 use crate::statement::StatementState;
 use crate::{AppendError, Counters, Declaration, Draft, Error, ErrorKind, Gap, GapCause, LogId};
 use crate::{Edges, Opening, Options, Promise, Result, SnapshotProgress, Ticket, Type};
@@ -36,7 +37,7 @@ impl Logger {
 
     pub(crate) fn start(dir: &Directory, options: &Options, config: &Config) -> Result<Self> {
         let attempt = |make_room| Self::try_start(dir, options, config, make_room);
-        let has_retention = Retention::new(dir, options).is_some();
+        let has_retention = !options.retention.is_off();
         threads::run(c"race-open", || match attempt(false) {
             Err(error) if error.kind() == ErrorKind::DiskFull && has_retention => attempt(true),
             outcome => outcome,
@@ -51,16 +52,19 @@ impl Logger {
     ) -> Result<Self> {
         let locked = LockedLog::acquire(dir.clone())?;
         let mut recorder = reopen::catch_up(&locked, options)?;
-        let retention = Retention::new(locked.dir(), options);
-        Retention::prepare(locked.dir(), &locked)?;
-        if let Some((retention, log)) = retention.as_ref().zip(locked.log()).filter(|_| make_room) {
-            retention.make_room(log, &recorder.needs())?;
+        let limits = options.retention;
+        Retention::prepare(locked.dir(), locked.id(), locked.log().is_none())?;
+        if let Some(log) = locked.log().filter(|_| make_room) {
+            Retention::new(locked.dir(), limits).make_room(log, recorder.needs())?;
         }
-        let retainer = retention.as_ref().map(|_| Arc::new(Retainer::new(config.full_timeout / 2)));
+        let retention = Retention::new(locked.dir(), limits);
+        let slack_bytes = limits.slack_bytes(config.queue_bytes);
+        let retainer = (!limits.is_off())
+            .then(|| Arc::new(Retainer::new(slack_bytes, config.full_timeout / 2)));
         recorder.retainer = retainer.clone();
         let (snapshots, share) = (Arc::clone(&recorder.snapshots), locked.share());
         let core = race_core::CoreLogger::start(locked, config.clone(), recorder)?;
-        if let Some((retainer, retention)) = retainer.as_ref().zip(retention) {
+        if let Some(retainer) = &retainer {
             retainer.start(retention, core.clone(), share)?;
         }
         let (snapshot_timeout, stall_timeout) = (options.snapshot_timeout, config.stall_timeout);
@@ -131,7 +135,8 @@ impl Logger {
 
     /// Records a gap that was met in another log, so that a copy of that log shows what it lacks.
     pub fn record_gap(&self, gap: &Gap) -> Result<()> {
-        let cause = if gap.is_damage() { GapCause::Copied } else { gap.cause };
+        let is_flaw = gap.casts_doubt() && !gap.is_of_crash();
+        let cause = if is_flaw { GapCause::Copied } else { gap.cause };
         self.core.own_entry(Type::GAP).copy(&Gap { cause, ..*gap }.encode())?;
         Ok(())
     }
@@ -158,8 +163,17 @@ impl Logger {
         let id = self.last_request.fetch_add(1, Relaxed) + 1;
         let deadline = Instant::now().checked_add(self.snapshot_timeout);
         let promises = (!kinds.is_empty()).then(|| Promises { id, kinds: kinds.into(), deadline });
-        self.core.send(Notice::Snapshot(Request { promises, ends_part: None }))?;
+        self.core.send(Notice::Snapshot(Request { promises, ..Request::default() }))?;
         Ok(kinds.iter().map(|&kind| Promise::new(self.core.clone(), id, kind, deadline)).collect())
+    }
+
+    /// Says that the application no longer recovers from the snapshots that it has supplied, so
+    /// that retention need not keep the log since the newest of them. Open promises are given up.
+    /// It returns at once, and holds for later writers too, once a flush or sync has covered it.
+    pub fn release_supplied(&self) -> Result<()> {
+        let request = Request { releases_supplied: true, ..Request::default() };
+        self.core.send(Notice::Snapshot(request))?;
+        Ok(())
     }
 
     /// Waits until the entry, and all before it, is in the kernel's hands.

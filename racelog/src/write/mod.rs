@@ -1,12 +1,11 @@
 //! The writing side: race-core's logger, with the index, snapshots and retention wired to it.
 
-mod fold;
 mod logger;
 mod promise;
 mod recorder;
 mod reopen;
-mod retainer;
 mod retention;
 
 pub use logger::Logger;
 pub use promise::Promise;
+pub(crate) use retention::RetentionLimits;

@@ -9,7 +9,7 @@ use race_index::IndexWriter;
 use race_logfile::{DeclarationMap, RawEntry, Stretch};
 use race_snapshot::{Collector, Request};
 
-use super::{retainer::Retainer, retention::Needs};
+use super::retention::{Needs, Retainer};
 use crate::{Offset, SnapshotProgress, Type};
 
 /// With more snapshots than this waiting to be written, the queue waits for them.
@@ -49,7 +49,7 @@ impl LogObserver {
     pub fn needs(&self) -> Needs {
         Needs {
             log_from: self.collector.needed_from(),
-            durable_past: self.collector.supplied_snapshot(),
+            durable_past: self.collector.supplied_snapshot().max(self.collector.release()),
         }
     }
 }
@@ -80,7 +80,7 @@ impl Observer for LogObserver {
     }
 
     fn soft_limit(&mut self, cut: Offset) {
-        self.begin_snapshot(cut, Request { promises: None, ends_part: Some(cut.part) });
+        self.begin_snapshot(cut, Request { ends_part: Some(cut.part), ..Request::default() });
     }
 
     fn closing(&mut self, cut: Offset) {
@@ -137,7 +137,7 @@ impl Observer for LogObserver {
     fn written(&mut self, end: Offset) {
         self.index.written(end);
         if let Some(retainer) = &self.retainer {
-            retainer.inform(end.part, self.needs());
+            retainer.inform(end, self.needs());
         }
     }
 

@@ -34,7 +34,7 @@ fn a_power_cut_leaves_a_prefix_with_all_that_was_synced() {
 
 #[test]
 fn a_power_cut_during_retention_leaves_the_state_whole() {
-    let events = ["Remove race_000003.log", "Write race.base"];
+    let events = ["Remove race_000003.log", "Write race.base", "Remove race.base.1"];
     cut_at_every_step(11, RETENTION, 250, &events);
 }
 

@@ -8,4 +8,5 @@ mod machine;
 mod model;
 mod omissions;
 mod rig;
+mod upgrade;
 mod writer;

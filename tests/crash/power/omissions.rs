@@ -44,6 +44,11 @@ fn without_later_syncs_of_the_base_there_is_damage() {
 }
 
 #[test]
+fn without_syncs_of_a_run_of_the_base_there_is_damage() {
+    catch(Broken::Unreadable, Omission { call: Call::Sync, ending: ".base.1", spared: 0 });
+}
+
+#[test]
 fn without_syncs_of_the_directory_entries_are_lost() {
     catch(Broken::Lost, Omission { call: Call::SyncDir, ending: "log", spared: 0 });
 }

@@ -1,0 +1,151 @@
+//! The finished parts and what they take, kept up at a cost that does not grow with their number.
+
+use std::collections::VecDeque;
+
+use race_index::Positioner;
+use race_logfile::{Directory, PartHeader, Step, Survey, layout::FileName, part_name};
+
+use crate::read::Scan;
+use crate::{Offset, Result, Time, Type};
+
+#[derive(Clone, Copy)]
+pub struct FinishedPart {
+    pub number: u32,
+    /// What it takes on the disk.
+    pub size_bytes: u64,
+}
+
+pub struct Inventory {
+    /// The log as it was last surveyed. Only parts that were finished by then can expire.
+    pub log: Survey,
+    /// Those parts, oldest first, and the one that followed them.
+    surveyed: VecDeque<FinishedPart>,
+    last_surveyed: u32,
+    /// The parts that recovery has set aside.
+    torn: Vec<(u32, String)>,
+    /// The part that is being written.
+    current: u32,
+    /// All finished parts, and those of them that have ended since the survey.
+    total_bytes: u64,
+    recent_bytes: u64,
+    floor: Option<u32>,
+}
+
+impl Inventory {
+    /// The parts of `log` that come before `current`.
+    pub fn new(log: Survey, current: u32) -> Result<Self> {
+        let finished = log.listed_parts().iter().take_while(|&&number| number < current);
+        let surveyed: VecDeque<_> =
+            finished.map(|&number| examine(log.dir(), number)).collect::<Result<_>>()?;
+        let torn = log.dir().names()?.into_iter().filter_map(|name| match FileName::parse(&name) {
+            Some(FileName::TornPart(number)) => Some((number, name)),
+            _ => None,
+        });
+        Ok(Self {
+            total_bytes: surveyed.iter().map(|part| part.size_bytes).sum(),
+            torn: torn.collect(),
+            log,
+            surveyed,
+            last_surveyed: current,
+            current,
+            recent_bytes: 0,
+            floor: None,
+        })
+    }
+
+    /// Takes in the parts that have ended. Returns false if it is time for a new survey: once an
+    /// eighth of the log is new, or somebody has taken the oldest part away.
+    pub fn catch_up(&mut self, current: u32) -> Result<bool> {
+        if (current.saturating_sub(self.last_surveyed) as usize) * 8 > self.surveyed.len() {
+            return Ok(false);
+        }
+        for number in self.current..current {
+            let size_bytes = examine(self.log.dir(), number)?.size_bytes;
+            self.total_bytes += size_bytes;
+            self.recent_bytes += size_bytes;
+        }
+        self.current = current;
+        let oldest = self.surveyed.front().map(|part| examine(self.log.dir(), part.number));
+        let oldest_bytes = oldest.transpose()?.map(|part| part.size_bytes);
+        Ok(self.recent_bytes * 8 <= self.total_bytes
+            && oldest_bytes == self.surveyed.front().map(|part| part.size_bytes))
+    }
+
+    /// Whether no part has ended since the survey.
+    pub fn is_fresh(&self) -> bool {
+        self.current == self.last_surveyed
+    }
+
+    pub fn total_bytes(&self) -> u64 {
+        self.total_bytes
+    }
+
+    /// The parts that can expire, oldest first.
+    pub fn parts(&self) -> impl Iterator<Item = FinishedPart> {
+        self.surveyed.iter().copied()
+    }
+
+    /// The header of the part after `part`, unless that is damaged.
+    pub fn successor(&self, part: FinishedPart) -> Result<Option<PartHeader>> {
+        self.log.part_after(part.number).map_or(Ok(None), |next| self.log.part_header(next))
+    }
+
+    /// When the part before `successor` was last written to. That can be long before it ended,
+    /// if no writer had the log open, and then the snapshot of the close tells.
+    pub fn last_write_before(&self, successor: &PartHeader) -> Result<Time> {
+        let (end, mut reader) = (successor.previous_end, self.log.reader());
+        if let Some(link) = Positioner::of(&self.log).snapshot_before(end)
+            && reader.follow_link(link)?
+            && (reader.header().kind, reader.position()) == (Type::WHOLE_SNAPSHOT, end)
+        {
+            return Ok(reader.header().time.min(successor.created));
+        }
+        Ok(successor.created)
+    }
+
+    /// The newest part from which on there are `least_bytes` of history, or else the oldest. Parts
+    /// that hold only a large snapshot are no history.
+    pub fn floor(&mut self, least_bytes: u64) -> Result<u32> {
+        if let Some(floor) = self.floor {
+            return Ok(floor);
+        }
+        let (mut floor, mut found_bytes) = (self.last_surveyed, 0);
+        for part in self.surveyed.iter().rev() {
+            if found_bytes >= least_bytes {
+                break;
+            }
+            found_bytes += if self.has_entries(part.number)? { part.size_bytes } else { 0 };
+            floor = part.number;
+        }
+        Ok(*self.floor.insert(floor))
+    }
+
+    fn has_entries(&self, number: u32) -> Result<bool> {
+        let mut reader = self.log.reader();
+        reader.seek(Scan::start_of(number)..Offset::new(number, u32::MAX));
+        loop {
+            match reader.advance()? {
+                Step::Entry if reader.header().kind.is_own() => {}
+                Step::Entry | Step::Gap(_) => return Ok(true),
+                Step::End => return Ok(false),
+            }
+        }
+    }
+
+    /// Deletes the parts up to `last`, for which a durable base stands in.
+    pub fn delete_through(&mut self, last: u32) -> Result<()> {
+        let dir = self.log.dir();
+        while let Some(part) = self.surveyed.front().filter(|part| part.number <= last) {
+            dir.remove(&part_name(part.number))?;
+            self.total_bytes -= part.size_bytes;
+            self.surveyed.pop_front();
+        }
+        let mut torn = self.torn.extract_if(.., |(number, _)| *number <= last);
+        torn.try_for_each(|(_, name)| dir.remove(&name))?;
+        dir.sync()
+    }
+}
+
+fn examine(dir: &Directory, number: u32) -> Result<FinishedPart> {
+    Ok(FinishedPart { number, size_bytes: dir.size_of(&part_name(number))? })
+}

@@ -1,0 +1,23 @@
+//! Retention: parts expire, and the base stands in for them.
+//!
+//! | File | Its job |
+//! |---|---|
+//! | `limits` | the options, and the sizes that follow from them |
+//! | `thread` | when to work, and when the logger waits |
+//! | `policy` | what to do next |
+//! | `inventory` | the finished parts |
+//! | `fold` | changes the base, with `copier` to write its runs |
+//! | `versions`, `usage` | which entries are still needed, by key and by run |
+
+mod copier;
+mod fold;
+mod inventory;
+mod limits;
+mod policy;
+mod thread;
+mod usage;
+mod versions;
+
+pub use limits::RetentionLimits;
+pub use policy::{Needs, Retention};
+pub use thread::Retainer;
