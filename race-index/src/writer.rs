@@ -39,7 +39,7 @@ impl IndexWriter {
         tree.map_or(Ok(Offset::ZERO), |mut tree| shared_end(&mut tree, log))
     }
 
-    /// Opens the index for the writer of `timeline`, and keeps what is sound of it up to `end`. The
+    /// Opens the index as that of `timeline`, and keeps what is sound of it up to `end`. The
     /// caller then shows it the entries from [`end`](Self::end) on.
     pub fn open(dir: &Directory, id: LogId, timeline: TimelineId, end: Offset) -> Result<Self> {
         let found = Tree::open(dir.open_to_write(INDEX_NAME)?, id)?;
@@ -64,6 +64,11 @@ impl IndexWriter {
         let open = last.unwrap_or(Block::FIRST).next();
         let (dir, full_at) = (dir.clone(), Offset::ZERO);
         Ok(Self { dir, tree, open, full_at, waiting: vec![], is_due: false, compaction: None })
+    }
+
+    /// Says that the entries that follow are those of another timeline.
+    pub fn set_timeline(&mut self, timeline: TimelineId) -> Result<()> {
+        self.tree.set_timeline(timeline)
     }
 
     /// The end of the last entry that the index has seen.

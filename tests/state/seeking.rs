@@ -1,7 +1,10 @@
 //! A range query reads little, whatever one entry's clock said.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
 use race_logfile::TimeSpan;
-use race_tests::{Contents, options};
+use race_tests::{Call, Contents, HookedDisk, options};
 use racelog::{Log, Offset, Query, Time, Type};
 use tempfile::TempDir;
 
@@ -55,5 +58,26 @@ fn one_wild_stamp_adds_at_most_its_own_block_to_a_range_query() {
             assert_eq!(count(span), 100);
         }
         assert_eq!((ranges(&dir, TimeSpan::at(wild)), count(TimeSpan::at(wild))), (1, 1));
+    }
+}
+
+#[test]
+fn reopening_reads_the_last_snapshot_and_not_the_log() {
+    let dir = TempDir::new().unwrap();
+    let logger = options("snapshot-every=256KiB part-soft-limit=1MiB").open(&dir).unwrap();
+    (0..8000_u32).for_each(|n| _ = logger.put(Type(1), &[n as u8], &[7; 1000]).unwrap());
+    drop(logger);
+    for _ in 0..2 {
+        let read = Arc::new(AtomicUsize::new(0));
+        let count = read.clone();
+        let disk = HookedDisk::on_parts(move |call| {
+            if let Call::Read { size_bytes } = call {
+                count.fetch_add(size_bytes, SeqCst);
+            }
+            Ok(())
+        });
+        options("").storage(disk).open(&dir).unwrap();
+        let read_bytes = read.load(SeqCst);
+        assert!(read_bytes < 3 << 20, "{read_bytes} of 8 MB were read");
     }
 }

@@ -12,8 +12,10 @@ use crate::{Offset, Options, Result, Type};
 
 pub fn catch_up(locked: &LockedLog, options: &Options) -> Result<LogObserver> {
     let indexed = locked.log().map_or(Ok(Offset::ZERO), IndexWriter::believable_end)?;
+    // The survey does not know this writer's timeline, and would distrust an index that had it.
+    let timeline = locked.log().map_or(locked.timeline(), |log| log.ancestry().at(log.end()));
     let mut recorder = LogObserver {
-        index: IndexWriter::open(locked.dir(), locked.id(), locked.timeline(), indexed)?,
+        index: IndexWriter::open(locked.dir(), locked.id(), timeline, indexed)?,
         collector: Collector::new(locked.id()),
         declarations: Default::default(),
         snapshot_every_bytes: options.snapshot_every_bytes,
@@ -32,6 +34,7 @@ pub fn catch_up(locked: &LockedLog, options: &Options) -> Result<LogObserver> {
             recorder.uncut_bytes = crate::read::bytes_between(log, cut, log.end());
         }
     }
+    recorder.index.set_timeline(locked.timeline())?;
     Ok(recorder)
 }
 
