@@ -1525,6 +1525,12 @@ race_status race_snapshot_with(race_logger *logger,
                                race_promise **out);
 
 /**
+ * Says that you no longer recover from the snapshots that you have supplied, so that retention need
+ * not keep the log since the newest. Open promises are given up. It holds for later writers too.
+ */
+race_status race_release_supplied(race_logger *logger);
+
+/**
  * Keeps a promise with a copy of `data`: once, from any thread.
  */
 race_status race_promise_supply(race_promise *promise, const void *data, size_t len);
@@ -1698,6 +1704,12 @@ race_status race_cursor_position(const race_cursor *cursor, race_offset *out);
  * Stores a position from `race_reader_position` on the disk.
  */
 race_status race_cursor_commit(race_cursor *cursor, race_offset position);
+
+/**
+ * Removes a cursor, so that retention keeps no deletes for it. One that is held gives `RACE_LOCKED`.
+ */
+race_status race_cursor_remove(const race_log *log,
+                               const char *name);
 
 /**
  * Lets go of a cursor. Its position stays with the log.
