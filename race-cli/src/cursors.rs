@@ -14,7 +14,7 @@ use crate::report::Outcome;
 ///
 /// Retention keeps each delete until all cursors have passed it.
 #[derive(Args)]
-pub struct Cursors {
+pub struct CursorsCommand {
     /// The log's directory
     #[arg(value_hint = ValueHint::DirPath)]
     dir: PathBuf,
@@ -24,7 +24,7 @@ pub struct Cursors {
     remove: Option<String>,
 }
 
-impl Cursors {
+impl CursorsCommand {
     pub fn run(self) -> Result<Outcome> {
         let log = Log::open(&self.dir)?;
         match &self.remove {

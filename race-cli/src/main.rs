@@ -52,7 +52,7 @@ enum Command {
     State(state::StateCommand),
     Info(info::Info),
     Level(level::LevelCommand),
-    Cursors(cursors::Cursors),
+    Cursors(cursors::CursorsCommand),
     Verify(verify::Verify),
     Export(export::Export),
     Ship(ship::Ship),

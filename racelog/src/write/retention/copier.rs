@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use race_logfile::base::{BaseHeader, BaseRun, RunWriter, declaration_offset, stub_offset};
 use race_logfile::{Directory, RawEntry};
 
-use super::usage::{RunUsage, Usage};
+use super::usage::{BaseUsage, RunUsage};
 use super::versions::{Loss, Versions, stub};
 use crate::read::declared_type;
 use crate::{Offset, Result, Time, Type};
@@ -35,7 +35,7 @@ pub struct Copier<'a> {
     dir: &'a Directory,
     header: &'a mut BaseHeader,
     versions: &'a mut Versions,
-    usage: &'a mut Usage,
+    usage: &'a mut BaseUsage,
     rules: CopyRules,
     /// The place among the runs at which the entries belong, and where they end.
     index: usize,
@@ -52,7 +52,7 @@ impl<'a> Copier<'a> {
     pub fn new(
         dir: &'a Directory,
         header: &'a mut BaseHeader,
-        (versions, usage): (&'a mut Versions, &'a mut Usage),
+        (versions, usage): (&'a mut Versions, &'a mut BaseUsage),
         index: usize,
         rules: CopyRules,
     ) -> Self {

@@ -6,7 +6,7 @@ use race_logfile::base::{Base, BaseHeader, BaseRun};
 use race_logfile::{Directory, PartHeader, RawEntry, Step, Survey, TimeSpan, layout::FileName};
 
 use super::copier::{Copier, CopyRules, digest};
-use super::usage::{RunUsage, Usage};
+use super::usage::{BaseUsage, RunUsage};
 use super::versions::Versions;
 use crate::read::declared_type;
 use crate::{Error, ErrorKind, Offset, Result, Time};
@@ -16,7 +16,7 @@ pub struct Folder {
     dir: Directory,
     header: BaseHeader,
     versions: Versions,
-    pub usage: Usage,
+    pub usage: BaseUsage,
     /// What may yet be written, if the log is to take under 4 times its entries in writes.
     pub allowance_bytes: i64,
 }
@@ -32,7 +32,7 @@ impl Folder {
             header.cast_doubt([Offset::ZERO, header.end]);
         }
         let runs = base.iter().flat_map(Base::runs).copied().map(RunUsage::new).collect();
-        let usage = Usage { runs, end: header.end };
+        let usage = BaseUsage { runs, end: header.end };
         let mut this =
             Self { dir, header, versions: Versions::new(log.id()), usage, allowance_bytes: 0 };
         let Some(base) = &mut base else { return Ok(this) };

@@ -27,7 +27,7 @@ impl RunUsage {
 }
 
 /// The base's runs, in log order.
-pub struct Usage {
+pub struct BaseUsage {
     pub runs: Vec<RunUsage>,
     /// They hold nothing from here on.
     pub end: Offset,
@@ -48,7 +48,7 @@ impl Rewrite {
     }
 }
 
-impl Usage {
+impl BaseUsage {
     /// Books a loss to the run that holds the version, if one does.
     pub fn note(&mut self, loss: Loss) {
         let (Loss::Dead(version) | Loss::Spent(version) | Loss::Unspent(version)) = loss;

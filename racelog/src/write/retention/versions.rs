@@ -51,13 +51,13 @@ type ByKey<T> = HashMap<KeyId, T, BuildHasherDefault<Prehashed>>;
 
 /// A put or a delete. The default is none.
 #[derive(Clone, Copy, Default)]
-pub struct Version {
+pub struct KeptVersion {
     pub offset: Offset,
     /// What it takes in a run, which is even, plus one for a delete.
     size_and_delete: u32,
 }
 
-impl Version {
+impl KeptVersion {
     pub fn size_bytes(self) -> u64 {
         u64::from(self.size_and_delete & !1)
     }
@@ -69,26 +69,26 @@ impl Version {
 
 #[derive(Clone, Copy, Default)]
 struct KeyVersions {
-    settled: Version,
+    settled: KeptVersion,
     /// How many entries with this key the runs and the expiring parts hold, dead ones too.
     copies: u32,
 }
 
 impl KeyVersions {
-    fn settle(&mut self, version: Version, mut note: impl FnMut(Loss)) {
+    fn settle(&mut self, version: KeptVersion, mut note: impl FnMut(Loss)) {
         note(Loss::Dead(std::mem::replace(&mut self.settled, version)));
         self.spent().into_iter().for_each(|delete| note(Loss::Spent(delete)));
     }
 
     /// The settled version, if it is a delete with nothing left to delete.
-    fn spent(self) -> Option<Version> {
+    fn spent(self) -> Option<KeptVersion> {
         (self.copies == 1 && self.settled.is_delete()).then_some(self.settled)
     }
 }
 
 #[derive(Clone, Copy)]
 struct VersionAhead {
-    version: Version,
+    version: KeptVersion,
     time: Time,
     /// It is a stub that no run has yet.
     is_planned: bool,
@@ -97,16 +97,16 @@ struct VersionAhead {
 /// What has become of a version that lies in a run.
 pub enum Loss {
     /// No state needs it.
-    Dead(Version),
+    Dead(KeptVersion),
     /// It is a delete that only a cursor may need.
-    Spent(Version),
+    Spent(KeptVersion),
     /// That holds no longer.
-    Unspent(Version),
+    Unspent(KeptVersion),
 }
 
 /// What to do with an entry that is being copied into a run.
 #[derive(Default)]
-pub struct Fate {
+pub struct EntryFate {
     /// A stub with this stamp goes before it.
     pub stub: Option<Time>,
     /// Some state needs it.
@@ -114,7 +114,7 @@ pub struct Fate {
     /// It is a delete that only a cursor may need.
     pub is_spent: bool,
     /// Its going has left this later delete spent.
-    pub frees: Option<Version>,
+    pub frees: Option<KeptVersion>,
 }
 
 pub struct Versions {
@@ -147,7 +147,7 @@ impl Versions {
     ) {
         let (id, time) = (self.id(entry), entry.header.time);
         let size_and_delete = BaseRun::bytes_for(entry) | u32::from(entry.header.is_delete());
-        let version = Version { offset, size_and_delete };
+        let version = KeptVersion { offset, size_and_delete };
         let key = self.keys.entry(id).or_default();
         key.spent().into_iter().for_each(|delete| note(Loss::Unspent(delete)));
         key.copies += 1;
@@ -194,7 +194,7 @@ impl Versions {
             return;
         };
         let between = MOST_AHEAD - 2..ahead.len() - 1;
-        let version = Version {
+        let version = KeptVersion {
             offset: stub_offset(ahead[between.end].version.offset),
             size_and_delete: BaseRun::bytes_for(stub(entry, Time::MIN)),
         };
@@ -203,10 +203,12 @@ impl Versions {
     }
 
     /// Decides on an entry that was added earlier, and forgets it unless it is to be kept.
-    pub fn fate_of(&mut self, offset: Offset, entry: RawEntry<'_>, cursors: Offset) -> Fate {
-        let (id, mut fate) = (self.id(entry), Fate::default());
+    pub fn fate_of(&mut self, offset: Offset, entry: RawEntry<'_>, cursors: Offset) -> EntryFate {
+        let (id, mut fate) = (self.id(entry), EntryFate::default());
         // A read that failed once may succeed now.
-        let Some(key) = self.keys.get_mut(&id) else { return Fate { is_needed: true, ..fate } };
+        let Some(key) = self.keys.get_mut(&id) else {
+            return EntryFate { is_needed: true, ..fate };
+        };
         for ahead in self.ahead.get_mut(&id).into_iter().flatten() {
             fate.is_needed |= ahead.version.offset == offset;
             if ahead.is_planned && ahead.version.offset == stub_offset(offset) {
