@@ -216,3 +216,28 @@ fn a_log_of_nothing_but_keys_is_recovered_after_retention() {
     expire(&dir, |logger| assert!(logger.put(VALVE, b"outlet", b"shut").is_ok()));
     assert_eq!(count(&dir), Ok(2));
 }
+
+#[test]
+fn recovery_fails_if_entries_without_keys_have_expired_though_only_keys_are_left() {
+    let dir = TempDir::new().unwrap();
+    open(&dir).append(EVENT, b"sale").unwrap();
+    expire(&dir, |logger| assert!(logger.put(VALVE, b"outlet", b"shut").is_ok()));
+    assert_eq!(count(&dir), Err(ErrorKind::Expired));
+}
+
+#[test]
+fn a_recovery_that_retention_overtakes_fails() {
+    struct Slow<'a>(Option<&'a TempDir>);
+
+    impl Semantic for Slow<'_> {
+        fn entry(&mut self, _: Entry<'_>) -> racelog::Result<()> {
+            self.0.take().inspect(|dir| expire(dir, |_| ()));
+            Ok(())
+        }
+    }
+
+    let dir = TempDir::new().unwrap();
+    crate::retention::fill_parts(&crate::retention::open(&dir, ""), 4);
+    let recovered = Log::open(&dir).unwrap().recover(&mut Slow(Some(&dir)));
+    assert_eq!(recovered.unwrap_err().kind(), ErrorKind::Expired);
+}

@@ -16,6 +16,7 @@ use crate::{crc::Crc, file_header::FileHeader};
 /// The header is overwritten in place when a disk has no room for more, so there are two of it.
 const HEADER_STARTS: [u64; 2] = [0, 256];
 pub(super) const LIST_START: u64 = 512;
+const LACKS_KEYLESS: u64 = 1;
 
 /// How much of the log has expired.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
@@ -43,6 +44,7 @@ pub struct BaseHeader {
     pub next_run: u64,
     run_count: u32,
     list_checksum: u32,
+    flags: u64,
 }
 
 impl FileHeader for BaseHeader {
@@ -66,7 +68,18 @@ impl BaseHeader {
             next_run: 1,
             run_count: 0,
             list_checksum: 0,
+            flags: 0,
         }
+    }
+
+    /// Notes that an entry without a key has expired, for which the base cannot stand in.
+    pub fn note_keyless(&mut self) {
+        self.flags |= LACKS_KEYLESS;
+    }
+
+    /// Whether one is known to have. Format 1 did not note it.
+    pub fn lacks_keyless(&self) -> bool {
+        self.flags & LACKS_KEYLESS != 0
     }
 
     /// Notes that puts or deletes between two offsets may have been lost.

@@ -6,6 +6,7 @@ use race_snapshot::{Role, Whole};
 
 use super::replay::newest;
 use crate::{At, Filter, Gap, GapCause, Item, Log, Offset, Query, Result, Semantic, Type};
+use crate::{Error, ErrorKind};
 
 /// What a search back through the whole snapshots found.
 #[derive(Default)]
@@ -23,7 +24,8 @@ impl Log {
     /// cut, then every entry after that cut. Without a supplied snapshot it feeds the whole log,
     /// unless `semantic` [needs only keys](Semantic::needs_only_keys).
     ///
-    /// A snapshot that is damaged, or lacks a promised member, gives way to an older one.
+    /// A snapshot that is damaged, or lacks a promised member, gives way to an older one. If
+    /// retention overtakes the recovery, that is an error.
     pub fn recover(&self, semantic: &mut impl Semantic) -> Result<()> {
         let mut reader = self.file.reader();
         let whole = self.recovery_point(semantic)?;
@@ -41,7 +43,16 @@ impl Log {
         }
         let mut rest = crate::Reader::new(self, &Query::default(), cut, Offset::MAX);
         rest.skips_damaged_snapshots = true;
-        rest.feed(semantic)
+        while let Some(item) = rest.next()? {
+            // One without an end is only recorded here, from the log that this one is a copy of.
+            if let Item::Gap(Gap { cause: GapCause::Expired, to: Some(_), .. }) = item {
+                let path = self.file.dir().path().display();
+                let message = format!("retention overtook the recovery from {path}: begin again");
+                return Err(Error::new(ErrorKind::Expired, message));
+            }
+            item.feed(semantic)?;
+        }
+        Ok(())
     }
 
     /// The snapshot to start from. Without one, `semantic` is told if replay cannot make up for it.
@@ -74,6 +85,9 @@ impl Log {
     /// Whether the log shows an application whose entries all have keys. One that has neither
     /// entries nor keys left shows nothing.
     fn holds_only_keys(&self) -> Result<bool> {
+        if self.file.base().lacks_keyless() {
+            return Ok(false);
+        }
         let (mut reader, mut has_keys) = (self.read(&Query::default())?, false);
         while let Some(item) = reader.next()? {
             match item {

@@ -221,6 +221,9 @@ fn past_one_part(
 fn note_entry(header: &mut BaseHeader, offset: Offset, entry: RawEntry<'_>, part_end: Time) {
     let race_logfile::Header { kind, time, .. } = entry.header;
     if !kind.is_own() {
+        if entry.key.is_none() {
+            header.note_keyless();
+        }
         header.times.cover(TimeSpan::at(time));
         header.horizon = header.horizon.max(if time <= part_end { time } else { Time::MIN });
     }
