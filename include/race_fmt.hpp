@@ -1,5 +1,5 @@
 // Lets statements take any type that has a fmt::formatter, and the specs of <fmt/chrono.h>.
-// race.hpp includes this by itself if {fmt} was included before it. It needs C++14.
+// race.hpp includes this by itself if {fmt} was included before it. It needs C++14, and {fmt} 8 or later.
 
 #ifndef RACE_FMT_HPP
 #define RACE_FMT_HPP
@@ -17,12 +17,14 @@ namespace race {
 namespace detail {
 
 template <class T> struct FmtFormatter<T, When<fmt::is_formattable<T>::value>> : std::true_type {
-    static_assert(!fmt::detail::is_named_arg<T>::value, "RACE: pass the value without fmt::arg; {name} takes the next argument");
+    static_assert(!fmt::detail::is_named_arg<T>::value,
+                  "RACE: pass the value without fmt::arg; {name} takes the next argument");
 
     static std::string format(Spec<>, const T &value) { return format("{}", value); }
 
     /// Hidden, since GCC's shared copy of `field` would keep a plugin from being unloaded.
-    template <char... spec> __attribute__((visibility("hidden"))) static std::string format(Spec<spec...>, const T &value) {
+    template <char... spec>
+    __attribute__((visibility("hidden"))) static std::string format(Spec<spec...>, const T &value) {
         static constexpr char field[] = {'{', ':', spec..., '}', '\0'};
 #ifdef FMT_STRING
         // The formatter checks its spec at compile time.

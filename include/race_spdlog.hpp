@@ -18,7 +18,7 @@
 
 #include "race.hpp"
 
-#if __cplusplus >= 201402L && defined(FMT_VERSION)
+#if __cplusplus >= 201402L && defined(FMT_VERSION) && FMT_VERSION >= 80000
 #include "race_fmt.hpp"
 #endif
 
@@ -35,7 +35,8 @@ public:
 
     /// A failure goes to spdlog's error handler.
     void log(const spdlog::details::log_msg &message) override {
-        const std::uint64_t words[] = {reinterpret_cast<std::uintptr_t>(message.payload.data()), message.payload.size()};
+        const std::uint64_t words[] = {reinterpret_cast<std::uintptr_t>(message.payload.data()),
+                                       message.payload.size()};
         const auto time = std::chrono::duration_cast<std::chrono::nanoseconds>(message.time.time_since_epoch());
         const race_status status = race_site_append_as(logger_->get(), site_of(message), words,
                                                        static_cast<std::uint32_t>(message.thread_id), time.count());

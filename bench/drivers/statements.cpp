@@ -32,7 +32,9 @@ struct Fmt : Statements {
 struct Printf : Statements {
     using Statements::Statements;
 
-    void append(std::string_view) { RACE_INFOF(logger, "order %lu filled %d @ %.2f on %s", ++id, lots, price, venue.c_str()); }
+    void append(std::string_view) {
+        RACE_INFOF(logger, "order %lu filled %d @ %.2f on %s", ++id, lots, price, venue.c_str());
+    }
 };
 
 } // namespace

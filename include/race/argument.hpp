@@ -14,8 +14,11 @@ namespace race {
 namespace detail {
 
 template <bool condition> using When = std::enable_if_t<condition>;
-template <class T, class A, class B> using IsEither = std::integral_constant<bool, std::is_same<T, A>::value || std::is_same<T, B>::value>;
-template <class T> using IsCharacter = std::integral_constant<bool, IsEither<T, char, wchar_t>::value || IsEither<T, char16_t, char32_t>::value>;
+template <class T, class A, class B>
+using IsEither = std::integral_constant<bool, std::is_same<T, A>::value || std::is_same<T, B>::value>;
+template <class T>
+using IsCharacter =
+    std::integral_constant<bool, IsEither<T, char, wchar_t>::value || IsEither<T, char16_t, char32_t>::value>;
 
 /// For each such type it has a `Capture`, and `of(value)`, which gives something that converts to that.
 template <class T, class = void> struct Deferred {};
@@ -66,7 +69,8 @@ template <std::size_t N> struct Deferred<char[N]> {
 };
 
 template <class T, class = void> struct IsString : std::false_type {};
-template <class T> struct IsString<T, When<std::is_same<typename T::traits_type::char_type, char>::value>> : std::true_type {};
+template <class T>
+struct IsString<T, When<std::is_same<typename T::traits_type::char_type, char>::value>> : std::true_type {};
 
 #ifdef __cpp_lib_byte
 template <class T> using IsByte = IsEither<T, unsigned char, std::byte>;
@@ -107,14 +111,18 @@ template <> struct Deferred<Bytes> {
 
 template <> struct Deferred<race_slice> : Deferred<Bytes> {};
 
-template <class Rep, class Period> struct Deferred<std::chrono::duration<Rep, Period>, When<std::is_arithmetic<Rep>::value>> {
+template <class Rep, class Period>
+struct Deferred<std::chrono::duration<Rep, Period>, When<std::is_arithmetic<Rep>::value>> {
     using Count = std::conditional_t<std::is_integral<Rep>::value, std::int64_t, double>;
-    using Capture = Number<Sort::chrono, std::is_integral<Rep>::value ? RACE_ARGUMENT_DURATION : RACE_ARGUMENT_F64_DURATION, Count, Period>;
+    using Capture =
+        Number<Sort::chrono, std::is_integral<Rep>::value ? RACE_ARGUMENT_DURATION : RACE_ARGUMENT_F64_DURATION, Count,
+               Period>;
     static Capture of(std::chrono::duration<Rep, Period> span) noexcept { return {static_cast<Count>(span.count())}; }
 };
 
 template <class Duration>
-struct Deferred<std::chrono::time_point<std::chrono::system_clock, Duration>, When<std::is_integral<typename Duration::rep>::value>> {
+struct Deferred<std::chrono::time_point<std::chrono::system_clock, Duration>,
+                When<std::is_integral<typename Duration::rep>::value>> {
     using Capture = Number<Sort::chrono, RACE_ARGUMENT_TIME, std::int64_t, typename Duration::period>;
 
     static Capture of(std::chrono::time_point<std::chrono::system_clock, Duration> time) noexcept {
@@ -124,9 +132,12 @@ struct Deferred<std::chrono::time_point<std::chrono::system_clock, Duration>, Wh
 
 /// Only the system clock knows the date. Any other time point is its distance from its clock's epoch.
 template <class Clock, class Duration>
-struct Deferred<std::chrono::time_point<Clock, Duration>, When<!std::is_same<Clock, std::chrono::system_clock>::value>> {
+struct Deferred<std::chrono::time_point<Clock, Duration>,
+                When<!std::is_same<Clock, std::chrono::system_clock>::value>> {
     using Capture = typename Deferred<Duration>::Capture;
-    static Capture of(std::chrono::time_point<Clock, Duration> time) noexcept { return Deferred<Duration>::of(time.time_since_epoch()); }
+    static Capture of(std::chrono::time_point<Clock, Duration> time) noexcept {
+        return Deferred<Duration>::of(time.time_since_epoch());
+    }
 };
 
 } // namespace detail

@@ -34,7 +34,8 @@ template <Sort sort, race_argument_kind kind, class T, class Period = std::ratio
         using FloatBits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
         std::conditional_t<std::is_floating_point<T>::value, FloatBits, T> bits;
         std::memcpy(&bits, &value, sizeof bits);
-        for (std::size_t done = 0; done < sizeof bits; done += 8) *word++ = static_cast<std::uint64_t>(bits >> 8 * done);
+        for (std::size_t done = 0; done < sizeof bits; done += 8)
+            *word++ = static_cast<std::uint64_t>(bits >> 8 * done);
         return word;
     }
 
@@ -80,7 +81,8 @@ template <class... Captures> struct Call {
     __attribute__((noinline)) static void append(race_logger *logger, race_site *site, Captures... captures) noexcept {
         std::size_t text_bytes = 0;
         in_order({(text_bytes += captures.text_bytes(), 0)...});
-        if (__builtin_expect(text_bytes > RACE_PACKED_TEXT_BYTES_ || !__atomic_load_n(&site->packed, __ATOMIC_RELAXED), 0))
+        if (__builtin_expect(text_bytes > RACE_PACKED_TEXT_BYTES_ || !__atomic_load_n(&site->packed, __ATOMIC_RELAXED),
+                             0))
             return append_words(logger, site, captures...);
         char payload[4 + 16 * sizeof...(Captures) + RACE_PACKED_TEXT_BYTES_], *at = race_pack_thread_(payload, logger);
         in_order({(at = captures.pack(at), 0)...});
@@ -90,7 +92,8 @@ template <class... Captures> struct Call {
 private:
     static void in_order(std::initializer_list<int>) noexcept {}
 
-    __attribute__((noinline)) static void append_words(race_logger *logger, race_site *site, Captures... captures) noexcept {
+    __attribute__((noinline)) static void append_words(race_logger *logger, race_site *site,
+                                                       Captures... captures) noexcept {
         std::uint64_t words[2 * sizeof...(Captures) + 1] = {}, *word = words;
         in_order({(word = captures.store(word), 0)...});
         race_site_append(logger, site, word == words ? nullptr : words);

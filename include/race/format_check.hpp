@@ -66,7 +66,8 @@ public:
     /// The spec of each argument that is formatted on the spot.
     Span specs[N + 1] = {};
 
-    template <class... Sorts> constexpr FormatCheck(const char *format, Sorts... sorts) : format_(format), sorts_{sorts...} {
+    template <class... Sorts>
+    constexpr FormatCheck(const char *format, Sorts... sorts) : format_(format), sorts_{sorts...} {
         while (format_[at_] && mistake == Mistake::none) {
             const char c = format_[at_++];
             if (c == '{' && !take('{')) field();
@@ -108,7 +109,8 @@ private:
 
     constexpr std::size_t number() {
         std::size_t value = 0;
-        for (; is_digit(peek()) && value <= MAX_COUNT; ++at_) value = 10 * value + static_cast<std::size_t>(peek() - '0');
+        for (; is_digit(peek()) && value <= MAX_COUNT; ++at_)
+            value = 10 * value + static_cast<std::size_t>(peek() - '0');
         if (value > MAX_COUNT) fail(Mistake::number_too_large, NONE);
         return value;
     }
@@ -227,20 +229,33 @@ private:
 
 /// Puts a mistake into words. The compiler prints `argument`, which counts from 1, just above them.
 template <Mistake mistake, std::size_t argument> struct Explain {
-    static_assert(mistake != Mistake::lone_closing_brace, "RACE: the format has a } that closes nothing; write }} to print one");
-    static_assert(mistake != Mistake::unclosed_field, "RACE: the format has a { that is never closed; write {{ to print one");
-    static_assert(mistake != Mistake::bad_field, "RACE: a field is {}, {index} or {name}, with any spec after a colon; write {{ to print a brace");
+    static_assert(mistake != Mistake::lone_closing_brace,
+                  "RACE: the format has a } that closes nothing; write }} to print one");
+    static_assert(mistake != Mistake::unclosed_field,
+                  "RACE: the format has a { that is never closed; write {{ to print one");
+    static_assert(mistake != Mistake::bad_field,
+                  "RACE: a field is {}, {index} or {name}, with any spec after a colon; write {{ to print a brace");
     static_assert(mistake != Mistake::too_few_arguments, "RACE: the format has more fields than there are arguments");
-    static_assert(mistake != Mistake::unused_argument, "RACE: an argument has no field in the format; fields are {}, and %d is for RACE_INFOF");
-    static_assert(mistake != Mistake::mixed_numbering, "RACE: the format mixes numbered fields, such as {0}, with {} or {name}");
-    static_assert(mistake != Mistake::bad_spec, "RACE: a spec is not of the form {:[[fill]align][sign][#][0][width][.precision][type]}");
+    static_assert(mistake != Mistake::unused_argument,
+                  "RACE: an argument has no field in the format; fields are {}, and %d is for RACE_INFOF");
+    static_assert(mistake != Mistake::mixed_numbering,
+                  "RACE: the format mixes numbered fields, such as {0}, with {} or {name}");
+    static_assert(mistake != Mistake::bad_spec,
+                  "RACE: a spec is not of the form {:[[fill]align][sign][#][0][width][.precision][type]}");
     static_assert(mistake != Mistake::number_too_large, "RACE: a width or a precision is above 65535");
-    static_assert(mistake != Mistake::misplaced_flag, "RACE: a sign needs a signed number, and #, 0 and L need a number");
-    static_assert(mistake != Mistake::misplaced_precision, "RACE: a precision needs a floating-point number or a string");
-    static_assert(mistake != Mistake::wrong_presentation, "RACE: a spec's type letter does not suit its argument, like {:d} for a string or {:f} for an integer");
-    static_assert(mistake != Mistake::count_is_no_integer, "RACE: an argument that gives a width or a precision must be an integer");
-    static_assert(mistake != Mistake::nested_on_the_spot, "RACE: an argument that is formatted on the spot cannot take a width or a precision from another");
-    static_assert(mistake != Mistake::two_forms, "RACE: two fields need one argument recorded in different forms; pass it twice");
+    static_assert(mistake != Mistake::misplaced_flag,
+                  "RACE: a sign needs a signed number, and #, 0 and L need a number");
+    static_assert(mistake != Mistake::misplaced_precision,
+                  "RACE: a precision needs a floating-point number or a string");
+    static_assert(
+        mistake != Mistake::wrong_presentation,
+        "RACE: a spec's type letter does not suit its argument, like {:d} for a string or {:f} for an integer");
+    static_assert(mistake != Mistake::count_is_no_integer,
+                  "RACE: an argument that gives a width or a precision must be an integer");
+    static_assert(mistake != Mistake::nested_on_the_spot,
+                  "RACE: an argument that is formatted on the spot cannot take a width or a precision from another");
+    static_assert(mistake != Mistake::two_forms,
+                  "RACE: two fields need one argument recorded in different forms; pass it twice");
 };
 
 } // namespace detail

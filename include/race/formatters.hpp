@@ -7,11 +7,11 @@
 #include <sstream>
 #include <string>
 
+#include "argument.hpp"
+
 #ifdef __cpp_lib_format
 #include <format>
 #endif
-
-#include "argument.hpp"
 
 namespace race {
 namespace detail {
@@ -35,9 +35,11 @@ template <class T> struct StdFormatter<T, When<std::is_default_constructible_v<s
 template <class T> using Formatter = std::conditional_t<FmtFormatter<T>::value, FmtFormatter<T>, StdFormatter<T>>;
 
 /// Whether a T has an operator<< of its own. A stream would take a plain enum or a wchar_t for an int.
-template <class T> auto streams(const T &value, When<std::is_class<T>::value || std::is_union<T>::value> *)
+template <class T>
+auto streams(const T &value, When<std::is_class<T>::value || std::is_union<T>::value> *)
     -> decltype(void(std::declval<std::ostream &>() << value), std::true_type());
-template <class T> auto streams(const T &value, When<std::is_enum<T>::value> *)
+template <class T>
+auto streams(const T &value, When<std::is_enum<T>::value> *)
     -> decltype(void(operator<<(std::declval<std::ostream &>(), value)), std::true_type());
 template <class T> std::false_type streams(const T &, ...);
 template <class T> using Streams = decltype(streams(std::declval<const T &>(), nullptr));
@@ -61,8 +63,9 @@ template <class T, class TheSpec = Spec<>, bool has_formatter = Formatter<T>::va
 template <class T, class TheSpec> struct OnTheSpot<T, TheSpec, false> {
     using Capture = View<Sort::custom, RACE_ARGUMENT_FORMATTED>;
     static Capture of(const T &) {
-        static_assert(Formatter<T>::value, "RACE: this argument needs a formatter, for its type or for its spec: give it an "
-                                           "operator<<, a std::formatter, or a fmt::formatter and #include <race_fmt.hpp>");
+        static_assert(Formatter<T>::value,
+                      "RACE: this argument needs a formatter, for its type or for its spec: give it an "
+                      "operator<<, a std::formatter, or a fmt::formatter and #include <race_fmt.hpp>");
         return {};
     }
 };
@@ -86,7 +89,8 @@ template <class T> struct AsNumber {
 };
 
 /// A type that is not deferred goes to the first of these that it has: a formatter, an operator<<, a number.
-template <class T, class = void> struct Argument
+template <class T, class = void>
+struct Argument
     : std::conditional_t<Formatter<T>::value, OnTheSpot<T>,
                          std::conditional_t<Streams<T>::value, Streamed<T>,
                                             std::conditional_t<std::is_enum<T>::value, AsNumber<T>, OnTheSpot<T>>>> {};

@@ -18,8 +18,9 @@ typedef struct __attribute__((may_alias)) {
 } race_front_;
 
 static __inline__ __attribute__((always_inline)) int race_floor_of_(race_logger *logger, const race_site *site) {
+    const uint16_t slot = __atomic_load_n(&site->slot, __ATOMIC_ACQUIRE);
     if (__builtin_expect(!logger, 0)) return 256;
-    return __atomic_load_n(((const race_front_ *)logger)->floors + __atomic_load_n(&site->slot, __ATOMIC_ACQUIRE), __ATOMIC_RELAXED);
+    return __atomic_load_n(((const race_front_ *)logger)->floors + slot, __ATOMIC_RELAXED);
 }
 
 /* Whether a statement is enabled. The arguments have yet to be evaluated, so errno must stay as it is. */
@@ -107,6 +108,7 @@ static __inline__ __attribute__((cold)) void race_format_now_(race_logger *logge
     __builtin_free(large);
 }
 
+/* The way that takes every statement. */
 static __inline__ void race_vprintf_(race_logger *logger, race_site *site, va_list arguments) {
     const char *type = __atomic_load_n(&site->types, __ATOMIC_ACQUIRE);
     uint64_t words[RACE_MAX_ARGUMENTS], *word = words;
@@ -141,7 +143,8 @@ static __inline__ __attribute__((format(printf, 3, 4))) void race_printf_(race_l
         for (; *type; ++type) {
             if (*type == 'i') {
                 const int value = va_arg(arguments, int);
-                __builtin_memcpy(at, &value, 4), at += 4;
+                __builtin_memcpy(at, &value, 4);
+                at += 4;
             } else if (*type == 's') {
                 const char *const text = va_arg(arguments, const char *);
                 const size_t size = text ? __builtin_strlen(text) : RACE_PACKED_TEXT_BYTES_;
@@ -149,10 +152,13 @@ static __inline__ __attribute__((format(printf, 3, 4))) void race_printf_(race_l
                 at = race_pack_text_(at, text, size);
             } else if (*type == 'd') {
                 const double value = va_arg(arguments, double);
-                __builtin_memcpy(at, &value, 8), at += 8;
+                __builtin_memcpy(at, &value, 8);
+                at += 8;
             } else {
-                const uint64_t value = *type == 'l' ? va_arg(arguments, uint64_t) : (uintptr_t)va_arg(arguments, const void *);
-                __builtin_memcpy(at, &value, 8), at += 8;
+                const uint64_t value =
+                    *type == 'l' ? va_arg(arguments, uint64_t) : (uintptr_t)va_arg(arguments, const void *);
+                __builtin_memcpy(at, &value, 8);
+                at += 8;
             }
         }
         va_end(arguments);

@@ -39,7 +39,7 @@
 
 #include "formatters.hpp"
 
-#ifdef FMT_VERSION
+#if defined(FMT_VERSION) && FMT_VERSION >= 80000
 #include "../race_fmt.hpp"
 #endif
 

@@ -35,9 +35,10 @@ static inline uint64_t draw_integer(void) {
 }
 
 static inline double draw_double(void) {
-    static const double EDGES[] = {0,    1,    0.5,  1.5,    2.5,    0.125,    9.5,       99.95, 1e-4,   1e-5,
-                                   1e7,  1e15, 1e16, 1e22,   5e-324, 0x1p-1022, 0x1p52,   0x1p53, 0x1p64, 0x1.fffffffffffffp1023,
-                                   1e23, 1e6,  1e5,  9999999, 0.00009999995, INFINITY, NAN};
+    static const double EDGES[] = {
+        0,    1,    0.5,  1.5,     2.5,           0.125,     9.5,    99.95,  1e-4,   1e-5,
+        1e7,  1e15, 1e16, 1e22,    5e-324,        0x1p-1022, 0x1p52, 0x1p53, 0x1p64, 0x1.fffffffffffffp1023,
+        1e23, 1e6,  1e5,  9999999, 0.00009999995, INFINITY,  NAN};
     const double sign = below(3) ? 1 : -1, digits = (double)(draw_integer() % 100000000);
     const uint64_t bits = draw();
     double any;
@@ -51,8 +52,15 @@ static inline double draw_double(void) {
 }
 
 static inline const char *draw_text(void) {
-    static const char *const TEXTS[] = {"", "x", "XNAS", "two\nlines\t\r\x1b[2J\x7f", "100%s {} \"it's\" \\", "naïve café",
-                                        "日本語のテキスト", "🦀 e\xcc\x81 \xe2\x80\x8b\xc2\xa0\xf3\xa0\x80\x81", "cut\xe2\x82 \xff\xfe\xc3",
+    static const char *const TEXTS[] = {"",
+                                        "x",
+                                        "XNAS",
+                                        "two\nlines\t\r\x1b[2J\x7f",
+                                        "100%s {} \"it's\" \\",
+                                        "naïve café",
+                                        "日本語のテキスト",
+                                        "🦀 e\xcc\x81 \xe2\x80\x8b\xc2\xa0\xf3\xa0\x80\x81",
+                                        "cut\xe2\x82 \xff\xfe\xc3",
                                         "a text that is longer than any width or precision that is drawn"};
     return ONE_OF(TEXTS);
 }

@@ -55,10 +55,12 @@ void each_kind_of_argument_is_deferred_with_its_type() {
     const volatile std::int8_t tiny = -8;
     const std::chrono::time_point<std::chrono::system_clock, std::chrono::milliseconds> when(1772373600250ms);
     const auto *where = reinterpret_cast<const Point *>(0x10);
-    RACE_INFO(logger, "{} {} {} {} {} {} {} {} {} {} {}", true, 'c', tiny, 0.1f, venue, unended, nothing, digest, where, 42ms, when);
+    RACE_INFO(logger, "{} {} {} {} {} {} {} {} {} {} {}", true, 'c', tiny, 0.1f, venue, unended, nothing, digest, where,
+              42ms, when);
     RACE_INFO(logger, "{:X} {} {:p} {} {}", race::Bytes("\x01\xab", 2), nullptr, nothing, std::string(), 1.5s);
     RACE_INFO(logger, "{} {{}}", std::chrono::steady_clock::time_point(5ns));
-    SAME_TEXT(closed(logger), "true c -8 0.1 XNAS ab (null) beef 0x10 42ms 2026-03-01 14:00:00.250|01AB 0x0 0x0  1.5s|5ns {}");
+    SAME_TEXT(closed(logger),
+              "true c -8 0.1 XNAS ab (null) beef 0x10 42ms 2026-03-01 14:00:00.250|01AB 0x0 0x0  1.5s|5ns {}");
 
     race_reader *reader = read_log(nullptr);
     race_statement statement;
@@ -98,7 +100,8 @@ void a_name_in_the_format_takes_the_next_argument() {
 void strings_of_any_length_are_whole() {
     race::Logger logger(LOG);
     std::string text;
-    for (int size = 0; size < 1200; text += static_cast<char>('a' + size++ % 26)) RACE_INFO(logger, "{}{}{}", text, size, text);
+    for (int size = 0; size < 1200; text += static_cast<char>('a' + size++ % 26))
+        RACE_INFO(logger, "{}{}{}", text, size, text);
     logger.close();
     size_t size = 0;
     for (const race::Entry &entry : race::Log(LOG).read()) {

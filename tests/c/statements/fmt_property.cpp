@@ -61,7 +61,9 @@ struct Trial {
         const std::string format = "{{[{:" + spec + "}]}}";
         const int first = below(30);
         const unsigned char second = static_cast<unsigned char>(below(20));
-        counts == 0 ? compare(format, value) : counts == 1 ? compare(format, value, first) : compare(format, value, first, second);
+        counts == 0   ? compare(format, value)
+        : counts == 1 ? compare(format, value, first)
+                      : compare(format, value, first, second);
     }
 
     template <class T> void integer() { one(static_cast<T>(draw_integer()), "dxXobBc"); }
@@ -99,7 +101,8 @@ struct Trial {
         text.empty() ? compare("{0:3}{0:?}", text) : below(2) ? one(text, "s?") : one(text.c_str(), "s?");
         compare("{2:>{1}} {0:.{1}f} {2:?}", draw_double(), below(9), text);
 
-        ticks<std::nano>(), ticks<std::micro>(), ticks<std::ratio<60>>(), ticks<std::ratio<7>>(), ticks<std::ratio<1, 3>>();
+        ticks<std::nano>(), ticks<std::micro>(), ticks<std::ratio<60>>(), ticks<std::ratio<7>>(),
+            ticks<std::ratio<1, 3>>();
         date<std::chrono::nanoseconds>(), date<milliseconds>(), date<seconds>(), date<hours>();
     }
 };

@@ -10,11 +10,12 @@ enum { VALUES = 4, MAX_TEXT_BYTES = 2048 };
 #pragma GCC diagnostic ignored "-Wformat-security"
 
 /* RACE_INFOF takes only literals, so these formats go to what it expands to. */
-#define BOTH(...) \
-    (errno = error, snprintf(expected, MAX_TEXT_BYTES, __VA_ARGS__), errno = error, race_printf_(logger, site, __VA_ARGS__))
-#define WITH_STARS(value)                                           \
-    (stars == 0   ? BOTH(format, value, "end")                      \
-     : stars == 1 ? BOTH(format, first, value, "end")               \
+#define BOTH(...)                                                                   \
+    (errno = error, snprintf(expected, MAX_TEXT_BYTES, __VA_ARGS__), errno = error, \
+     race_printf_(logger, site, __VA_ARGS__))
+#define WITH_STARS(value)                             \
+    (stars == 0   ? BOTH(format, value, "end")        \
+     : stars == 1 ? BOTH(format, first, value, "end") \
                   : BOTH(format, first, second, value, "end"))
 
 typedef struct {
@@ -35,7 +36,8 @@ static directive draw_directive(void) {
     static const char CONVERSIONS[] = "diuoxXbfFeEgGaAfgcsspm";
     directive drawn = {"100%% [%", CONVERSIONS[below(sizeof CONVERSIONS - 1)], "", 0};
     if (strchr("diuoxXb", drawn.conversion)) drawn.length = ONE_OF(LENGTHS);
-    for (int flags = below(4); flags > 0; --flags) strncat(drawn.format, &"-+ 0#"[below(drawn.conversion == 'm' ? 4 : 5)], 1);
+    for (int flags = below(4); flags > 0; --flags)
+        strncat(drawn.format, &"-+ 0#"[below(drawn.conversion == 'm' ? 4 : 5)], 1);
     drawn.stars = add_extent(drawn.format, 30);
     if (below(2)) {
         strcat(drawn.format, ".");
@@ -94,7 +96,8 @@ static void thousands_of_formats_and_values_read_as_snprintf_prints_them(void) {
     for (size_t at = 0; at < formats * VALUES; ++at) {
         CHECK(next_statement(reader, &statement));
         CHECK(strchr(statement.format, '[')); /* It was not formatted on the spot. */
-        if (strcmp(statement.text, expected[at]) != 0 && !is_glibcs_bug(statement.format, expected[at]) && ++wrong <= 20)
+        if (strcmp(statement.text, expected[at]) != 0 && !is_glibcs_bug(statement.format, expected[at]) &&
+            ++wrong <= 20)
             fprintf(stderr, "%s\n  gave %s\n  not  %s\n", statement.format, statement.text, expected[at]);
         free(expected[at]);
     }

@@ -37,7 +37,8 @@ void an_asynchronous_message_keeps_its_time_and_its_thread() {
     const auto shared = std::make_shared<race::Logger>(LOG);
     {
         const auto pool = std::make_shared<spdlog::details::thread_pool>(16, 1);
-        const auto logger = std::make_shared<spdlog::async_logger>("late", std::make_shared<race::SpdlogSink>(shared), pool);
+        const auto logger =
+            std::make_shared<spdlog::async_logger>("late", std::make_shared<race::SpdlogSink>(shared), pool);
         logger->log(spdlog::log_clock::time_point(std::chrono::seconds(7)), {}, spdlog::level::warn, "queued");
     }
     shared->close();

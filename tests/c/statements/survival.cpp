@@ -6,12 +6,10 @@
 #include <signal.h>
 #include <sys/mman.h>
 
-#include <array>
 #include <atomic>
 #include <race.hpp>
 #include <thread>
 #include <vector>
-
 
 #include "texts.h"
 
@@ -38,12 +36,16 @@ constexpr int THREADS = 8, SITES = 64;
 
 /// A site of its own for each number.
 template <int site> void numbered(race::Logger &logger, int thread) {
-    site % 2 ? [&] { RACE_INFO(logger, "{} {} {}", thread, site, std::array<std::uint8_t, site>()); }()
-             : [&] { static const char category[] = {'A' + site / 2, 0}; RACE_LOGF(logger, RACE_LEVEL_INFO, category, "%d %d", thread, site); }();
+    static const char RACE_CATEGORY[] = {'A' + site / 4, static_cast<char>('A' + site % 4), '\0'};
+    if (site % 2)
+        RACE_INFO(logger, "{} {}", thread, site);
+    else
+        RACE_INFOF(logger, "%d %d", thread, site);
 }
 
-template <int... sites> void race_through(race::Logger &logger, int thread, std::atomic<int> *returned,
-                                          std::atomic<int> &arrivals, std::integer_sequence<int, sites...>) {
+template <int... sites>
+void race_through(race::Logger &logger, int thread, std::atomic<int> *returned, std::atomic<int> &arrivals,
+                  std::integer_sequence<int, sites...>) {
     int round = 0;
     for (const auto statement : {numbered<sites>...}) {
         for (++arrivals, ++round; arrivals < round * THREADS;) std::this_thread::yield();
@@ -61,14 +63,17 @@ void first_uses_that_8_threads_race_for_survive_a_kill_at_any_moment() {
             race::Logger logger(dir, race::Options().set("queue-size", "256KiB"));
             std::atomic<int> arrivals(0);
             for (int thread = 0; thread < THREADS; ++thread)
-                std::thread([&, thread] { race_through(logger, thread, returned, arrivals, std::make_integer_sequence<int, SITES>()); }).detach();
+                std::thread([&, thread] {
+                    race_through(logger, thread, returned, arrivals, std::make_integer_sequence<int, SITES>());
+                }).detach();
             while (returned[last % THREADS] < last) std::this_thread::yield();
             die();
         });
 
         // A thread that was killed inside a statement may leave a gap for that one.
         int found[THREADS] = {};
-        for (const race::Entry &entry : race::Log(dir).read().on_gap([](const race_gap &gap) { EQUAL(gap.cause, RACE_GAP_CRASH); })) {
+        for (const race::Entry &entry :
+             race::Log(dir).read().on_gap([](const race_gap &gap) { EQUAL(gap.cause, RACE_GAP_CRASH); })) {
             int thread = -1, site = -1;
             EQUAL(sscanf(entry.statement().text, "%d %d", &thread, &site), 2);
             EQUAL(site, found[thread]++);
