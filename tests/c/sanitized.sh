@@ -13,7 +13,7 @@ tests=(append arguments strategies state follow order processes threads destruct
 
 # The runtime is Rust's, since Clang's may be too old for the library's instrumentation. -Xclang
 # keeps Clang from linking its own.
-runtime=$3/librustc-nightly_rt.${sanitizer:0:1}san.a
+runtime=$(echo "$3"/librustc-*_rt."${sanitizer:0:1}"san.a)
 flags="-DSANITIZED -Xclang -fsanitize=$sanitizer -rdynamic"
 flags+=" -Wl,--whole-archive,$runtime,--no-whole-archive -lm"
 
