@@ -16,7 +16,12 @@
 namespace race {
 namespace detail {
 
-template <class T> struct FmtFormatter<T, When<fmt::is_formattable<T>::value>> : std::true_type {
+/// Before its version 10, {fmt} takes any plain enum for an int, even one that has an operator<<.
+template <class T>
+using HasFmtFormatter =
+    std::conditional_t<std::is_enum<T>::value, std::is_default_constructible<fmt::formatter<T>>, fmt::is_formattable<T>>;
+
+template <class T> struct FmtFormatter<T, When<HasFmtFormatter<T>::value>> : std::true_type {
     static_assert(!fmt::detail::is_named_arg<T>::value,
                   "RACE: pass the value without fmt::arg; {name} takes the next argument");
 
