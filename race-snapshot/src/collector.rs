@@ -175,7 +175,8 @@ impl Collector {
         }
     }
 
-    /// The next entry to write, if any is ready.
+    /// The next entry to write, if any is ready. Each call does a bounded amount of work, so ask
+    /// again while the collector [has output](Self::has_output).
     pub fn next_entry(&mut self) -> Option<SnapshotEntry> {
         if let Some((mut whole, request)) = self.trigger.take_ready() {
             let Request { ends_part, releases_supplied, .. } = request;
@@ -201,7 +202,7 @@ impl Collector {
         Some(SnapshotEntry { kind, payload, ends_part: None })
     }
 
-    /// Whether [`next_entry`](Self::next_entry) has anything to give.
+    /// Whether [`next_entry`](Self::next_entry) has anything to give, or to work on.
     #[inline]
     pub fn has_output(&self) -> bool {
         !self.jobs.is_empty() || self.trigger.has_ready()

@@ -16,6 +16,11 @@ pub fn fragment_of(hash: u32, count: usize) -> usize {
     ((u64::from(hash) * count as u64) >> 32) as usize
 }
 
+/// The least hash of the fragment `index` of `count`.
+pub fn fragment_start(index: usize, count: usize) -> u64 {
+    ((index as u64) << 32).div_ceil(count as u64)
+}
+
 /// The offset of a key's latest entry. Its lowest bit, which no offset uses, marks a delete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
 #[repr(transparent)]

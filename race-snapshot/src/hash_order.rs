@@ -2,14 +2,25 @@
 //!
 //! A hash's *home* is the hash scaled to the table's size. Its bucket lies there or as soon after as
 //! the order allows, and the table's end gives way instead of wrapping round. So a fragment of a
-//! run is a slice of the table, already sorted, and growing is one pass that looks at no key.
+//! run is a slice of the table, already sorted.
+//!
+//! The table grows in place, a little with each new key, so that the logger never stops for it.
+//! First it gets longer. Then the hashes move to their new homes, the greatest first, since each
+//! moves towards the end. They are in order all the while.
+
+use std::ops::Range;
 
 use race_logfile::prefetch;
 
-use crate::format::fragment_of;
+use crate::format::{fragment_of, fragment_start};
 
 /// Nearly all hashes lie this close to their homes: a cache line's worth.
 const REACH: usize = 8;
+/// One step of growth adds or moves this many buckets, and is taken once for this many new places.
+const BUCKETS_PER_STEP: usize = 1024;
+const PLACES_PER_STEP: usize = 32;
+/// Just above the greatest hash.
+const HASHES: u64 = 1 << 32;
 
 /// A hash above a place, so that buckets order as their hashes do.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,6 +50,9 @@ pub struct HashOrder {
     /// None at first. Then `homes + REACH`, and any that ran over the end.
     buckets: Vec<Bucket>,
     homes: usize,
+    /// The hashes below this one have yet to move, and their homes are among `old_homes`.
+    moved_from: u64,
+    old_homes: usize,
 }
 
 impl HashOrder {
@@ -46,16 +60,37 @@ impl HashOrder {
     pub fn reserve(&mut self, count: usize) {
         let needed = count + count.div_ceil(2);
         if needed > self.homes {
-            let homes = needed.max(self.homes + self.homes / 2);
-            let old = std::mem::replace(
-                self,
-                Self { buckets: vec![Bucket::VACANT; homes + REACH], homes },
-            );
-            old.buckets
-                .into_iter()
-                .filter(|&bucket| bucket != Bucket::VACANT)
-                .for_each(|bucket| self.add(bucket));
+            while self.moved_from > 0 {
+                self.grow_a_little();
+            }
+            (self.old_homes, self.moved_from) = (self.homes, HASHES);
+            self.homes = needed.max(self.homes + self.homes / 2);
+            self.buckets.reserve_exact((self.homes + REACH).saturating_sub(self.buckets.len()));
         }
+        // The steps keep ahead of places that come one by one. Many at once must wait for the end.
+        let mut is_due = count.is_multiple_of(PLACES_PER_STEP);
+        while self.moved_from > 0 && (std::mem::take(&mut is_due) || 4 * count > 3 * self.old_homes)
+        {
+            self.grow_a_little();
+        }
+    }
+
+    #[cold]
+    fn grow_a_little(&mut self) {
+        if self.buckets.len() < self.homes + REACH {
+            let size = (self.buckets.len() + BUCKETS_PER_STEP).min(self.homes + REACH);
+            return self.buckets.resize(size, Bucket::VACANT);
+        }
+        let width = (BUCKETS_PER_STEP as u64 * HASHES).div_ceil(self.old_homes.max(1) as u64);
+        let hashes = self.moved_from.saturating_sub(width)..self.moved_from;
+        let range = self.range(hashes.clone());
+        let moving = self.buckets[range.clone()].to_vec();
+        self.buckets[range].fill(Bucket::VACANT);
+        self.moved_from = hashes.start;
+        moving
+            .into_iter()
+            .filter(|&bucket| bucket != Bucket::VACANT)
+            .for_each(|bucket| self.add(bucket));
     }
 
     /// Adds a place, for which there is room.
@@ -78,7 +113,8 @@ impl HashOrder {
 
     #[inline(always)]
     fn home(&self, hash: u32) -> usize {
-        fragment_of(hash, self.homes)
+        let has_moved = u64::from(hash) >= self.moved_from;
+        fragment_of(hash, if has_moved { self.homes } else { self.old_homes })
     }
 
     /// Where the hashes begin that are not less than this one.
@@ -86,6 +122,17 @@ impl HashOrder {
     fn seek(&self, hash: u32) -> usize {
         let home = self.home(hash);
         home + self.buckets[home..].iter().take_while(|bucket| bucket.hash() < hash).count()
+    }
+
+    /// The buckets that hold `hashes`, and the vacant ones between them.
+    fn range(&self, hashes: Range<u64>) -> Range<usize> {
+        if hashes.is_empty() {
+            return 0..0;
+        }
+        let last = Bucket::new((hashes.end - 1) as u32, u32::MAX);
+        let home = self.home(last.hash());
+        let end = home + self.buckets[home..].iter().take_while(|&&bucket| bucket < last).count();
+        self.seek(hashes.start as u32)..end
     }
 
     /// The places with this hash.
@@ -115,12 +162,12 @@ impl HashOrder {
     /// Visits the places whose hashes belong in one of `count` fragments: in order, some at a time.
     #[inline(always)]
     pub fn fragment(&self, index: usize, count: usize, mut visit: impl FnMut(&[usize])) {
-        let start = |index: usize| {
-            let least_hash = ((index as u64) << 32).div_ceil(count as u64);
-            u32::try_from(least_hash).map_or(self.buckets.len(), |hash| self.seek(hash))
-        };
+        let [start, end] = [index, index + 1].map(|index| fragment_start(index, count));
+        // While the table grows, much of it is vacant between the two.
+        let middle = self.moved_from.clamp(start, end);
+        let slices = [start..middle, middle..end].map(|hashes| &self.buckets[self.range(hashes)]);
         let mut places = [0; 512];
-        for buckets in self.buckets[start(index)..start(index + 1)].chunks(places.len()) {
+        for buckets in slices.into_iter().flat_map(|slice| slice.chunks(512)) {
             // A branch on each vacancy would be mispredicted half the time.
             let taken = buckets.iter().fold(0, |taken, &bucket| {
                 places[taken] = bucket.place();
@@ -128,5 +175,39 @@ impl HashOrder {
             });
             visit(&places[..taken]);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_grows_by_small_steps_and_is_whole_and_in_order_between_them() {
+        let hash = |place: usize| match place % 1000 {
+            0 => u32::MAX,
+            1 => 0,
+            _ => crate::format::hash(1, &place.to_le_bytes()),
+        };
+        let (mut order, mut looks_while_moving) = (HashOrder::default(), 0);
+        for count in 1..=200_000 {
+            let (size, moved_from) = (order.buckets.len(), order.moved_from);
+            order.reserve(count);
+            order.insert(hash(count - 1), count - 1);
+            if order.old_homes > 20 * BUCKETS_PER_STEP {
+                assert!(order.buckets.len() <= size + BUCKETS_PER_STEP + 1);
+                assert!(moved_from.saturating_sub(order.moved_from) <= HASHES / 20);
+            }
+            if count % 1999 == 0 && order.moved_from > 0 {
+                looks_while_moving += usize::from(order.moved_from < HASHES);
+                assert!(
+                    (0..count).all(|place| order.places(hash(place)).any(|found| found == place))
+                );
+                let mut places = Vec::new();
+                (0..7).for_each(|index| order.fragment(index, 7, |some| places.extend(some)));
+                assert!(places.len() == count && places.is_sorted_by_key(|&place| hash(place)));
+            }
+        }
+        assert!(looks_while_moving >= 5, "{looks_while_moving}");
     }
 }

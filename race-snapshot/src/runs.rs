@@ -7,7 +7,7 @@
 //! Freezing a large run copies nothing. Each fragment is filtered out when its turn comes, and only
 //! a key that changes before then is set aside as it was.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, ops::Range};
 
 use race_logfile::{Offset, Type};
 
@@ -16,6 +16,9 @@ use crate::slots::{KeySlot, KeySlots, Version};
 
 /// About how large a fragment is: one lookup reads and checks one of them.
 const FRAGMENT_BYTES: usize = 32 << 10;
+
+/// How many slots one step of the search for a small run looks at.
+const SLOTS_PER_STEP: usize = 1 << 16;
 
 /// A run that is written, or will be.
 #[derive(Clone, Copy)]
@@ -86,19 +89,15 @@ impl Runs {
         }
         let most = slots.count().min(most as usize);
         let item_bytes = size_of::<ItemHead>() + slots.key_bytes().div_ceil(slots.count().max(1));
-        let mut frozen = Frozen {
+        let frozen = Frozen {
             run: Run { cut, count: 0 },
             since: self.stack.last().map(|run| run.cut),
             depth: self.stack.len(),
             set_aside: vec![Vec::new(); (most * item_bytes).div_ceil(FRAGMENT_BYTES).max(1)],
-            is_all_set_aside: false,
+            // To find a few keys among many, one pass in the order of memory is the faster way.
+            unsearched: (most < slots.count() / 16).then_some(0..slots.count()),
             written: Vec::new(),
         };
-        // To find a few keys among many, one pass in the order of memory is the faster way.
-        if most < slots.count() / 16 {
-            slots.iter().enumerate().for_each(|(place, slot)| frozen.save(slot, place));
-            frozen.is_all_set_aside = true;
-        }
         self.frozen.push_back(frozen);
         self.stack.push(Run { cut, count: most as u64 });
         self.last_cut = cut;
@@ -106,9 +105,12 @@ impl Runs {
     }
 
     /// The next entry of the oldest frozen run: a fragment, or at last its keyed snapshot. It must
-    /// be [`written`](Self::written) before any key changes.
+    /// be [`written`](Self::written) before any key changes. A search for its keys may need more calls.
     pub fn next_entry(&mut self, slots: &KeySlots, kind: Type) -> Option<(Type, Vec<u8>)> {
         let frozen = self.frozen.front_mut()?;
+        if !frozen.search(slots) {
+            return None;
+        }
         if !frozen.has_all_fragments() {
             return Some((Type::FRAGMENT, frozen.next_fragment(slots)));
         }
@@ -147,7 +149,8 @@ struct Frozen {
     depth: usize,
     /// For each fragment to come, keys as they were at the cut.
     set_aside: Vec<Vec<Version>>,
-    is_all_set_aside: bool,
+    /// For a small run, the places that the search has yet to set its keys aside from.
+    unsearched: Option<Range<usize>>,
     /// Where the fragments so far are.
     written: Vec<Offset>,
 }
@@ -163,12 +166,25 @@ impl Frozen {
     /// Sets a slot aside, if a fragment will need it.
     #[inline(always)]
     fn save(&mut self, slot: &KeySlot, place: usize) {
-        if !self.is_all_set_aside && self.holds(slot.latest) {
+        if self.unsearched.as_ref().is_none_or(|places| places.contains(&place))
+            && self.holds(slot.latest)
+        {
             let fragment = fragment_of(slot.hash, self.set_aside.len());
             if fragment >= self.written.len() {
                 self.set_aside[fragment].push(Version::of(slot, place));
             }
         }
+    }
+
+    /// Takes a step in the search, if there is one. True once it is over.
+    fn search(&mut self, slots: &KeySlots) -> bool {
+        let Some(Range { start, end }) = self.unsearched else { return true };
+        let until = end.min(start + SLOTS_PER_STEP);
+        for (place, slot) in (start..until).zip(slots.iter().skip(start)) {
+            self.save(slot, place);
+        }
+        self.unsearched = Some(until..end);
+        until == end
     }
 
     fn has_all_fragments(&self) -> bool {
@@ -183,7 +199,7 @@ impl Frozen {
         let set_aside: Vec<_> = set_aside.iter().map(|version| slots.recall(version)).collect();
         let (mut rest, mut count) = (&set_aside[..], set_aside.len() as u64);
         let mut payload = Vec::with_capacity(FRAGMENT_BYTES * 5 / 4);
-        if !self.is_all_set_aside {
+        if self.unsearched.is_none() {
             slots.fragment(index, self.set_aside.len(), |slot| {
                 if self.holds(slot.latest) {
                     while let [first, others @ ..] = rest

@@ -166,3 +166,21 @@ fn a_type_whose_keys_are_all_deleted_leaves_the_snapshots() {
     assert_eq!(rig.wholes.last().unwrap().1.members, []);
     rig.assert_snapshots_equal_replays(&Selection::ALL);
 }
+
+#[test]
+fn keys_that_change_while_a_small_run_is_searched_for_keep_their_values_at_the_cut() {
+    let mut rig = Rig::new();
+    let put = |rig: &mut Rig, keys: &mut dyn Iterator<Item = u32>| {
+        rig.change_all(&Vec::from_iter(keys.map(|key| (Type(1), key.to_le_bytes().into(), true))));
+    };
+    put(&mut rig, &mut (0..70_000));
+    rig.begin();
+    rig.write_all();
+    put(&mut rig, &mut (0..70_000).step_by(100));
+    rig.begin();
+    assert!(rig.collector.next_entry().is_none() && rig.collector.has_output());
+    put(&mut rig, &mut (0..71_000).step_by(40));
+    rig.write_all();
+    assert_eq!(runs(&rig)[0].count, 700);
+    rig.assert_snapshots_equal_replays(&Selection::ALL);
+}
