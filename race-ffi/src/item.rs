@@ -114,7 +114,7 @@ impl From<Gap> for race_gap {
                 GapCause::Expired | GapCause::Thinned => RACE_GAP_EXPIRED,
                 GapCause::TornTail => RACE_GAP_TORN_TAIL,
                 GapCause::Damaged => RACE_GAP_DAMAGED,
-                GapCause::MissingPart => RACE_GAP_MISSING_PART,
+                GapCause::MissingPart | GapCause::Absent => RACE_GAP_MISSING_PART,
                 GapCause::ForeignPart => RACE_GAP_FOREIGN_PART,
                 GapCause::Copied => RACE_GAP_COPIED,
             },

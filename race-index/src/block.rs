@@ -16,7 +16,7 @@ pub struct Block {
     pub end: Offset,
     /// The stamps of the application's entries, and of those that its gaps stand for.
     pub times: TimeSpan,
-    /// The stamps of its puts and deletes.
+    /// The stamps of its puts and deletes, and of those that its gaps may stand for.
     pub keyed_times: TimeSpan,
     /// The last whole snapshot before its end, or zero.
     pub snapshot: Offset,
@@ -78,6 +78,11 @@ impl Block {
                 gap if gap.is_damage() => self.add_unknown(self.end),
                 gap => {
                     self.times.cover(gap.span());
+                    self.keyed_times.cover(if gap.casts_doubt() {
+                        gap.span()
+                    } else {
+                        TimeSpan::EMPTY
+                    });
                     self.flags |= HAS_GAP;
                 }
             },

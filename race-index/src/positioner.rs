@@ -55,6 +55,20 @@ impl Positioner {
         snapshot.link()
     }
 
+    /// What the index knows of `range`, if its blocks cover just that, as they do whole parts.
+    pub fn summary(&mut self, range: Range<Offset>) -> Option<Block> {
+        let mut joined: Option<Block> = None;
+        self.tree.as_mut()?.find(0, |block| {
+            let at = joined.map_or(range.start, |joined| joined.end);
+            let is_next = block.start == at && block.end <= range.end;
+            if is_next {
+                joined = Some(joined.map_or(*block, |joined| joined.joined(block)));
+            }
+            is_next || block.end <= range.start
+        });
+        joined.filter(|joined| joined.end == range.end)
+    }
+
     /// The block that holds `offset`.
     pub fn block_at(&mut self, offset: Offset) -> Option<Block> {
         let (_, block) = self.tree.as_mut()?.find(0, |block| block.end <= offset);

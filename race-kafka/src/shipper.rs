@@ -132,7 +132,8 @@ impl Shipper<'_> {
             "the log before {} has expired; shipping the state it left",
             log.start()
         ));
-        let mut state = log.state_at_start(&Query::default())?;
+        let mut state =
+            log.state_at_start(&Query { from: Some(log.start()), ..Query::default() })?;
         while let Some(item) = state.next()? {
             match item {
                 Item::Entry(entry) => self.send(entry)?,

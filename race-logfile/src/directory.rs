@@ -8,6 +8,7 @@ use std::{os::fd::BorrowedFd, sync::Arc, time::Duration};
 use rustix::fs::IFlags;
 
 use crate::{Disk, Error, ErrorKind, File, FileInfo, Lock, Open, PageCache, Permissions};
+use crate::{PartHeader, file_header::FileHeader, lone_part::LonePart};
 use crate::{Result, Storage, layout, lock};
 
 /// Linux takes no more I/O vectors in one call.
@@ -60,6 +61,24 @@ impl Directory {
     /// Like [`open_dir`](Self::open_dir), for one that need not be there.
     pub fn find_dir(&self, path: impl AsRef<Path>) -> Result<Option<Self>> {
         unless(libc::ENOENT, self.open_dir(path))
+    }
+
+    /// Like [`find_dir`](Self::find_dir), but a part's file, under any name, counts as a read-only
+    /// directory that holds that part alone.
+    pub fn find_log(&self, path: &Path) -> Result<Option<Self>> {
+        if let Some(found) = unless(libc::ENOTDIR, self.find_dir(path))? {
+            return Ok(found);
+        }
+        let Some(file_name) = path.file_name().and_then(|name| name.to_str()) else {
+            return Ok(None);
+        };
+        let parent = self.open_dir(path.with_file_name("."))?;
+        let header = parent.open(file_name)?.map_or(Ok(None), |file| PartHeader::read(&file))?;
+        let Some(part_name) = header.map(|header| layout::part_name(header.number)) else {
+            return Ok(None);
+        };
+        let storage = LonePart { parent: parent.storage, file_name: file_name.into(), part_name };
+        Ok(Some(Self { storage: Arc::new(storage), path: self.locate(path)?.into(), ..*self }))
     }
 
     /// Like [`open_dir`](Self::open_dir), and durably creates it and its parents if need be.

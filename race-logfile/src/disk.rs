@@ -10,7 +10,7 @@ use std::{fs, path::Path, sync::Arc};
 use rustix::fs::{AtFlags, CWD, FallocateFlags, Gid, Mode, OFlags, Stat, StatxFlags, Uid};
 use rustix::io::Errno;
 
-use crate::{File, FileInfo, Lock, Open, Owner, PageCache, Permissions, Storage, host, lock};
+use crate::{File, FileInfo, Lock, Open, Owner, PageCache, Permissions, Storage, Time, host, lock};
 
 const DEFAULT_MODE: u32 = 0o640;
 const GROUP_BITS: u32 = 0o070;
@@ -73,20 +73,27 @@ fn info_from(stat: &Stat) -> FileInfo {
         size_bytes: stat.st_size as u64,
         linked: stat.st_nlink > 0,
         inode: stat.st_ino,
+        born: Time::default(),
         mode: stat.st_mode & 0o777,
         owner: Owner { user: stat.st_uid, group: stat.st_gid },
     }
 }
 
-/// Asking for the times too would make the kernel stamp the next write precisely, at a cost.
+/// Asking for the times of changes too would make the kernel stamp the next write precisely, at a cost.
 fn examine(at: BorrowedFd<'_>, name: &str) -> io::Result<FileInfo> {
     let wanted =
         StatxFlags::BASIC_STATS - StatxFlags::ATIME - StatxFlags::MTIME - StatxFlags::CTIME;
-    match rustix::fs::statx(at, name, AtFlags::EMPTY_PATH, wanted) {
+    match rustix::fs::statx(at, name, AtFlags::EMPTY_PATH, wanted | StatxFlags::BTIME) {
         Ok(stat) => Ok(FileInfo {
             size_bytes: stat.stx_size,
             linked: stat.stx_nlink > 0,
             inode: stat.stx_ino,
+            born: Time(
+                stat.stx_btime
+                    .tv_sec
+                    .wrapping_mul(1_000_000_000)
+                    .wrapping_add(stat.stx_btime.tv_nsec.into()),
+            ),
             mode: u32::from(stat.stx_mode) & 0o777,
             owner: Owner { user: stat.stx_uid, group: stat.stx_gid },
         }),

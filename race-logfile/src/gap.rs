@@ -31,6 +31,8 @@ pub enum GapCause {
     /// A state needs a version of a key that retention has dropped. That takes a key with many
     /// versions that were stamped in the future when they expired.
     Thinned = 10,
+    /// Their files were never here: the log is some loose parts, or a copy that retention overtook.
+    Absent = 11,
 }
 
 /// A range of the log that is missing, with as much as is known about it.
@@ -80,12 +82,18 @@ impl Gap {
     /// Whether a state that follows may be one that never was. After other gaps it is the true
     /// state of all that the log has taken.
     pub fn casts_doubt(&self) -> bool {
-        self.is_damage() || matches!(self.cause, GapCause::LostChanges | GapCause::Thinned)
+        self.is_damage()
+            || matches!(self.cause, GapCause::LostChanges | GapCause::Thinned | GapCause::Absent)
     }
 
     /// Whether a crash took entries that had been accepted.
     pub fn is_of_crash(&self) -> bool {
         matches!(self.cause, GapCause::Crash | GapCause::LostChanges)
+    }
+
+    /// Whether snapshots and the base carry the record of such a gap on, as if it were a put.
+    pub fn is_carried_on(&self) -> bool {
+        self.is_of_crash() || self.cause == GapCause::Absent
     }
 
     /// The times at which the missing entries may have been stamped.
@@ -105,9 +113,10 @@ impl Gap {
 
     /// The gap that an entry at `offset` records. One that makes no sense is damage.
     pub fn decode(payload: &[u8], offset: Option<Offset>) -> Self {
-        use GapCause::{Copied, Crash, Damaged, Discarded, Expired, LostChanges, TornTail};
+        use GapCause::*;
         let decoded = GapPayload::read_from_prefix(payload).ok().and_then(|(payload, _)| {
-            let recordable = [Discarded, Crash, Expired, TornTail, Damaged, Copied, LostChanges];
+            let recordable =
+                [Discarded, Crash, Expired, TornTail, Damaged, Copied, LostChanges, Absent];
             let cause = recordable.into_iter().find(|&cause| cause as u32 == payload.cause)?;
             let entries = (payload.entries > 0).then_some(payload.entries);
             Some(Self { entries, times: payload.times.ends(), ..Self::new(cause) })
@@ -151,6 +160,7 @@ impl fmt::Display for Gap {
                     GapCause::Crash => "lost in a crash",
                     GapCause::LostChanges => "lost in a crash, with a put or a delete",
                     GapCause::Expired => "expired",
+                    GapCause::Absent => "not in this copy of the log",
                     GapCause::TornTail => "taken back by a power cut",
                     GapCause::Copied => "lost to damage in the original of this log",
                     _ => "lost to damage",

@@ -194,7 +194,7 @@ impl RawReader {
     /// Whether the gap that the reader has just met may have changed the keyed state. It has not
     /// if it is a part's header, or one entry whose header still checks and is not a put or a delete.
     pub fn may_have_changed_state(&self, gap: &Gap) -> bool {
-        gap.is_damage()
+        gap.casts_doubt()
             && !self.is_only_header
             && self.casualty.is_none_or(|header| header.changes_state())
     }
@@ -219,15 +219,17 @@ impl RawReader {
     fn advance_slowly(&mut self) -> Result<Step> {
         (self.casualty, self.is_only_header) = (None, false);
         while self.at < self.until {
-            if self.at < self.log.start() {
-                let gap = self.skip(GapCause::Expired, self.log.start());
-                return Ok(Step::Gap(Gap { times: self.log.base().times.ends(), ..gap }));
-            }
             self.open_part()?;
             if self.take_entry()? {
                 return Ok(Step::Entry);
             }
-            let step = if self.part_has_more()? { self.skip_damage()? } else { self.leave_part()? };
+            let step = if self.part_has_more()? {
+                self.skip_damage()?
+            } else if self.at < self.log.start() {
+                self.skip_expired()?
+            } else {
+                self.leave_part()?
+            };
             if let Some(step) = step {
                 return Ok(step);
             }
@@ -237,13 +239,14 @@ impl RawReader {
 
     fn open_part(&mut self) -> Result<()> {
         let number = self.at.part;
-        if self.part.is_some() || number <= self.log.start().part {
+        let is_gone = || {
+            number <= self.log.start().part
+                && self.log.listed_parts().binary_search(&number).is_err()
+        };
+        if self.part.is_some() || is_gone() {
             return Ok(());
         }
-        let (PartFile::Own(file, _) | PartFile::Headless(file)) = self.log.find_part(number)?
-        else {
-            return Ok(());
-        };
+        let Some(file) = self.log.find_part(number)?.source() else { return Ok(()) };
         let end_byte = self.log.part_end(number)?.map(|end| end.byte);
         let limit = end_byte.map_or(MAX_PART_BYTES, u64::from).min(MAX_PART_BYTES);
         let window = Window::new(file, limit)?;
@@ -287,6 +290,24 @@ impl RawReader {
         Ok(Some(Step::Gap(self.skip(GapCause::Damaged, resume))))
     }
 
+    /// Before the start of the log, goes on to the next part that is there all the same.
+    fn skip_expired(&mut self) -> Result<Option<Step>> {
+        let (mut number, mut resume) = (self.at.part, self.log.start());
+        while let Some(next) = self.log.part_after(number).filter(|&next| next <= resume.part) {
+            match self.log.part_header(next)? {
+                Some(header) if header.previous_end <= self.at => {
+                    self.move_to(header.start());
+                    return Ok(None);
+                }
+                Some(header) => resume = header.previous_end,
+                None => {}
+            }
+            number = next;
+        }
+        let gap = self.skip(GapCause::Expired, resume);
+        Ok(Some(Step::Gap(Gap { times: self.log.base().times.ends(), ..gap })))
+    }
+
     /// Crosses into the next part, whose header says where the log before it ends.
     fn leave_part(&mut self) -> Result<Option<Step>> {
         let at = self.at;
@@ -323,6 +344,9 @@ impl RawReader {
             self.log.open_base()?;
             if at < self.log.start() {
                 return Ok(None);
+            }
+            if resume <= self.log.absent_before() {
+                cause = GapCause::Absent;
             }
         }
         if at >= self.log.durable() {

@@ -9,7 +9,7 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::{Ancestry, Directory, LogFile, LogId, Offset, Result, TimelineId};
+use crate::{Ancestry, Directory, LogFile, LogId, Offset, Result, Time, TimelineId};
 use crate::{STATUS_NAME, crc::Crc, file_header::FileHeader, lock};
 
 /// A write that is cut short can tear one copy of the status, and leaves the other whole.
@@ -49,6 +49,10 @@ pub struct Status {
     /// The queue has held a record at every position before this. It is updated only while an open
     /// claim blocks the logger, so that recovery can recognise a stale copy of the queue.
     pub queue_seen: u64,
+    /// When this file was created, or zero. See `home`.
+    pub born: Time,
+    /// See [`Survey::absent_before`](crate::Survey::absent_before).
+    pub absent_before: Offset,
 }
 
 impl FileHeader for Status {
@@ -101,6 +105,13 @@ impl StatusFile {
             None => Status::read_at(&self.0, SECOND_COPY as u64),
             first => Ok(first),
         }
+    }
+
+    /// Whether this is not the file that `status` was written to.
+    pub(crate) fn is_copy(&self, status: &Status) -> Result<bool> {
+        let info = self.0.info()?;
+        let births = [status.born, info.born];
+        Ok(info.inode != status.home || births[0] != births[1] && !births.contains(&Time(0)))
     }
 
     /// The pid of the live writer, which is zero if it is unknown.

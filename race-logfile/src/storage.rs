@@ -2,7 +2,7 @@
 
 use std::{ffi::OsString, io, io::IoSlice, os::fd::BorrowedFd, path::Path, sync::Arc};
 
-use crate::{Owner, PageCache, Permissions};
+use crate::{Owner, PageCache, Permissions, Time};
 
 /// How to open a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +24,8 @@ pub struct FileInfo {
     pub linked: bool,
     /// What tells it from a copy.
     pub inode: u64,
+    /// When it was created, or zero. A copy may get the number of an inode that has been freed.
+    pub born: Time,
     /// Its permission bits.
     pub mode: u32,
     /// Its user and group.

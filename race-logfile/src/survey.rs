@@ -4,9 +4,10 @@ use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 use crate::base::{Base, BaseHeader};
 use crate::file_header::FileHeader;
+use crate::layout::{BASE_NAME, QUEUE_NAME, part_name};
 use crate::{Ancestry, Condition, DeadQueue, Directory, Error, ErrorKind, LogId, Offset};
+use crate::{Gap, GapCause, StatusFile, Step, TimelineId, copy};
 use crate::{PART_HEADER_BYTES, PartHeader, PartSource, RawItem, RawReader, Result, Status};
-use crate::{StatusFile, Step, TimelineId, part_name};
 
 /// A log as it was at one moment. Surveying takes no lock and changes nothing.
 #[derive(Clone)]
@@ -21,6 +22,8 @@ pub struct Survey {
     durable: Offset,
     end: Offset,
     pub(crate) queue: Option<Arc<dyn DeadQueue>>,
+    absent_before: Offset,
+    is_cut_short: bool,
 }
 
 /// What a part's file turns out to be.
@@ -30,6 +33,16 @@ pub(crate) enum PartFile {
     Headless(Arc<dyn PartSource>),
     Foreign,
     Nothing,
+}
+
+impl PartFile {
+    /// Its bytes, if they may hold this log's entries.
+    pub fn source(self) -> Option<Arc<dyn PartSource>> {
+        match self {
+            Self::Own(file, _) | Self::Headless(file) => Some(file),
+            Self::Foreign | Self::Nothing => None,
+        }
+    }
 }
 
 impl Survey {
@@ -65,11 +78,39 @@ impl Survey {
         let ancestry = status.and(file).map(StatusFile::ancestry).transpose()?.unwrap_or_default();
         let ancestry = Arc::new(ancestry);
         let (base, durable, end) = (BaseHeader::empty(id), Offset::MAX, Offset::MAX);
-        let mut log =
-            Self { dir, id, status, writer, ancestry, parts, base, durable, end, queue: None };
-        log.open_base()?;
-        log.find_end()?;
+        let absent_before = status.map_or(Offset::ZERO, |status| status.absent_before);
+        let mut log = Self {
+            dir,
+            id,
+            status,
+            writer,
+            ancestry,
+            parts,
+            base,
+            durable,
+            end,
+            queue: None,
+            absent_before,
+            is_cut_short: false,
+        };
+        let base = log.open_base()?;
+        let is_live_copy = file.map_or(Ok(false), |file| log.is_live_copy(file))?;
+        log.find_end(is_live_copy)?;
+        let is_loose = status.is_none() && log.dir.examine(BASE_NAME)?.is_none();
+        if is_live_copy || is_loose {
+            let lacks_runs = base.is_some_and(|base| !base.is_complete());
+            let in_base = if lacks_runs { log.start() } else { Offset::ZERO };
+            log.absent_before = copy::end_of_absent_parts(&log)?.max(in_base).max(absent_before);
+        }
         Ok(Some(log))
+    }
+
+    /// Whether the log was copied while a writer had it open. If that writer closed it meanwhile,
+    /// the queue may still show it.
+    fn is_live_copy(&self, file: &StatusFile) -> Result<bool> {
+        let Some(status) = self.status.filter(|_| self.writer.is_none()) else { return Ok(false) };
+        Ok(file.is_copy(&status)?
+            && (status.condition == Condition::UNCLEAN || self.dir.examine(QUEUE_NAME)?.is_some()))
     }
 
     /// Adds what a dead writer left in its queue, for a [`Chain`](crate::Chain) to read.
@@ -92,7 +133,7 @@ impl Survey {
             && self.parts.last() == Some(&status.written.part)
         {
             (self.status, self.writer) = (Some(status), Some(writer));
-            return self.find_end();
+            return self.find_end(false);
         }
         let now = Self::open(self.dir.clone())?;
         if now.id != self.id {
@@ -107,9 +148,10 @@ impl Survey {
     /// |---|---|---|---|
     /// | sound | alive | as published | as published |
     /// | sound | gone | as published | the first flaw above the durable offset |
+    /// | a live copy's | | as published, or where the parts fall short | the first flaw from there on |
     /// | lost | | the end | after the last valid entry of the last part |
-    fn find_end(&mut self) -> Result<()> {
-        let from = match self.status {
+    fn find_end(&mut self, is_live_copy: bool) -> Result<()> {
+        let mut from = match self.status {
             Some(status) => status.durable.max(self.start()),
             None => Offset::new(self.parts.last().copied().unwrap_or(0), PART_HEADER_BYTES),
         };
@@ -117,6 +159,10 @@ impl Survey {
         if let (Some(status), Some(_)) = (self.status, self.writer) {
             self.end = status.written.max(from);
             return Ok(());
+        }
+        self.end = from;
+        if is_live_copy && let Some(shortfall) = copy::first_shortfall(self)? {
+            (from, self.durable, self.is_cut_short) = (shortfall, shortfall, true);
         }
         self.end = Offset::MAX;
         let mut reader = self.reader();
@@ -141,6 +187,16 @@ impl Survey {
         Ok(base)
     }
 
+    /// The log as if nothing had expired, if all its parts up to `until` are there.
+    pub fn unfolded(&self, until: Offset) -> Result<Option<Self>> {
+        let mut number = until.min(self.start()).part;
+        while number > 0 {
+            let Some(header) = self.part_header(number)? else { return Ok(None) };
+            number = header.previous_end.part;
+        }
+        Ok(Some(Self { base: BaseHeader::empty(self.id), ..self.clone() }))
+    }
+
     pub(crate) fn find_part(&self, number: u32) -> Result<PartFile> {
         let Some(file) = open_part(&self.dir, number)? else { return Ok(PartFile::Nothing) };
         Ok(match PartHeader::read(&*file)? {
@@ -161,6 +217,7 @@ impl Survey {
     /// Where a part's entries end, if the next part's header or the status says so.
     pub(crate) fn part_end(&self, number: u32) -> Result<Option<Offset>> {
         let end = match self.part_after(number).filter(|_| number != self.end.part) {
+            _ if number == self.start().part => Some(self.start()),
             Some(next) => self.part_header(next)?.map(|header| header.previous_end),
             None => Some(self.end),
         };
@@ -177,10 +234,10 @@ impl Survey {
         &self.parts
     }
 
-    /// The numbers of the parts that make up the log.
+    /// The numbers of the parts that can be read. Those up to the [start](Self::start) are in the
+    /// base already: they were restored, or retention has yet to delete them.
     pub fn parts(&self) -> &[u32] {
-        let upto = |last: u32| self.parts.partition_point(|&part| part <= last);
-        &self.parts[upto(self.start().part.min(self.end.part))..upto(self.end.part)]
+        &self.parts[..self.parts.partition_point(|&part| part <= self.end.part)]
     }
 
     /// A reader at the very beginning: if parts have expired, it first meets their gap.
@@ -234,12 +291,29 @@ impl Survey {
         self.status.is_some_and(|s| s.condition == Condition::CLEAN && s.durable == self.end)
     }
 
+    /// Files that are missing before this offset were never here: the log is some loose parts, or
+    /// began as a copy that retention overtook.
+    pub fn absent_before(&self) -> Offset {
+        self.absent_before
+    }
+
+    /// The gap of entries that were not found, which is no damage if their files were never here.
+    pub fn gap_for_lost(&self, from: Offset, to: Offset) -> Gap {
+        let cause = if to <= self.absent_before { GapCause::Absent } else { GapCause::Damaged };
+        Gap::between(cause, from, to)
+    }
+
+    /// Whether the log is a copy whose status knows of more entries than its parts got.
+    pub fn is_cut_short(&self) -> bool {
+        self.is_cut_short
+    }
+
     /// What retention has done so far.
     pub fn base(&self) -> &BaseHeader {
         &self.base
     }
 
-    /// All before this has expired.
+    /// The base stands for all before this.
     pub fn start(&self) -> Offset {
         self.base.end
     }

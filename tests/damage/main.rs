@@ -2,6 +2,7 @@
 
 mod allocations;
 mod base;
+mod copies;
 mod entries;
 mod full_disk;
 mod kept;

@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use race_logfile::{Directory, RawItem, Survey, file_header, part_name};
+use race_logfile::Condition;
+use race_logfile::{
+    Directory, RawItem, STATUS_NAME, Status, StatusFile, Survey, file_header, part_name,
+};
 use race_tests::{Contents, Gate, Owned, eventually, options};
 use racelog::{At, Filter, Gap, Log, Logger, Offset, Time, Type, Verdict};
 use tempfile::TempDir;
@@ -15,6 +18,7 @@ pub const EVENT: Type = Type(1);
 pub const VALVE: Type = Type(2);
 pub const QUEUE: &str = "race.queue";
 const BOOT_ID: Range<usize> = 40..48;
+const QUEUE_INODE: Range<usize> = 104..112;
 pub const BOOT_TIMES: Range<usize> = 72..88;
 /// Each part holds about 25 entries, and ends with a snapshot.
 pub const SMALL_PARTS: &str = "queue-size=16KiB part-soft-limit=1KiB part-hard-limit=4KiB";
@@ -132,7 +136,7 @@ impl Specimen {
         eventually("the logger is idle or held up", || {
             gate.waiting() > 0 || logger.counters().queue_bytes == 0
         });
-        let mut specimen = Self::copy_of(self.dir());
+        let mut specimen = Self::copy_of(self.dir()).into_original();
         gate.set_shut(false);
         specimen.truth = specimen.read().entries;
         specimen
@@ -145,7 +149,27 @@ impl Specimen {
     }
 
     pub fn copy(&self) -> Self {
-        Self { truth: self.truth.clone(), ..Self::copy_of(self.dir()) }
+        Self { truth: self.truth.clone(), ..Self::copy_of(self.dir()).into_original() }
+    }
+
+    /// Makes the status and the queue, where they are sound, name these files as the writer's own.
+    fn into_original(self) -> Self {
+        let inode = |name| fs::metadata(self.path(name)).unwrap().ino();
+        let dir = Directory::on_disk(self.dir()).unwrap();
+        let status = StatusFile::open(&dir).unwrap().and_then(|file| file.read().ok()?);
+        if let Some(status) = status.filter(|status| status.condition == Condition::UNCLEAN) {
+            let own = Status { home: inode(STATUS_NAME), born: Time(0), ..status };
+            StatusFile::open_to_write(&dir).unwrap().write(&own).unwrap();
+        }
+        let queue = fs::read(self.path(QUEUE)).unwrap_or_default();
+        let header = queue.get(..QUEUE_INODE.end);
+        if header
+            .is_some_and(|header| header[12..16] == file_header::checksum(header).to_le_bytes())
+        {
+            let own = inode(QUEUE).to_le_bytes();
+            edit_header(&self.path(QUEUE), |header| header[QUEUE_INODE].copy_from_slice(&own));
+        }
+        self
     }
 
     pub fn dir(&self) -> &Path {

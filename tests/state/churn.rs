@@ -17,13 +17,14 @@ use tempfile::TempDir;
 use crate::files::logfile;
 use crate::script::SECOND;
 
-const LANDMARKS: [&str; 6] = [
+const LANDMARKS: [&str; 7] = [
     "a limit that is used",
     "a state that is too large",
     "a run that was rewritten",
     "a version that was dropped",
     "a delete that was kept for the cursor",
     "a copy with a sound state",
+    "a copy that retention overtook",
 ];
 
 type Live = BTreeMap<(Type, Vec<u8>), Owned>;
@@ -169,7 +170,21 @@ impl Life {
         }
         let log = Log::open(&copy).unwrap();
         let state = Contents::state(&log, At::End, &Filter::default()).unwrap();
-        let last = Contents::read(&log, &Query::default()).entries.pop();
+        let mut read = Contents::read(&log, &Query::default());
+        assert_eq!(log.verify(|_, _| {}).unwrap().damage, [""; 0]);
+        assert!(
+            !read.gaps.iter().chain(&state.gaps).any(|gap| gap.is_damage()),
+            "{:?}",
+            state.gaps
+        );
+        // A gap lies wherever entries are not neighbours.
+        for pair in read.entries.windows(2) {
+            let between = pair[0].offset..pair[1].offset;
+            let is_next = self.stamps[&pair[0].time] + 1 == self.stamps[&pair[1].time];
+            assert!(is_next || read.gaps.iter().any(|gap| between.contains(&gap.from)), "{pair:?}");
+        }
+        self.reached.extend(state.gaps.first().map(|_| "a copy that retention overtook"));
+        let last = read.entries.pop().filter(|last| last.offset.is_none_or(|at| at >= log.start()));
         if let Some(last) = last.filter(|_| state.gaps.is_empty()) {
             let prefix = &self.history[..=self.stamps[&last.time]];
             assert!(state_of(&state.entries) == state_of(prefix), "the copy has a wrong state");

@@ -1,11 +1,11 @@
-//! A range query reads little, whatever one entry's clock said.
+//! A range query or a state reads little, whatever one entry's clock said.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use race_logfile::TimeSpan;
 use race_tests::{Call, Contents, HookedDisk, options};
-use racelog::{Log, Offset, Query, Time, Type};
+use racelog::{At, Filter, Log, Offset, Query, Time, Type};
 use tempfile::TempDir;
 
 use crate::files::positioner;
@@ -61,6 +61,19 @@ fn one_wild_stamp_adds_at_most_its_own_block_to_a_range_query() {
     }
 }
 
+/// A disk that counts the bytes that are read of the parts.
+fn counting_disk() -> (Arc<HookedDisk>, Arc<AtomicUsize>) {
+    let read_bytes = Arc::new(AtomicUsize::new(0));
+    let counter = Arc::clone(&read_bytes);
+    let disk = HookedDisk::on_parts(move |call| {
+        if let Call::Read { size_bytes } = call {
+            counter.fetch_add(size_bytes, SeqCst);
+        }
+        Ok(())
+    });
+    (disk, read_bytes)
+}
+
 #[test]
 fn reopening_reads_the_last_snapshot_and_not_the_log() {
     let dir = TempDir::new().unwrap();
@@ -68,16 +81,44 @@ fn reopening_reads_the_last_snapshot_and_not_the_log() {
     (0..8000_u32).for_each(|n| _ = logger.put(Type(1), &[n as u8], &[7; 1000]).unwrap());
     drop(logger);
     for _ in 0..2 {
-        let read = Arc::new(AtomicUsize::new(0));
-        let count = read.clone();
-        let disk = HookedDisk::on_parts(move |call| {
-            if let Call::Read { size_bytes } = call {
-                count.fetch_add(size_bytes, SeqCst);
-            }
-            Ok(())
-        });
+        let (disk, read) = counting_disk();
         options("").storage(disk).open(&dir).unwrap();
         let read_bytes = read.load(SeqCst);
         assert!(read_bytes < 3 << 20, "{read_bytes} of 8 MB were read");
     }
+}
+
+/// How much of the parts the state at `time` reads, and its payloads.
+fn cost_of_state(dir: &TempDir, time: Time) -> (usize, Vec<Vec<u8>>) {
+    let (disk, read_bytes) = counting_disk();
+    let log = Log::open_on(disk, dir).unwrap();
+    let state = Contents::state(&log, At::Time(time), &Filter::default()).unwrap();
+    assert_eq!(state.gaps, []);
+    (read_bytes.load(SeqCst), state.entries.into_iter().map(|entry| entry.payload).collect())
+}
+
+#[test]
+fn a_stamp_far_ahead_costs_a_later_state_only_its_own_neighbourhood() {
+    let dir = TempDir::new().unwrap();
+    let logger =
+        options("queue-size=1MiB full-timeout=1m snapshot-every=256KiB").open(&dir).unwrap();
+    let put = |key: &[u8], time, payload: &[u8]| {
+        logger.entry(Type(1)).key(key).time(time).copy(payload).unwrap()
+    };
+    for number in 0..ENTRIES {
+        match number {
+            10 => [b"hidden", b"undone"].map(|key| put(key, stamp(number), key)),
+            1000 => [b"hidden", b"future"].map(|key| put(key, YEAR_2099, b"late")),
+            9000 => [b"undone", b"mended"].map(|key| put(key, YEAR_2099, b"late")),
+            15_000 => [
+                put(b"mended", stamp(number), b"mended"),
+                logger.entry(Type(1)).time(stamp(number)).delete(b"undone").copy(&[]).unwrap(),
+            ],
+            _ => [b"a", b"b"].map(|key| put(key, stamp(number), &[0; 500])),
+        };
+    }
+    logger.close().unwrap();
+    let (read_bytes, payloads) = cost_of_state(&dir, stamp(ENTRIES - 100));
+    assert_eq!(payloads, [&b"hidden"[..], b"mended", &[0; 500], &[0; 500]]);
+    assert!(read_bytes < ENTRIES as usize * 1000 / 4, "{read_bytes}");
 }

@@ -63,11 +63,14 @@ impl LockedLog {
         // A status that is lost may have reserved any number that a writer could have reached.
         let unknown = if log.is_some() { last_part.saturating_add(MOST_UNSYNCED_PARTS) } else { 0 };
         let mut ancestry = log.as_ref().map(|log| log.ancestry().clone()).unwrap_or_default();
+        let file = status_file.file().info()?;
         let status = Status {
             id: log.as_ref().map_or_else(LogId::random, |log| Ok(log.id()))?,
             written: end,
-            durable: found.map_or(end, |status| status.durable),
-            home: status_file.file().info()?.inode,
+            durable: found.map_or(end, |status| status.durable.min(end)),
+            home: file.inode,
+            born: file.born,
+            absent_before: log.as_ref().map_or(Offset::ZERO, Survey::absent_before),
             reserved_part: found
                 .map_or(unknown, |status| status.reserved_part)
                 .max(last_part)

@@ -54,8 +54,8 @@ impl Salvage {
     pub fn read(log: &Survey) -> Result<Self> {
         let mut salvage = Self::default();
         let condition = log.status().map(|status| status.condition);
-        if log.writer().is_some() || condition == Some(Condition::CLEAN) || Self::died_opening(log)?
-        {
+        let has_no_queue = condition == Some(Condition::CLEAN) || Self::died_opening(log)?;
+        if log.writer().is_some() || has_no_queue && !log.is_cut_short() {
             return Ok(salvage);
         }
         let path = match StatusFile::open(log.dir())? {
@@ -68,7 +68,7 @@ impl Salvage {
             }
             _ => condition.is_none(),
         };
-        if !is_complete {
+        if !is_complete || log.is_cut_short() {
             salvage.add_gap(CRASH_GAP, Gap::new(GapCause::Crash));
         }
         if !salvage.is_empty() {
@@ -139,6 +139,7 @@ impl Salvage {
             log: log.id().into(),
             end,
             pages,
+            is_copy: header.inode != 0 && header.inode != inode,
             vacant: header.vacant,
             seen: Position(log.status().map_or(0, |status| status.queue_seen)),
             bookmark,

@@ -11,6 +11,9 @@
 //! A hole that an entry follows is damage, and one that none follows is a lost tail. A claim is no
 //! hole for the entries that the logger saw overtake it. Only current pages without a hole vouch
 //! that nothing else was accepted.
+//!
+//! A copy may have been made while the logger was clearing the ring. It then ends with a lost tail
+//! at the first record that was cleared.
 
 use std::ops::Range;
 
@@ -28,6 +31,8 @@ pub struct Walk {
     /// Where the writer's parts end.
     pub end: Offset,
     pub pages: Pages,
+    /// The file is not the one that the writer had. A version 1 header cannot tell.
+    pub is_copy: bool,
     /// The word of free room.
     pub vacant: u64,
     /// There has been a record at every position before this.
@@ -36,6 +41,24 @@ pub struct Walk {
 }
 
 impl Walk {
+    /// Whether a live logger cleared the record at the start of `rest` while the ring was copied.
+    /// Either some of it is vacant, or it is the next after the bookmark, all vacant, and something
+    /// follows. A claim that was never announced looks the same, but the logger notes those.
+    fn was_cleared(&self, rest: &[u64], position: Position) -> bool {
+        let header = Header::words(rest.as_bytes()).map(Header::from_words);
+        if let Some(header) = header.filter(Header::is_plausible) {
+            return rest
+                .iter()
+                .take(header.size_bytes() as usize / 8)
+                .any(|&word| word == self.vacant);
+        }
+        let Bookmark { until_position, overtaking, .. } = self.bookmark;
+        position == until_position
+            && overtaking <= position
+            && rest[0] == self.vacant
+            && rest.iter().any(|&word| word != self.vacant)
+    }
+
     /// An entry is bound to its position or, once the logger has reached it, to its offset.
     fn parse<'a>(
         &self,
@@ -60,7 +83,7 @@ impl Salvage {
         let (mut position, mut limit) = (self.start, self.start + 8 * ring.len() as u64);
         let mut flaws = Flaws::default();
         // Past a hole in the batch, `offset` is a guess, which only an entry bound to it confirms.
-        let mut is_guessing = false;
+        let (mut is_guessing, mut is_overtaken) = (false, false);
         while position < limit {
             let is_in_batch = position < walk.bookmark.until_position;
             let is_written = is_in_batch && offset < walk.end;
@@ -85,6 +108,10 @@ impl Salvage {
                     (entry.header.size_bytes().into(), Some(entry))
                 }
                 _ if walk.pages == Pages::AfterRestart => break,
+                _ if walk.is_copy && !is_written && walk.was_cleared(rest, position) => {
+                    is_overtaken = true;
+                    break;
+                }
                 _ => {
                     is_guessing = true;
                     // A flaw among written entries loses nothing.
@@ -117,7 +144,7 @@ impl Salvage {
             Some(_) => return false,
             None => {}
         }
-        true
+        !is_overtaken
     }
 
     /// Notes a record unless it is written, and returns the bytes that it takes in a part.

@@ -6,7 +6,7 @@ use std::time::Instant;
 use race_logfile::{Change, RawReader, Time, Type};
 use race_logfile::{Directory, LogId, Offset, PartHeader, PartWriter, RawEntry, Survey};
 use race_snapshot::{Collector, Keys, Promises, Request, Selection, SnapshotEntry, Whole};
-use race_snapshot::{restore, supplied_key};
+use race_snapshot::{Layers, restore, supplied_key};
 use tempfile::TempDir;
 
 const ID: LogId = LogId([7; 16]);
@@ -89,7 +89,8 @@ impl Rig {
     pub fn write_some(&mut self, most: usize) {
         for _ in 0..most {
             let has_output = self.collector.has_output();
-            let output = self.collector.next_entry();
+            // The search for a small run among many keys takes a few calls.
+            let output = (0..4).find_map(|_| self.collector.next_entry());
             assert_eq!(output.is_some(), has_output);
             let Some(output) = output else { return };
             self.write(&output);
@@ -131,6 +132,15 @@ impl Rig {
             expected.sort_unstable();
             live.sort_unstable();
             assert_eq!(live, expected, "at the cut {}", whole.cut);
+            if selection.key.is_none() {
+                let layers =
+                    Layers::find(&mut reader, None, Some(whole), selection).unwrap().unwrap();
+                let mut merged = Vec::new();
+                let keep = |kind, offset| merged.push((kind, offset));
+                layers.visit_live(&layers.blank_top(), reader.log(), keep).unwrap().unwrap();
+                merged.sort_unstable();
+                assert_eq!(merged, expected, "merged at the cut {}", whole.cut);
+            }
         }
     }
 }

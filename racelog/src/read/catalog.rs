@@ -29,6 +29,7 @@ pub struct Catalog {
     search: Option<Box<Scan>>,
     /// That search has shown that no declaration before this offset is left to take in.
     current_until: Offset,
+    reads_base: bool,
 }
 
 impl Catalog {
@@ -36,7 +37,7 @@ impl Catalog {
     pub fn with_base(log: &Survey, base: Option<Base>) -> Self {
         let mut search = Box::new(Scan::new(log, Wanted::Declarations));
         search.chain.read_base(base);
-        Self { search: Some(search), ..Self::default() }
+        Self { search: Some(search), reads_base: true, ..Self::default() }
     }
 
     pub fn get(&self, kind: Type) -> Option<&Declaration> {
@@ -67,7 +68,7 @@ impl Catalog {
     fn search_past(&mut self, log: &Survey, offset: Offset) -> Result<()> {
         let new = || Box::new(Scan::new(log, Wanted::Declarations));
         let mut search = self.search.take().unwrap_or_else(new);
-        let Range { start, mut end } = range_that_declares(log, offset)?;
+        let Range { start, mut end } = range_that_declares(log, offset, self.reads_base)?;
         if offset.written().is_none() && self.current_until <= log.end() {
             log.saved_declarations()?
                 .iter()
@@ -97,8 +98,8 @@ impl Catalog {
 
 /// Where the declarations are that an entry at `offset` needs. The base has its own, and so has
 /// each part. The queue has those that were saved, and then those of the last parts.
-fn range_that_declares(log: &Survey, offset: Offset) -> Result<Range<Offset>> {
-    Ok(if offset < log.start() {
+fn range_that_declares(log: &Survey, offset: Offset, reads_base: bool) -> Result<Range<Offset>> {
+    Ok(if reads_base && offset < log.start() {
         Offset::ZERO..log.start()
     } else if offset.written().is_some() {
         Scan::start_of(offset.part)..Offset::new(offset.part, u32::MAX).min(log.end())

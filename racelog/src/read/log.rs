@@ -17,14 +17,15 @@ pub struct Log {
 }
 
 impl Log {
-    /// Opens the log in `dir`. This takes no lock and changes no file.
+    /// Opens the log in `dir`, which may also be some loose parts, or one part's file. This takes no
+    /// lock and changes no file.
     pub fn open(dir: impl AsRef<Path>) -> Result<Self> {
         Self::open_on(Arc::new(Disk::default()), dir)
     }
 
     /// Like [`open`](Self::open), on other storage than the real file system.
     pub fn open_on(storage: Arc<dyn Storage>, dir: impl AsRef<Path>) -> Result<Self> {
-        let found = Directory::root(storage).find_dir(&dir)?;
+        let found = Directory::root(storage).find_log(dir.as_ref())?;
         Self::open_dir(found.ok_or_else(|| Error::not_a_log(dir.as_ref()))?)
     }
 
@@ -62,7 +63,7 @@ impl Log {
         self.file.id()
     }
 
-    /// All before this offset has expired.
+    /// All before this offset has expired, though a part that is restored can be read again.
     pub fn start(&self) -> Offset {
         self.file.start()
     }

@@ -5,6 +5,7 @@ mod changes;
 mod cursor;
 mod edges;
 mod item;
+mod leap;
 mod log;
 mod query;
 mod reader;

@@ -39,7 +39,7 @@ impl Log {
         let from = if from.part == 0 { Offset::ZERO } else { from.max(Scan::start_of(from.part)) };
         let from = from.min(Offset::from_bits(Offset::in_queue(0).to_bits() - 1));
         let mut reader = self.file.reader();
-        if from <= self.start() || from >= self.end() || reader.follow_link(from)? {
+        if from == Offset::ZERO || from >= self.end() || reader.follow_link(from)? {
             return Ok(from);
         }
         let block = Positioner::of(&self.file).block_at(from);
@@ -92,7 +92,7 @@ impl Reader {
         };
         let mut scan = Scan::new(&log.file, wanted);
         scan.seek(from..until.min(query.reach.end(&log.file)));
-        scan.has_jumped = from > log.start();
+        scan.has_jumped = from > Offset::ZERO;
         let is_torn_off =
             from.written() > Some(log.end()) && log.writer().is_none() && !log.file.is_clean();
         Self {

@@ -1,11 +1,11 @@
 //! Lends out the entries that make up a state.
 
-use std::collections::BTreeSet;
+use std::{cmp::Reverse, collections::BTreeSet};
 
 use race_logfile::{Chain, Step, base::stub_gap};
 
-use super::{catalog::Catalog, edges::just_before, replay, replay::Replayed};
-use crate::{At, Entry, Error, ErrorKind, Filter, Gap, GapCause, Item, Log, Offset, Query};
+use super::{catalog::Catalog, edges::just_before, replay::Replayed, replay::live_offsets};
+use crate::{At, Entry, Error, ErrorKind, Filter, Gap, Item, Log, Offset, Query};
 use crate::{Reader, Result, Time};
 
 /// The live entries at one moment, in log order. A gap among them means that damage or a crash may
@@ -26,7 +26,7 @@ pub struct State {
 
 impl Log {
     /// The state at a moment. Before the [horizon](Self::horizon) or the [start](Self::start) it
-    /// has expired, which is an error. So is a state beyond the [edges](Self::edges) of a window.
+    /// has expired, which is an error unless all earlier parts have been restored. So is a state beyond the [edges](Self::edges) of a window.
     pub fn state(&self, at: At, filter: &Filter) -> Result<State> {
         let (before, until) = match at {
             At::End => (Offset::MAX, Time::MAX),
@@ -49,27 +49,37 @@ impl Log {
                 let mut reader = Reader::new(self, query, self.first_offset(query)?, Offset::MAX);
                 (reader.next_entry()?.unwrap_or(end), Time::MAX)
             }
-            None => (self.first_offset(query)?.max(self.start()), Time::MAX),
+            None => (self.first_readable(self.first_offset(query)?)?, Time::MAX),
         };
         State::new(self, before, until, &query.filter)
+    }
+
+    /// Where a read from `from` gets past what has expired. A restored part lies before the start.
+    fn first_readable(&self, from: Offset) -> Result<Offset> {
+        let earlier = from.part..=self.start().part;
+        for &number in self.file.parts().iter().filter(|number| earlier.contains(number)) {
+            if let Some(header) = self.file.part_header(number)? {
+                return Ok(from.max(header.previous_end));
+            }
+        }
+        Ok(from.max(self.start()))
     }
 }
 
 impl State {
     fn new(log: &Log, before: Offset, until: Time, filter: &Filter) -> Result<Self> {
-        let Replayed { keys, log, base, queued_gaps, .. } =
-            replay(log.file.clone(), before, &filter.selection(until))?;
-        let crashes: BTreeSet<_> = keys.crashes().collect();
-        let live = keys.live().map(|(_, offset)| offset);
-        let mut offsets: Vec<_> = live.chain(crashes.iter().copied()).collect();
-        offsets.sort_unstable_by(|a, b| b.cmp(a));
+        let (Replayed { keys, log, base, queued_gaps, .. }, [mut offsets, crashes]) =
+            live_offsets(&log.file, before, &filter.selection(until))?;
+        offsets.extend(&crashes);
+        offsets.sort_unstable_by_key(|offset| Reverse(offset.to_bits()));
+        let doubt = keys.doubt().map(|[from, to]| log.gap_for_lost(from, to));
         let queued_damage = queued_gaps.iter().copied().rfind(Gap::is_damage);
         let mut state = Self {
             start: log.start(),
             until,
-            doubts: Vec::from_iter(keys.doubt().or(queued_damage)),
+            doubts: Vec::from_iter(doubt.or(queued_damage)),
             losses: Vec::new(),
-            crashes,
+            crashes: crashes.into_iter().collect(),
             offsets,
             chain: Chain::new(&log),
             catalog: Catalog::with_base(&log, base.clone()),
@@ -140,8 +150,8 @@ impl State {
                     format!("retention overtook the reading of the state of {path}: ask again");
                 Err(Error::new(ErrorKind::Expired, message))
             }
-            Step::Gap(gap) if gap.is_damage() && offset >= log.start() => Ok(Some(gap)),
-            _ => Ok(Some(Gap::between(GapCause::Damaged, offset, offset.plus(8)))),
+            Step::Gap(gap) if gap.casts_doubt() && offset >= log.start() => Ok(Some(gap)),
+            _ => Ok(Some(log.gap_for_lost(offset, offset.plus(8)))),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use race_index::{Block, Positioner};
 use race_logfile::layout::{BASE_NAME, FileName, INDEX_NAME, STATUS_NAME};
-use race_logfile::{RawEntry, RawItem, RawReader};
+use race_logfile::{RawEntry, RawItem, RawReader, Step};
 use race_snapshot::{Keyed, Keys, Role, Selection, Whole, restore};
 
 use super::replay;
@@ -49,7 +49,9 @@ impl Log {
             match item {
                 RawItem::Gap(gap) => verdict.gap(gap),
                 RawItem::Entry(offset, entry) => {
-                    keys.observe(offset, entry);
+                    if offset >= log.start() {
+                        keys.observe(offset, entry);
+                    }
                     index.check(offset, entry, &mut verdict);
                     verdict.entries += u64::from(!entry.header.kind.is_own());
                     if entry.header.kind.is_own() {
@@ -59,7 +61,8 @@ impl Log {
             }
             Ok(())
         })?;
-        if verdict.damage.is_empty() {
+        // The snapshots know of entries that a copy lacks, and a scan does not.
+        if verdict.damage.is_empty() && log.file.absent_before() == Offset::ZERO {
             log.check_state(&keys, &mut verdict)?;
         }
         log.check_ending(&mut verdict)?;
@@ -75,8 +78,13 @@ impl Log {
         }
         let restored = restore(&mut self.file.reader(), base.as_mut(), None, &Selection::ALL)?;
         let keys = restored.unwrap_or_else(|_| Keys::new(self.id()));
-        if let Some(doubt) = keys.doubt() {
-            verdict.damaged(format!("damage: {BASE_NAME} may lack keyed entries: {doubt}"));
+        if let Some([from, to]) = keys.doubt() {
+            let gap = self.file.gap_for_lost(from, to);
+            let finding = format!("{BASE_NAME} may lack keyed entries: {gap}");
+            match gap.is_damage() {
+                true => verdict.damaged(format!("damage: {finding}")),
+                false => verdict.note(finding),
+            }
         }
         Ok(keys)
     }
@@ -91,14 +99,10 @@ impl Log {
                 return Ok(());
             }
         };
-        let sorted = |keys: &Keys| {
-            let mut live: Vec<_> = keys.live().collect();
-            live.sort_unstable();
-            live
-        };
-        if let Some(doubt) = replayed.keys.doubt() {
+        if let Some([from, to]) = replayed.keys.doubt() {
+            let doubt = self.file.gap_for_lost(from, to);
             verdict.damaged(format!("damage: the snapshots were made over an earlier {doubt}"));
-        } else if sorted(&replayed.keys) != sorted(expected) {
+        } else if !replayed.keys.agree(expected) {
             let snapshot = replayed.snapshot.unwrap_or_default();
             verdict.damaged(format!(
                 "damage: the snapshot at {snapshot} does not agree with the entries"
@@ -173,7 +177,10 @@ fn check_own(
         let is_there = link < reader.log().start()
             || reader.follow_link(link)? && reader.header().kind == kind;
         // Reading on tells a link that retention has just overtaken from a broken one.
-        if !is_there && reader.advance().map(|_| link >= reader.log().start())? {
+        if !is_there
+            && !matches!(reader.advance()?, Step::Gap(gap) if !gap.is_damage())
+            && link >= reader.log().start()
+        {
             verdict
                 .damaged(format!("damage: the snapshot at {offset} has a broken link to {link}"));
         }

@@ -135,7 +135,7 @@ impl Logger {
 
     /// Records a gap that was met in another log, so that a copy of that log shows what it lacks.
     pub fn record_gap(&self, gap: &Gap) -> Result<()> {
-        let is_flaw = gap.casts_doubt() && !gap.is_of_crash();
+        let is_flaw = gap.casts_doubt() && !gap.is_carried_on();
         let cause = if is_flaw { GapCause::Copied } else { gap.cause };
         self.core.own_entry(Type::GAP).copy(&Gap { cause, ..*gap }.encode())?;
         Ok(())

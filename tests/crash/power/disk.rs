@@ -188,7 +188,7 @@ impl Storage for SimulatedDir {
         let path = self.path.join(name);
         self.disk.call(Call::Examine, &path, |shared, _| {
             let info = self.real.examine(name)?;
-            Ok(FileInfo { inode: shared.machine.inode(&path), ..info })
+            Ok(FileInfo { inode: shared.machine.inode(&path), born: Time(0), ..info })
         })
     }
 
@@ -293,7 +293,7 @@ impl File for SimulatedFile {
 
     fn info(&self) -> io::Result<FileInfo> {
         let info = self.disk.call(Call::Examine, &self.path, |_, _| self.real.info())?;
-        Ok(FileInfo { inode: self.inode, ..info })
+        Ok(FileInfo { inode: self.inode, born: Time(0), ..info })
     }
 
     fn descriptor(&self) -> Option<BorrowedFd<'_>> {

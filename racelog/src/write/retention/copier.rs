@@ -79,7 +79,7 @@ impl<'a> Copier<'a> {
             self.declarations.insert(kind, InForce { time, payload, digest: digest(entry) });
         } else if entry.header.changes_state() {
             self.offer_change(offset, entry)?;
-        } else if entry.gap(None).is_some_and(|gap| gap.is_of_crash()) {
+        } else if entry.gap(None).is_some_and(|gap| gap.is_carried_on()) {
             self.write(offset, entry, false)?;
         }
         Ok(())

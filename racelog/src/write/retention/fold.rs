@@ -3,13 +3,16 @@
 //! deleted.
 
 use race_logfile::base::{Base, BaseHeader, BaseRun};
-use race_logfile::{Directory, PartHeader, RawEntry, Step, Survey, TimeSpan, layout::FileName};
+use race_logfile::{
+    Directory, PartHeader, RawEntry, RawReader, Step, Survey, TimeSpan, layout::FileName,
+};
 
 use super::copier::{Copier, CopyRules, digest};
+use super::doubt;
 use super::usage::{BaseUsage, RunUsage};
 use super::versions::Versions;
 use crate::read::declared_type;
-use crate::{Error, ErrorKind, Offset, Result, Time};
+use crate::{Error, ErrorKind, Offset, Result, Time, Type};
 
 /// The base, with all that it takes to change it. After an error it no longer matches the files.
 pub struct Folder {
@@ -92,19 +95,19 @@ impl Folder {
         let bound = successor.created.max(self.header.horizon);
         let settled = self.versions.settle(bound, |loss| self.usage.note(loss));
         self.header.horizon = self.header.horizon.max(settled);
-        let (mut reader, mut changes) = (log.reader(), 0_u64);
+        let (mut reader, mut changes, mut snapshot) = (log.reader(), 0_u64, None);
         reader.seek(range.clone());
         loop {
             match reader.advance()? {
                 Step::Entry => {
                     changes += u64::from(reader.header().changes_state());
+                    snapshot = whole_snapshot(&reader).or(snapshot);
                     self.take(reader.offset(), reader.entry(), bound);
                 }
                 Step::Gap(gap) => {
-                    if reader.may_have_changed_state(&gap) {
+                    if doubt::note_gap(&mut self.header, &reader, &gap, bound) {
                         self.header.cast_doubt([gap.from, gap.to].map(Option::unwrap_or_default));
                     }
-                    note_damage(&mut self.header, reader.position());
                 }
                 Step::End => break,
             }
@@ -127,6 +130,7 @@ impl Folder {
         if changes != 0 {
             return Err(self.changed());
         }
+        doubt::review(&mut self.header, log, snapshot)?;
         (self.header.end, self.usage.end) = (range.end, range.end);
         self.commit()
     }
@@ -193,14 +197,18 @@ fn past_one_part(
     mut header: BaseHeader,
     successor: &PartHeader,
 ) -> Result<Option<BaseHeader>> {
-    let mut reader = log.reader();
+    let (mut reader, mut snapshot) = (log.reader(), None);
     reader.seek(header.end..successor.previous_end);
     loop {
         match reader.advance()? {
             Step::End => break,
-            Step::Gap(gap) if reader.may_have_changed_state(&gap) => return Ok(None),
-            Step::Gap(_) => note_damage(&mut header, reader.position()),
+            Step::Gap(gap) => {
+                if doubt::note_gap(&mut header, &reader, &gap, successor.created) {
+                    return Ok(None);
+                }
+            }
             Step::Entry => {
+                snapshot = whole_snapshot(&reader).or(snapshot);
                 let entry = reader.entry();
                 // The record of a lost tail is not worth a fold, for which a full disk has no room.
                 if entry.header.changes_state()
@@ -212,6 +220,7 @@ fn past_one_part(
             }
         }
     }
+    doubt::review(&mut header, log, snapshot)?;
     header.end = successor.previous_end;
     Ok(Some(header))
 }
@@ -232,8 +241,8 @@ fn note_entry(header: &mut BaseHeader, offset: Offset, entry: RawEntry<'_>, part
     }
 }
 
-fn note_damage(header: &mut BaseHeader, end: Offset) {
-    (header.times, header.entries_end) = (TimeSpan::ALL, end);
+fn whole_snapshot(reader: &RawReader) -> Option<Offset> {
+    (reader.header().kind == Type::WHOLE_SNAPSHOT).then(|| reader.offset())
 }
 
 /// Frees what a change that failed, or was cut short by a crash, has left in and beside the runs.

@@ -7,9 +7,11 @@
 //! | `policy` | what to do next |
 //! | `inventory` | the finished parts |
 //! | `fold` | changes the base, with `copier` to write its runs |
+//! | `doubt` | what the base notes of entries that were lost |
 //! | `versions`, `usage` | which entries are still needed, by key and by run |
 
 mod copier;
+mod doubt;
 mod fold;
 mod inventory;
 mod limits;
