@@ -7,6 +7,7 @@ mod long_logs;
 mod rate;
 mod retention;
 mod scan;
+mod state;
 mod statements;
 
 use anyhow::Result;
@@ -62,6 +63,9 @@ pub const MEASURES: &[Measure] = &[
         "a part switch under retention, 1,000 and 10,000 parts",
         retention::parts,
     ),
+    measure("key-steps", "the logger's longest step while keys grow to 5 M", state::longest_step),
+    measure("state", "the whole state and recovery against a scan", state::whole),
+    measure("late-stamp", "the state at a time after one stamp far ahead", state::after_late_stamp),
     measure("follow", "time from an append to a follower in another process", follow::delay),
     measure("idle", "processor time of an idle writer and follower", follow::idle),
     measure("memory", "a writer's resident memory at 1 GB and 10 GB", long_logs::writer_memory),
