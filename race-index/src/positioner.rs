@@ -17,6 +17,8 @@ impl Positioner {
     /// Opens as much of the index as is true of `log`.
     pub fn of(log: &Survey) -> Self {
         let mut this = Self::open(log.dir(), log.id());
+        // An index that was rebuilt has passed over what had expired by then.
+        this.tree.take_if(|_| log.is_unfolded());
         if let Some(tree) = &mut this.tree {
             let end = shared_end(tree, log).unwrap_or_default();
             tree.count = tree.find(0, |block| block.end <= end).0;

@@ -24,6 +24,7 @@ pub struct Survey {
     pub(crate) queue: Option<Arc<dyn DeadQueue>>,
     absent_before: Offset,
     is_cut_short: bool,
+    is_unfolded: bool,
 }
 
 /// What a part's file turns out to be.
@@ -92,6 +93,7 @@ impl Survey {
             queue: None,
             absent_before,
             is_cut_short: false,
+            is_unfolded: false,
         };
         let base = log.open_base()?;
         let is_live_copy = file.map_or(Ok(false), |file| log.is_live_copy(file))?;
@@ -194,7 +196,12 @@ impl Survey {
             let Some(header) = self.part_header(number)? else { return Ok(None) };
             number = header.previous_end.part;
         }
-        Ok(Some(Self { base: BaseHeader::empty(self.id), ..self.clone() }))
+        Ok(Some(Self { base: BaseHeader::empty(self.id), is_unfolded: true, ..self.clone() }))
+    }
+
+    /// Whether this came from [`unfolded`](Self::unfolded).
+    pub fn is_unfolded(&self) -> bool {
+        self.is_unfolded
     }
 
     pub(crate) fn find_part(&self, number: u32) -> Result<PartFile> {

@@ -51,8 +51,8 @@ impl Log {
                 RawItem::Entry(offset, entry) => {
                     if offset >= log.start() {
                         keys.observe(offset, entry);
+                        index.check(offset, entry, &mut verdict);
                     }
-                    index.check(offset, entry, &mut verdict);
                     verdict.entries += u64::from(!entry.header.kind.is_own());
                     if entry.header.kind.is_own() {
                         check_own(&mut links, offset, entry, &mut verdict)?;
