@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use race_logfile::{Directory, INDEX_NAME, LogId, Offset, Survey};
+use race_logfile::{Directory, INDEX_NAME, LogId, Offset, Result, Survey};
 
 use crate::{Block, descent::shared_end, tree::Tree};
 
-/// Reads an index. It cannot fail: where the index is unreadable, it has the log read in full.
+/// Reads an index. Where it is unreadable, it has the log read in full.
 pub struct Positioner {
     tree: Option<Tree>,
     /// The block and the offset where [`next_range`](Self::next_range) stopped, to go on from.
@@ -14,16 +14,16 @@ pub struct Positioner {
 }
 
 impl Positioner {
-    /// Opens as much of the index as is true of `log`.
-    pub fn of(log: &Survey) -> Self {
+    /// Opens as much of the index as is true of `log`. It fails only if the log cannot be read.
+    pub fn of(log: &Survey) -> Result<Self> {
         let mut this = Self::open(log.dir(), log.id());
         // An index that was rebuilt has passed over what had expired by then.
         this.tree.take_if(|_| log.is_unfolded());
         if let Some(tree) = &mut this.tree {
-            let end = shared_end(tree, log).unwrap_or_default();
+            let end = shared_end(tree, log)?;
             tree.count = tree.find(0, |block| block.end <= end).0;
         }
-        this
+        Ok(this)
     }
 
     /// Opens the index of the log `id` without checking it against the entries.

@@ -120,5 +120,5 @@ fn a_stamp_far_ahead_costs_a_later_state_only_its_own_neighbourhood() {
     logger.close().unwrap();
     let (read_bytes, payloads) = cost_of_state(&dir, stamp(ENTRIES - 100));
     assert_eq!(payloads, [&b"hidden"[..], b"mended", &[0; 500], &[0; 500]]);
-    assert!(read_bytes < ENTRIES as usize * 1000 / 4, "{read_bytes}");
+    assert!(read_bytes < 10_000_000, "{read_bytes} of 20 MB were read");
 }

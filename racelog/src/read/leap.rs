@@ -40,9 +40,9 @@ pub struct Leaps<'a> {
 
 impl<'a> Leaps<'a> {
     /// For a replay whose keys rest on no late entry before `start`.
-    pub fn new(log: &'a Survey, selection: &Selection<'a>, start: Offset) -> Self {
-        let (selection, positioner) = (*selection, Positioner::of(log));
-        Self { log, selection, positioner, late: HashMap::new(), known_until: start }
+    pub fn new(log: &'a Survey, selection: &Selection<'a>, start: Offset) -> Result<Self> {
+        let (selection, positioner) = (*selection, Positioner::of(log)?);
+        Ok(Self { log, selection, positioner, late: HashMap::new(), known_until: start })
     }
 
     /// The first leap within `range` that saves more than it costs, with about so many keys.

@@ -42,7 +42,7 @@ impl Log {
         if from == Offset::ZERO || from >= self.end() || reader.follow_link(from)? {
             return Ok(from);
         }
-        let block = Positioner::of(&self.file).block_at(from);
+        let block = Positioner::of(&self.file)?.block_at(from);
         reader.seek(
             Scan::start_of(from.part).max(block.map_or(Offset::ZERO, |block| block.start))..from,
         );
@@ -59,7 +59,7 @@ impl Log {
 
     /// Counts back from the end in ever longer strides, so that the work suits the tail's length.
     fn start_of_tail(&self, query: &Query, from: Offset, count: u64) -> Result<Offset> {
-        let mut positioner = Positioner::of(&self.file);
+        let mut positioner = Positioner::of(&self.file)?;
         let blocks = positioner.blocks().unwrap_or(0);
         let strides = (0..u64::BITS).map_while(|power| blocks.checked_sub(1 << power));
         let starts = strides.filter_map(|number| positioner.block(number)).map(|block| block.start);

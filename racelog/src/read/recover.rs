@@ -131,7 +131,7 @@ impl Log {
 
     /// The offset of the last whole snapshot before `limit`, whether or not the index knows it.
     fn snapshot_before(&self, limit: Offset) -> Result<Option<Offset>> {
-        let indexed = Positioner::of(&self.file).snapshot_before(limit);
+        let indexed = Positioner::of(&self.file)?.snapshot_before(limit);
         let mut last = indexed.filter(|&link| self.start() <= link && link < limit);
         let mut scan = self.file.reader();
         scan.seek(last.unwrap_or(self.start())..limit);

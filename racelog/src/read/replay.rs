@@ -82,7 +82,7 @@ impl Replayed {
         selection: &Selection<'_>,
         leaves_unread: bool,
     ) -> Result<(Self, Offset)> {
-        let mut positioner = Positioner::of(log);
+        let mut positioner = Positioner::of(log)?;
         let mut limit = before.min(log.end());
         if selection.until < log.base().latest_kept {
             limit = Offset::ZERO;
@@ -140,7 +140,7 @@ impl Replayed {
         if selection.until < Time::MAX {
             let is_base_late = selection.until < log.base().latest_kept;
             let mut leaps =
-                Leaps::new(log, selection, if is_base_late { Offset::ZERO } else { at });
+                Leaps::new(log, selection, if is_base_late { Offset::ZERO } else { at })?;
             let unread_keys = self.unread.as_ref().map_or(0, Layers::count);
             while let Some(leap) = leaps.next(at..range.end, unread_keys.max(self.keys.count()))? {
                 let from = leap.from;

@@ -31,6 +31,7 @@ impl Wanted {
 
 pub struct Scan {
     pub chain: Chain,
+    /// Opened when it is first needed.
     positioner: Option<Positioner>,
     wanted: Wanted,
     /// The end of the range that the reader is in, and of the whole scan.
@@ -42,9 +43,9 @@ pub struct Scan {
 
 impl Scan {
     pub fn new(log: &Survey, wanted: Wanted) -> Self {
-        let positioner = (wanted != Wanted::Everything).then(|| Positioner::of(log));
         let (chain, range_end, until) = (Chain::new(log), Offset::ZERO, Offset::ZERO);
-        let mut scan = Self { chain, positioner, wanted, range_end, until, has_jumped: false };
+        let mut scan =
+            Self { chain, positioner: None, wanted, range_end, until, has_jumped: false };
         scan.seek(Offset::ZERO..Offset::MAX);
         scan
     }
@@ -61,14 +62,14 @@ impl Scan {
 
     /// Reads everything from here on, and closes the index.
     pub fn leave_index(&mut self) {
-        self.positioner = None;
+        (self.wanted, self.positioner) = (Wanted::Everything, None);
     }
 
     #[inline(always)]
     pub fn advance(&mut self) -> Result<Step> {
         loop {
             match self.chain.advance()? {
-                Step::End if self.begin_range() => {}
+                Step::End if self.begin_range()? => {}
                 step => return Ok(step),
             }
         }
@@ -83,12 +84,15 @@ impl Scan {
     }
 
     #[cold]
-    fn begin_range(&mut self) -> bool {
+    fn begin_range(&mut self) -> Result<bool> {
         let (at, start) = (self.chain.position(), self.chain.log().start());
         if at < self.range_end || at >= self.until {
-            return false;
+            return Ok(false);
         }
         let wanted = self.wanted;
+        if self.positioner.is_none() && wanted != Wanted::Everything {
+            self.positioner = Some(Positioner::of(self.chain.log())?);
+        }
         let range = match &mut self.positioner {
             Some(_) if at < start => at..start,
             Some(positioner) => positioner.next_range(at, |block| wanted.is_in(block)),
@@ -97,6 +101,6 @@ impl Scan {
         self.has_jumped |= range.start != at;
         self.range_end = range.end.min(self.until);
         self.chain.seek(range.start.min(self.until)..self.range_end);
-        true
+        Ok(true)
     }
 }

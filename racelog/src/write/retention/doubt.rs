@@ -8,9 +8,15 @@ use crate::{Gap, Offset, Result, Time};
 
 /// Notes the gap that `reader` has just met, in a part that ended at `part_end`. Returns whether
 /// it may have changed the state. Of parts that were moved away, the index still knows that.
-pub fn note_gap(header: &mut BaseHeader, reader: &RawReader, gap: &Gap, part_end: Time) -> bool {
+pub fn note_gap(
+    header: &mut BaseHeader,
+    reader: &RawReader,
+    gap: &Gap,
+    part_end: Time,
+) -> Result<bool> {
     let range = gap.from.zip(gap.to).map(|(from, to)| from..to);
-    let known = range.and_then(|range| Positioner::of(reader.log()).summary(range));
+    let mut index = Positioner::of(reader.log())?;
+    let known = range.and_then(|range| index.summary(range));
     let (times, keyed_times) =
         known.map_or((TimeSpan::ALL, TimeSpan::ALL), |block| (block.times, block.keyed_times));
     // Without this bound, every later query would be told of what has expired.
@@ -20,7 +26,8 @@ pub fn note_gap(header: &mut BaseHeader, reader: &RawReader, gap: &Gap, part_end
         times
     });
     header.entries_end = reader.position();
-    keyed_times != TimeSpan::EMPTY && reader.may_have_changed_state(gap)
+    header.note_keyless();
+    Ok(keyed_times != TimeSpan::EMPTY && reader.may_have_changed_state(gap))
 }
 
 /// Lifts the base's doubt if the snapshot at `link` shows that the loss no longer matters: its

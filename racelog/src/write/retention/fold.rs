@@ -105,7 +105,7 @@ impl Folder {
                     self.take(reader.offset(), reader.entry(), bound);
                 }
                 Step::Gap(gap) => {
-                    if doubt::note_gap(&mut self.header, &reader, &gap, bound) {
+                    if doubt::note_gap(&mut self.header, &reader, &gap, bound)? {
                         self.header.cast_doubt([gap.from, gap.to].map(Option::unwrap_or_default));
                     }
                 }
@@ -203,7 +203,7 @@ fn past_one_part(
         match reader.advance()? {
             Step::End => break,
             Step::Gap(gap) => {
-                if doubt::note_gap(&mut header, &reader, &gap, successor.created) {
+                if doubt::note_gap(&mut header, &reader, &gap, successor.created)? {
                     return Ok(None);
                 }
             }

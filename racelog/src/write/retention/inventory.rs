@@ -94,7 +94,7 @@ impl Inventory {
     /// if no writer had the log open, and then the snapshot of the close tells.
     pub fn last_write_before(&self, successor: &PartHeader) -> Result<Time> {
         let (end, mut reader) = (successor.previous_end, self.log.reader());
-        if let Some(link) = Positioner::of(&self.log).snapshot_before(end)
+        if let Some(link) = Positioner::of(&self.log)?.snapshot_before(end)
             && reader.follow_link(link)?
             && (reader.header().kind, reader.position()) == (Type::WHOLE_SNAPSHOT, end)
         {
