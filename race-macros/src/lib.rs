@@ -55,7 +55,7 @@ fn expand(call: &Call, recording: &Recording, check: &TokenStream) -> TokenStrea
                 #[allow(unused_imports)]
                 use #expansion::{AsItIs as _, OnTheSpot as _};
                 struct __RaceMarker;
-                let mut #payload = #expansion::Payload::new();
+                let mut #payload = #expansion::Payload::new(#target);
                 #put_left_out
                 let #shapes = [#(#puts),*];
                 __RACE_SITE.record(#target, &mut #payload, ::core::any::type_name::<__RaceMarker>(), #shapes);

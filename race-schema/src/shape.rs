@@ -89,39 +89,46 @@ impl Shape {
         }
     }
 
-    /// Takes the next value. `None` if the bytes hold none of this shape.
+    /// Gives `take` the next value. `None` if the bytes hold none of this shape.
+    ///
+    /// A value that was returned would be put together in memory and then copied, which stalls.
     #[inline(always)]
-    pub(crate) fn read<'a>(&'a self, input: &mut Input<'a>) -> Option<Value<'a>> {
+    pub(crate) fn read<'a, T>(
+        &'a self,
+        input: &mut Input<'a>,
+        take: impl FnOnce(Value<'a>) -> T,
+    ) -> Option<T> {
         Some(match self {
-            Self::Bool => Value::Bool(input.u8()? != 0),
-            Self::I8 => Value::Signed(i8::from_le_bytes(input.array()?).into()),
-            Self::I16 => Value::Signed(i16::from_le_bytes(input.array()?).into()),
-            Self::I32 => Value::Signed(i32::from_le_bytes(input.array()?).into()),
-            Self::I64 => Value::Signed(i64::from_le_bytes(input.array()?)),
-            Self::U8 => Value::Unsigned(input.u8()?.into()),
-            Self::U16 => Value::Unsigned(input.u16()?.into()),
-            Self::U32 => Value::Unsigned(input.u32()?.into()),
-            Self::U64 => Value::Unsigned(input.u64()?),
-            Self::F32 => Value::F32(f32::from_le_bytes(input.array()?)),
-            Self::F64 => Value::F64(f64::from_le_bytes(input.array()?)),
-            Self::Char => Value::Text(input.bytes(1_u8)?),
-            Self::I128 => Value::I128(i128::from_le_bytes(input.array()?)),
-            Self::U128 => Value::U128(u128::from_le_bytes(input.array()?)),
-            Self::CodePoint => Value::Char(char::from_u32(input.u32()?)?),
-            Self::Text | Self::Formatted => counted(input, Value::Text)?,
-            Self::Bytes => counted(input, Value::Bytes)?,
-            Self::Address => Value::Address(input.u64()?),
-            Self::Duration(unit) => Value::Duration(ticks(input, unit)?),
-            Self::Time(unit) => Value::Time(ticks(input, unit)?),
+            Self::Bool => take(Value::Bool(input.u8()? != 0)),
+            Self::I8 => take(Value::Signed(i8::from_le_bytes(input.array()?).into())),
+            Self::I16 => take(Value::Signed(i16::from_le_bytes(input.array()?).into())),
+            Self::I32 => take(Value::Signed(i32::from_le_bytes(input.array()?).into())),
+            Self::I64 => take(Value::Signed(i64::from_le_bytes(input.array()?))),
+            Self::U8 => take(Value::Unsigned(input.u8()?.into())),
+            Self::U16 => take(Value::Unsigned(input.u16()?.into())),
+            Self::U32 => take(Value::Unsigned(input.u32()?.into())),
+            Self::U64 => take(Value::Unsigned(input.u64()?)),
+            Self::F32 => take(Value::F32(f32::from_le_bytes(input.array()?))),
+            Self::F64 => take(Value::F64(f64::from_le_bytes(input.array()?))),
+            Self::Char => take(Value::Text(input.bytes(1_u8)?)),
+            Self::I128 => take(Value::I128(i128::from_le_bytes(input.array()?))),
+            Self::U128 => take(Value::U128(u128::from_le_bytes(input.array()?))),
+            Self::CodePoint => take(Value::Char(char::from_u32(input.u32()?)?)),
+            Self::Text | Self::Formatted => take(counted(input)?.map_or(Value::Null, Value::Text)),
+            Self::Bytes => take(counted(input)?.map_or(Value::Null, Value::Bytes)),
+            Self::Address => take(Value::Address(input.u64()?)),
+            Self::Duration(unit) => take(Value::Duration(ticks(input, unit)?)),
+            Self::Time(unit) => take(Value::Time(ticks(input, unit)?)),
         })
     }
 }
 
+/// The inner `None` is a null string.
 #[inline(always)]
-fn counted<'a>(input: &mut Input<'a>, make: fn(&'a [u8]) -> Value<'a>) -> Option<Value<'a>> {
+fn counted<'a>(input: &mut Input<'a>) -> Option<Option<&'a [u8]>> {
     match input.u32()? {
-        NULL_LENGTH => Some(Value::Null),
-        length => input.bytes(length as usize).map(make),
+        NULL_LENGTH => Some(None),
+        length => input.bytes(length as usize).map(Some),
     }
 }
 

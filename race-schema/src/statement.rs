@@ -4,8 +4,6 @@
 //! thread u32 | left out u64, if the site is limited | the arguments
 //! ```
 
-use smallvec::SmallVec;
-
 use crate::wire::Input;
 use crate::{Site, Value};
 
@@ -32,7 +30,8 @@ impl<'a> Statement<'a> {
         let mut input = Input(payload);
         let (thread, left_out) = (input.u32()?, if site.is_limited { input.u64()? } else { 0 });
         let arguments = input.0;
-        let fits = site.arguments.iter().all(|argument| argument.shape.read(&mut input).is_some());
+        let fits =
+            site.arguments.iter().all(|argument| argument.shape.read(&mut input, drop).is_some());
         (fits && input.0.is_empty()).then_some(Self { site, thread, left_out, arguments })
     }
 
@@ -40,7 +39,10 @@ impl<'a> Statement<'a> {
     #[inline]
     pub fn values(self) -> impl ExactSizeIterator<Item = Value<'a>> {
         let mut input = Input(self.arguments);
-        self.site.arguments.iter().map(move |it| it.shape.read(&mut input).unwrap_or(Value::Null))
+        self.site
+            .arguments
+            .iter()
+            .map(move |it| it.shape.read(&mut input, |value| value).unwrap_or(Value::Null))
     }
 
     /// Each value with its [name](Site::field_names).
@@ -58,9 +60,16 @@ impl<'a> Statement<'a> {
     /// A format is input too, so the text is cut at 256 KiB plus 16 times the arguments' size.
     pub fn render(self, out: &mut Vec<u8>) {
         let limit = out.len() + LEAST_TEXT_BYTES + TEXT_BYTES_A_BYTE * self.arguments.len();
-        let mut values = SmallVec::<[Value<'_>; 16]>::new();
-        values.extend(self.values());
-        self.site.template().render(&values, out, limit);
+        let (mut few, many) = ([Value::Null; 8], &mut Vec::new());
+        let values = few.get_mut(..self.site.arguments.len()).unwrap_or_else(|| {
+            many.resize(self.site.arguments.len(), Value::Null);
+            many
+        });
+        let mut input = Input(self.arguments);
+        for (place, argument) in values.iter_mut().zip(&self.site.arguments) {
+            argument.shape.read(&mut input, |value| *place = value);
+        }
+        self.site.template().render(values, out, limit);
         if out.len() > limit {
             out.truncate(limit);
             out.extend_from_slice(CUT_MARK);

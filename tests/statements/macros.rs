@@ -46,6 +46,21 @@ fn plain_types_are_recorded_unformatted_and_read_as_format_writes_them() {
 }
 
 #[test]
+fn strings_of_any_length_are_whole_wherever_the_stack_ends() {
+    let letters: String = ('a'..='z').cycle().take(1100).collect();
+    let pairs =
+        || (0..20).chain(980..1030).flat_map(|first| (0..20).map(move |next| (first, next)));
+    let dir = recorded("", |logger| {
+        pairs().for_each(|(first, next)| {
+            info!(logger, "{}|{}|{next}", &letters[..first], &letters[..next])
+        });
+    });
+    let expected =
+        pairs().map(|(first, next)| format!("{}|{}|{next}", &letters[..first], &letters[..next]));
+    assert_eq!(texts(dir), expected.collect::<Vec<_>>());
+}
+
+#[test]
 fn any_other_type_is_formatted_on_the_spot_beside_those_that_are_not() {
     fn generic(logger: &Logger, value: impl Display) {
         info!(logger, "{value:>4}");

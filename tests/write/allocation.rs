@@ -57,3 +57,15 @@ fn appends_allocate_nothing_whether_they_succeed_wait_or_fail() {
     gate.set_shut(false);
     assert_eq!(ALLOCATIONS.get(), before);
 }
+
+#[test]
+fn a_statement_allocates_nothing_after_its_first_use() {
+    let dir = tempfile::tempdir().unwrap();
+    let logger = options("").open(&dir).unwrap();
+    let (text, address) = ("t".repeat(900), std::net::Ipv4Addr::LOCALHOST);
+    let say = |length: usize| racelog::info!(logger, "{length} {} {address}", &text[..length]);
+    say(0);
+    let before = ALLOCATIONS.get();
+    (0..900).for_each(say);
+    assert_eq!((ALLOCATIONS.get(), logger.counters().accepted), (before, 901));
+}

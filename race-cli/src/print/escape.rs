@@ -46,11 +46,15 @@ pub fn write_word(out: &mut impl Write, word: &[u8]) -> io::Result<()> {
     }
 }
 
-/// Whether all is printable ASCII other than a backslash and `special`. It has no branch, so it is vectorised.
+/// Whether all is printable ASCII other than a backslash and `special`.
 pub fn is_plain(text: &[u8], special: u8) -> bool {
-    text.iter().fold(true, |plain, &byte| {
-        plain & (b' '..=b'~').contains(&byte) & (byte != b'\\') & (byte != special)
-    })
+    let is_plain = |byte: u8| (b' '..=b'~').contains(&byte) & (byte != b'\\') & (byte != special);
+    // A block has no branch, so it is vectorised. The last overlaps the one before.
+    let all = |block: &[u8; 16]| block.iter().fold(true, |plain, &byte| plain & is_plain(byte));
+    match text.last_chunk() {
+        Some(last) => text.as_chunks().0.iter().all(all) && all(last),
+        None => text.iter().all(|&byte| is_plain(byte)),
+    }
 }
 
 fn write_escaped(out: &mut impl Write, text: &[u8], special: u8) -> io::Result<()> {

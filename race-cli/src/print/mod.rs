@@ -4,17 +4,16 @@ mod capture;
 pub mod escape;
 pub mod jsonl;
 mod outlet;
+mod sentence;
 mod text;
 
+use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
 use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::ValueEnum;
-use jiff::Timestamp;
-use jiff::fmt::StdIoWrite;
-use jiff::fmt::temporal::DateTimePrinter;
 use racelog::schema::{Declaration, Decoded, Site};
 use racelog::{Edges, Entry, Gap, Log, Offset, Query, Time, Type};
 use serde::de::IgnoredAny;
@@ -23,6 +22,7 @@ use crate::relay::Sink;
 use crate::report::{Usage, warn};
 use capture::Capture;
 use outlet::Outlet;
+use sentence::StatementPrinter;
 
 const BUFFER_BYTES: usize = 64 << 10;
 const CANNOT_PRINT: &str = "cannot write to standard output";
@@ -50,8 +50,7 @@ pub struct Printer {
 }
 
 enum Style {
-    /// With room for a statement's text.
-    Text(Vec<u8>),
+    Text(StatementPrinter),
     Raw,
     Jsonl(Declared),
     Capture(Box<Capture>),
@@ -62,7 +61,7 @@ impl Printer {
     pub fn new(format: Format, log: &Log, follow: bool) -> Result<Self> {
         let out = Outlet::stdout().context(CANNOT_PRINT)?;
         let style = match format {
-            Format::Text => Style::Text(Vec::new()),
+            Format::Text => Style::Text(StatementPrinter::default()),
             Format::Raw => Style::Raw,
             Format::Jsonl => Style::Jsonl(Declared::default()),
             Format::Pcap | Format::Pcapng => {
@@ -141,7 +140,7 @@ impl Sink for Printer {
     fn entry(&mut self, entry: Entry<'_>) -> Result<()> {
         let out = &mut self.out;
         let line = match &mut self.style {
-            Style::Text(room) => text::write_entry(out, entry, room),
+            Style::Text(statements) => text::write_entry(out, entry, statements),
             Style::Raw => out.write_all(entry.payload()),
             Style::Jsonl(declared) => jsonl::write_entry(
                 out,
@@ -227,11 +226,24 @@ fn write_offset(out: &mut impl Write, offset: Offset) -> io::Result<()> {
 }
 
 fn write_time(out: &mut impl Write, time: Time) -> io::Result<()> {
-    const PRINTER: DateTimePrinter = DateTimePrinter::new().precision(Some(9));
-    // jiff would hide an I/O error in one of its own, so it prints to memory.
-    let mut text = [0; "2026-01-02T03:04:05.000000006Z".len()];
-    Timestamp::from_nanosecond(time.0.into())
-        .and_then(|timestamp| PRINTER.print_timestamp(&timestamp, StdIoWrite(&mut text[..])))
-        .expect("every time has a year of four digits");
-    out.write_all(&text)
+    const SECOND: i64 = 1_000_000_000;
+    const DATE_BYTES: usize = "2026-01-02T03:04:05.".len();
+    thread_local! {
+        /// The last second that was printed. Most entries have their neighbour's.
+        static LAST: Cell<Option<(i64, [u8; DATE_BYTES])>> = const { Cell::new(None) };
+    }
+    let second = time.0.div_euclid(SECOND);
+    let (_, date) = LAST.get().filter(|last| last.0 == second).unwrap_or_else(|| {
+        let text = time.to_string();
+        let last =
+            (second, *text.as_bytes().first_chunk().expect("every time has a year of four digits"));
+        LAST.set(Some(last));
+        last
+    });
+    // The leading 1 keeps the zeros that follow it.
+    let mut digits = itoa::Buffer::new();
+    let digits = digits.format((SECOND + time.0.rem_euclid(SECOND)) as u32).as_bytes();
+    out.write_all(&date)?;
+    out.write_all(digits.last_chunk::<9>().expect("there are ten"))?;
+    out.write_all(b"Z")
 }

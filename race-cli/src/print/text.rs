@@ -9,13 +9,18 @@
 use std::io::{self, Write};
 
 use racelog::Entry;
-use racelog::schema::{Decoded, Fields, Level, Message, Statement, Value};
+use racelog::schema::{Decoded, Fields, STATEMENT_NAME, Value};
 
 use super::escape::{write_hex, write_quoted, write_text, write_word};
+use super::sentence::{StatementPrinter, write_event, write_message};
 use super::{Content, write_integer, write_offset, write_time};
 use crate::unnamed::{self, looks_like_text};
 
-pub fn write_entry(out: &mut impl Write, entry: Entry<'_>, room: &mut Vec<u8>) -> io::Result<()> {
+pub fn write_entry(
+    out: &mut impl Write,
+    entry: Entry<'_>,
+    statements: &mut StatementPrinter,
+) -> io::Result<()> {
     write_head(out, entry)?;
     let payload = entry.payload();
     let guess = || {
@@ -37,10 +42,9 @@ pub fn write_entry(out: &mut impl Write, entry: Entry<'_>, room: &mut Vec<u8>) -
         Decoded::Json(_)
             if let Some(event) = entry.declaration().and_then(|it| it.read_event(payload)) =>
         {
-            write_origin(out, event.level, event.thread, event.file.as_bytes(), event.line)?;
-            write_sentence(out, event.category.as_bytes(), event.text.as_bytes())
+            write_event(out, &event)
         }
-        Decoded::Statement(statement) => write_statement(out, statement, room),
+        Decoded::Statement(statement) => statements.write(out, statement),
         Decoded::Text(_) | Decoded::Json(_) => write_text(out, payload),
         Decoded::Packet(packet) => {
             write!(out, "{} of {} bytes ", packet.data.len(), packet.original_bytes)?;
@@ -60,6 +64,9 @@ fn write_head(out: &mut impl Write, entry: Entry<'_>) -> io::Result<()> {
     }
     out.write_all(b" ")?;
     match entry.declaration().filter(|declaration| unnamed::has_name(declaration)) {
+        Some(declaration) if declaration.name() == STATEMENT_NAME => {
+            out.write_all(STATEMENT_NAME.as_bytes())?
+        }
         Some(declaration) => write_word(out, declaration.name().as_bytes())?,
         None => write_integer(out, entry.kind().0)?,
     }
@@ -71,59 +78,6 @@ fn write_head(out: &mut impl Write, entry: Entry<'_>) -> io::Result<()> {
         out.write_all(b" deleted")?;
     }
     Ok(())
-}
-
-fn write_message(out: &mut impl Write, message: Message<'_>) -> io::Result<()> {
-    write!(out, "{} [{}/{}] ", message.level, message.pid, message.thread)?;
-    write_sentence(out, message.category, message.text)
-}
-
-fn write_statement(
-    out: &mut impl Write,
-    statement: Statement<'_>,
-    room: &mut Vec<u8>,
-) -> io::Result<()> {
-    let Statement { site, thread, left_out, .. } = statement;
-    write_origin(out, site.level, thread, &site.file, site.line)?;
-    if left_out > 0 {
-        write!(out, "({left_out} left out) ")?;
-    }
-    room.clear();
-    statement.render(room);
-    write_sentence(out, &site.category, room)
-}
-
-/// `INFO [4711] main.cpp:42 `. The file's directories are left to jsonl.
-fn write_origin(
-    out: &mut impl Write,
-    level: Level,
-    thread: u32,
-    file: &[u8],
-    line: u32,
-) -> io::Result<()> {
-    match level.name() {
-        Some(name) => out.write_all(name.as_bytes())?,
-        None => write_integer(out, level.0)?,
-    }
-    out.write_all(b" [")?;
-    write_integer(out, thread)?;
-    out.write_all(b"] ")?;
-    if let Some(name) = file.rsplit(|&byte| byte == b'/').next().filter(|name| !name.is_empty()) {
-        write_word(out, name)?;
-        out.write_all(b":")?;
-        write_integer(out, line)?;
-        out.write_all(b" ")?;
-    }
-    Ok(())
-}
-
-fn write_sentence(out: &mut impl Write, category: &[u8], text: &[u8]) -> io::Result<()> {
-    if !category.is_empty() {
-        write_word(out, category)?;
-        out.write_all(b": ")?;
-    }
-    // Programs end their messages with a newline, which here would only be noise.
-    write_text(out, text.strip_suffix(b"\n").unwrap_or(text))
 }
 
 fn write_fields(out: &mut impl Write, fields: Fields<'_>) -> io::Result<()> {

@@ -47,7 +47,8 @@ fn any_spec_on_any_value_gives_a_bounded_text() {
         shapes.splice(if is_printf { 0..0 } else { 1..1 }, stars);
         let bytes = [(); 64].map(|()| [0, 0, 0, 3, 0x7f, 0x80, 0xff, rng.u8(..)][rng.usize(..8)]);
         let mut input = Input(&bytes);
-        let values: Option<Vec<_>> = shapes.iter().map(|shape| shape.read(&mut input)).collect();
+        let values: Option<Vec<_>> =
+            shapes.iter().map(|shape| shape.read(&mut input, |it| it)).collect();
         if let Some(text) = values.and_then(|values| render(&format, &shapes, &values)) {
             assert!(text.len() <= 2 * MAX_WIDTH + 400, "{format} gave {} bytes", text.len());
             fitting[usize::from(is_printf)] += 1;

@@ -7,8 +7,8 @@ use std::fmt::{Debug, Display, LowerExp, UpperExp};
 use std::io::Write;
 use std::time::Duration;
 
-use super::MAX_WIDTH;
 use super::rust_syntax::{self, Amount, Placeholder};
+use super::{MAX_WIDTH, float};
 use crate::{Argument, Shape, Value};
 
 const NANOSECONDS_A_SECOND: i128 = 1_000_000_000;
@@ -84,7 +84,7 @@ impl Pen<'_> {
             Value::I128(number) => self.integer(number, number as u128, size_bytes),
             Value::U128(number) => self.integer(number, number, size_bytes),
             Value::F32(number) => self.float(number, number.is_nan()),
-            Value::F64(number) if self.short_float(number) => {}
+            Value::F64(number) if self.usual_float(number) => {}
             Value::F64(number) => self.float(number, number.is_nan()),
             Value::Address(address) => self.address(address),
             Value::Bytes(bytes) => self.bytes(bytes),
@@ -143,21 +143,21 @@ impl Pen<'_> {
         }
     }
 
-    /// The usual float, several times faster than `std`. Up to 15 digits, the shortest that reads
-    /// back as the number is unique, so the two agree. Returns false for the others.
+    /// The usual floats, several times faster than `std`. Returns false for the others.
     #[inline]
-    fn short_float(&mut self, number: f64) -> bool {
-        if !self.spec.style.is_empty() || self.precision.is_some() || !number.is_finite() {
-            return false;
-        }
+    fn usual_float(&mut self, number: f64) -> bool {
         let (mut buffer, start) = (zmij::Buffer::new(), self.out.len());
-        let digits = buffer.format_finite(number).as_bytes();
-        let is_short = digits.len() <= 16 && !digits.contains(&b'e');
-        if is_short {
-            self.put(digits.strip_suffix(b".0").unwrap_or(digits));
-            self.finish_number(start, "", true);
+        match self.precision {
+            _ if !self.spec.style.is_empty() || !number.is_finite() => return false,
+            Some(precision) => float::fixed(number, precision, self.out),
+            None => match buffer.format_finite(number).as_bytes() {
+                // Up to 15 digits, only one is the shortest that reads back as the number.
+                digits if digits.len() > 16 || digits.contains(&b'e') => return false,
+                digits => self.put(digits.strip_suffix(b".0").unwrap_or(digits)),
+            },
         }
-        is_short
+        self.finish_number(start, "", true);
+        true
     }
 
     fn float(&mut self, number: impl Display + Debug + LowerExp + UpperExp, is_nan: bool) {

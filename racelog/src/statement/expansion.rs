@@ -101,7 +101,6 @@ impl StaticSite {
 pub(super) fn record(logger: &Logger, site: Option<&RegisteredSite>, payload: &mut Payload) {
     let Some(site) = site else { return logger.note_lost_statement(AppendError::PayloadTooLarge) };
     let payload = payload.bytes();
-    payload[..size_of::<u32>()].copy_from_slice(&logger.thread_id().to_le_bytes());
     if let Err(error) = logger.statement(site).and_then(|draft| draft.copy(payload)) {
         logger.note_lost_statement(error);
     }

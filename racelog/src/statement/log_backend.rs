@@ -85,7 +85,7 @@ impl log::Log for LogBackend {
         if self.enabled(record.metadata()) {
             let pairs =
                 fmt::from_fn(|f| record.key_values().visit(&mut Pairs(f)).map_err(|_| fmt::Error));
-            let mut payload = Payload::new();
+            let mut payload = Payload::new(&self.logger);
             payload.put_formatted(format_args!("{}{pairs}", record.args()));
             expansion::record(&self.logger, self.site(record), &mut payload);
         }

@@ -20,12 +20,12 @@ pub struct Payload {
 }
 
 impl Payload {
-    /// A payload that has room for the thread's id.
+    /// Begins a statement of the calling thread's.
     #[inline(always)]
-    #[allow(clippy::new_without_default, reason = "it is not empty")]
-    pub fn new() -> Self {
+    pub fn new(logger: &crate::Logger) -> Self {
+        let thread = logger.thread_id();
         let mut payload = Self { stack: ArrayVec::new(), heap: Vec::new() };
-        payload.put(&[0; size_of::<u32>()]);
+        thread.put(&mut payload);
         payload
     }
 
@@ -50,7 +50,21 @@ impl Payload {
     #[inline(always)]
     fn put_counted(&mut self, bytes: &[u8]) {
         self.put(&(bytes.len() as u32).to_le_bytes());
-        self.put(bytes);
+        match bytes.len() {
+            _ if self.stack.remaining_capacity() < 16 => self.put(bytes),
+            4..=8 => self.put_short::<4>(bytes),
+            9..=16 => self.put_short::<8>(bytes),
+            _ => self.put(bytes),
+        }
+    }
+
+    /// Copies `N` to twice `N` bytes in two moves that overlap, which is much cheaper than a call.
+    #[inline(always)]
+    fn put_short<const N: usize>(&mut self, bytes: &[u8]) {
+        let overlap = self.stack.len() + bytes.len() - N;
+        _ = self.stack.try_extend_from_slice(&bytes[..N]);
+        self.stack.truncate(overlap);
+        _ = self.stack.try_extend_from_slice(&bytes[bytes.len() - N..][..N]);
     }
 
     /// Formats a value on the spot. If its formatter fails, what it wrote until then is kept.
