@@ -74,6 +74,7 @@ static void a_null_logger_is_refused(void) {
     INVALID(race_declare_packet(NULL, 1, "name", 1, 0), "logger");
     INVALID(race_declare_struct(NULL, 1, "name", 1, RACE_NATIVE_ENDIAN, &field, 1), "logger");
     INVALID(race_snapshot(NULL), "logger");
+    INVALID(race_release_supplied(NULL), "logger");
     INVALID(race_snapshot_with(NULL, (uint32_t[]){1}, 1, &promise), "logger");
     INVALID(race_flush(NULL), "logger");
     INVALID(race_sync(NULL), "logger");
@@ -292,6 +293,10 @@ static void bad_calls_on_readers_and_cursors_are_refused(void) {
     INVALID(race_cursor_commit(NULL, 0), "cursor");
     INVALID(race_cursor_commit(cursor, UINT64_MAX), "position");
     race_cursor_free(cursor);
+    INVALID(race_cursor_remove(NULL, "name"), "log");
+    INVALID(race_cursor_remove(log, NULL), "name");
+    INVALID(race_cursor_remove(log, "a/b"), "name");
+    OK(race_cursor_remove(log, "name"));
     race_reader_free(range);
     race_reader_free(state);
     race_log_free(log);
