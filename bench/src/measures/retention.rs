@@ -14,6 +14,7 @@ use rustix::time::{ClockId, clock_gettime};
 use crate::figure::Figure;
 use crate::figure::Goal::{AtMost, Under};
 use crate::job::Readings;
+use crate::scratch::{MIB, Scratch};
 use crate::suite::Suite;
 
 const PAYLOAD: [u8; 100] = [7; 100];
@@ -85,8 +86,12 @@ impl Putter<'_> {
 
 /// The limit is twice the state. The figures of the steady state are taken once the log has been
 /// filled twice over.
-fn steady_state(dir: &Path, keys: u64, measured_puts: u64) -> Result<Readings> {
+fn steady_state(scratch: &Scratch, keys: u64, measured_puts: u64) -> Result<Readings> {
+    let dir = scratch.dir()?;
+    let dir = dir.path();
     let (limit, timer, is_done) = (300 * keys, StepTimer::default(), AtomicBool::new(false));
+    scratch.warm(3 * limit)?;
+    scratch.free(256 * MIB)?;
     let mut options = Options::new();
     options.set("retain-size", &limit.to_string())?.switch_strategy(timer.clone());
     let logger = options.open(dir)?;
@@ -98,9 +103,10 @@ fn steady_state(dir: &Path, keys: u64, measured_puts: u64) -> Result<Readings> {
             let mut peak_bytes = 0;
             while !is_done.load(Relaxed) {
                 peak_bytes = peak_bytes.max(disk_bytes(dir));
+                scratch.free(3 * MIB)?;
                 thread::sleep(Duration::from_millis(10));
             }
-            peak_bytes
+            anyhow::Ok(peak_bytes)
         });
         let mut run = || -> Result<_> {
             putter.put_at_a_million_a_second(2 * limit / ENTRY_BYTES)?;
@@ -113,7 +119,7 @@ fn steady_state(dir: &Path, keys: u64, measured_puts: u64) -> Result<Readings> {
         };
         let readings = run();
         is_done.store(true, Relaxed);
-        let peak_bytes = watcher.join().expect("the watcher does not panic") - queue_bytes;
+        let peak_bytes = watcher.join().expect("the watcher does not panic")? - queue_bytes;
         Ok(readings?
             .with("peak", peak_bytes as f64 / limit as f64)
             .with("waits", putter.waits as f64)
@@ -126,7 +132,7 @@ pub fn keys(suite: &Suite) -> Result<Vec<Figure>> {
     const FEW: &str = "500,000 keys";
     let cases = [(MANY, suite.scaled(5_000_000)), (FEW, suite.scaled(500_000))];
     let trials = suite.interleave(&cases, 1, |&keys| {
-        steady_state(suite.scratch.dir()?.path(), keys, suite.scaled(12_000_000))
+        steady_state(&suite.scratch, keys, suite.scaled(12_000_000))
     })?;
     let figure = |title, unit, name| trials.figure(title, unit, |readings| readings.get(name));
     Ok(vec![
@@ -141,11 +147,11 @@ pub fn keys(suite: &Suite) -> Result<Vec<Figure>> {
     ])
 }
 
-/// Each put fills a part, and makes one expire.
+/// Each put fills a part, which its snapshot brings to about 4,500 bytes, and makes one expire.
 fn switches(dir: &Path, parts: u64, count: u64) -> Result<Readings> {
-    const PART: [u8; 4000] = [7; 4000];
+    const PART: [u8; 4096] = [7; 4096];
     let mut options = Options::new();
-    options.set("retain-size", &(parts * 4096).to_string())?.set("part-hard-limit", "4KiB")?;
+    options.set("retain-size", &(parts * 4500).to_string())?;
     let logger = options.set("part-soft-limit", "4KiB")?.open(dir)?;
     let switch = |count: u64, pause: Duration| -> Result<f64> {
         let before = processor_ns(ClockId::ProcessCPUTime);

@@ -162,3 +162,9 @@ impl<'a> Copier<'a> {
         Ok(self.written_bytes)
     }
 }
+
+impl AsRef<Versions> for Copier<'_> {
+    fn as_ref(&self) -> &Versions {
+        self.versions
+    }
+}

@@ -9,6 +9,7 @@ use race_logfile::{
 
 use super::copier::{Copier, CopyRules, digest};
 use super::doubt;
+use super::lookahead::Lookahead;
 use super::usage::{BaseUsage, RunUsage};
 use super::versions::Versions;
 use crate::read::declared_type;
@@ -42,13 +43,13 @@ impl Folder {
         remove_leftovers(&this.dir, base)?;
         let mut unfit = Vec::new();
         for (index, run) in base.runs().to_vec().into_iter().enumerate() {
-            let visit = |offset, entry: RawEntry<'_>| {
+            let mut recalled = Lookahead::new(&mut this, |this, offset, entry| {
                 this.recall(index, offset, entry);
                 Ok(())
-            };
-            if !base.scan_run(index, visit)? || run.is_inline() {
-                unfit.push(run);
-            }
+            });
+            let is_whole = base.scan_run(index, |offset, entry| recalled.push(offset, entry))?;
+            recalled.flush()?;
+            unfit.extend((!is_whole || run.is_inline()).then_some(run));
         }
         for run in unfit {
             let index = this.usage.runs.iter().position(|usage| usage.run == run);
@@ -79,7 +80,9 @@ impl Folder {
         let old = self.usage.runs.remove(index).run;
         let parts = (&mut self.versions, &mut self.usage);
         let mut copier = Copier::new(&self.dir, &mut self.header, parts, index, rules);
-        let is_whole = base.scan_run(index, |offset, entry| copier.offer(offset, entry))?;
+        let mut offered = Lookahead::new(&mut copier, Copier::offer);
+        let is_whole = base.scan_run(index, |offset, entry| offered.push(offset, entry))?;
+        offered.flush()?;
         self.allowance_bytes -= copier.finish()? as i64;
         if !is_whole {
             self.header.cast_doubt([Offset::ZERO, self.header.end]);
@@ -96,36 +99,44 @@ impl Folder {
         let settled = self.versions.settle(bound, |loss| self.usage.note(loss));
         self.header.horizon = self.header.horizon.max(settled);
         let (mut reader, mut changes, mut snapshot) = (log.reader(), 0_u64, None);
+        let mut taken = Lookahead::new(self, |this, offset, entry| {
+            this.take(offset, entry, bound);
+            Ok(())
+        });
         reader.seek(range.clone());
         loop {
             match reader.advance()? {
                 Step::Entry => {
                     changes += u64::from(reader.header().changes_state());
                     snapshot = whole_snapshot(&reader).or(snapshot);
-                    self.take(reader.offset(), reader.entry(), bound);
+                    taken.push(reader.offset(), reader.entry())?;
                 }
                 Step::Gap(gap) => {
-                    if doubt::note_gap(&mut self.header, &reader, &gap, bound)? {
-                        self.header.cast_doubt([gap.from, gap.to].map(Option::unwrap_or_default));
+                    let header = &mut taken.taker.header;
+                    if doubt::note_gap(header, &reader, &gap, bound)? {
+                        header.cast_doubt([gap.from, gap.to].map(Option::unwrap_or_default));
                     }
                 }
                 Step::End => break,
             }
         }
+        taken.flush()?;
 
         let (index, parts) = (self.usage.runs.len(), (&mut self.versions, &mut self.usage));
         let mut copier = Copier::new(&self.dir, &mut self.header, parts, index, rules);
+        let mut offered = Lookahead::new(&mut copier, Copier::offer);
         reader.seek(range.clone());
         loop {
             match reader.advance()? {
                 Step::Entry => {
                     changes = changes.wrapping_sub(reader.header().changes_state().into());
-                    copier.offer(reader.offset(), reader.entry())?;
+                    offered.push(reader.offset(), reader.entry())?;
                 }
                 Step::Gap(_) => {}
                 Step::End => break,
             }
         }
+        offered.flush()?;
         self.allowance_bytes -= copier.finish()? as i64;
         if changes != 0 {
             return Err(self.changed());
@@ -172,6 +183,12 @@ impl Folder {
     fn changed(&self) -> Error {
         let path = self.dir.path().display();
         Error::new(ErrorKind::Damaged, format!("{path} changed while it was being folded"))
+    }
+}
+
+impl AsRef<Versions> for Folder {
+    fn as_ref(&self) -> &Versions {
+        &self.versions
     }
 }
 
@@ -237,7 +254,7 @@ fn note_entry(header: &mut BaseHeader, offset: Offset, entry: RawEntry<'_>, part
         header.horizon = header.horizon.max(if time <= part_end { time } else { Time::MIN });
     }
     if !kind.is_own() || entry.gap(None).is_some() {
-        header.entries_end = offset.plus(entry.header.size_bytes());
+        header.entries_end = header.entries_end.max(offset.plus(entry.header.size_bytes()));
     }
 }
 

@@ -15,6 +15,14 @@ pub struct FinishedPart {
     pub size_bytes: u64,
 }
 
+/// The history that no size limit takes.
+#[derive(Clone, Copy)]
+pub struct Floor {
+    /// Its oldest part.
+    pub part: u32,
+    pub size_bytes: u64,
+}
+
 pub struct Inventory {
     /// The log as it was last surveyed. Only parts that were finished by then can expire.
     pub log: Survey,
@@ -28,7 +36,7 @@ pub struct Inventory {
     /// All finished parts, and those of them that have ended since the survey.
     total_bytes: u64,
     recent_bytes: u64,
-    floor: Option<u32>,
+    floor: Option<Floor>,
 }
 
 impl Inventory {
@@ -103,19 +111,19 @@ impl Inventory {
         Ok(successor.created)
     }
 
-    /// The newest part from which on there are `least_bytes` of history, or else the oldest. Parts
+    /// The newest parts that hold `least_bytes` of history, or else all of them. Parts
     /// that hold only a large snapshot are no history.
-    pub fn floor(&mut self, least_bytes: u64) -> Result<u32> {
+    pub fn floor(&mut self, least_bytes: u64) -> Result<Floor> {
         if let Some(floor) = self.floor {
             return Ok(floor);
         }
-        let (mut floor, mut found_bytes) = (self.last_surveyed, 0);
+        let (mut floor, mut found_bytes) = (Floor { part: self.last_surveyed, size_bytes: 0 }, 0);
         for part in self.surveyed.iter().rev() {
             if found_bytes >= least_bytes {
                 break;
             }
             found_bytes += if self.has_entries(part.number)? { part.size_bytes } else { 0 };
-            floor = part.number;
+            floor = Floor { part: part.number, size_bytes: floor.size_bytes + part.size_bytes };
         }
         Ok(*self.floor.insert(floor))
     }

@@ -9,12 +9,14 @@
 //! | `fold` | changes the base, with `copier` to write its runs |
 //! | `doubt` | what the base notes of entries that were lost |
 //! | `versions`, `usage` | which entries are still needed, by key and by run |
+//! | `lookahead` | makes the lookups of keys overlap |
 
 mod copier;
 mod doubt;
 mod fold;
 mod inventory;
 mod limits;
+mod lookahead;
 mod policy;
 mod thread;
 mod usage;

@@ -137,12 +137,13 @@ impl Retention {
         let mut outcome = StepOutcome { has_acted, ..StepOutcome::default() };
         if has_acted {
             let base_bytes = inventory.log.open_base()?.map_or(0, |base| base.size_bytes());
-            // Up to a part more than the last quarter is not for retention to free.
-            let spare =
-                inventory.total_bytes() as i64 - 2 * self.limits.least_history_bytes() as i64;
-            let excess_bytes = self.excess_bytes(inventory, base_bytes);
-            self.has_folded_in_vain = excess_bytes > 0 && !expiring.successors.is_empty();
-            outcome.excess_bytes = excess_bytes.min(spare);
+            outcome.excess_bytes = self.excess_bytes(inventory, base_bytes);
+            if outcome.excess_bytes > 0 {
+                let floor = inventory.floor(self.limits.least_history_bytes())?;
+                let spare_bytes = inventory.total_bytes().saturating_sub(floor.size_bytes);
+                outcome.excess_bytes = outcome.excess_bytes.min(spare_bytes as i64);
+            }
+            self.has_folded_in_vain = outcome.excess_bytes > 0 && !expiring.successors.is_empty();
         } else {
             outcome.excess_bytes = excess_bytes.min(0);
             outcome.next_expiry = expiring.next_expiry;
@@ -226,7 +227,7 @@ impl Retention {
     ) -> Result<Expiring> {
         let (mut wanted_bytes, mut floor) = (excess_bytes.max(0) as u64, 0);
         if wanted_bytes > 0 {
-            floor = inventory.floor(self.limits.least_history_bytes())?;
+            floor = inventory.floor(self.limits.least_history_bytes())?.part;
             // Where the base takes all that tiny parts free, each would get syncs of its own.
             wanted_bytes =
                 wanted_bytes.max(if self.has_folded_in_vain { step_bytes / 8 } else { 0 });

@@ -137,6 +137,14 @@ impl Versions {
         KeyId(hash as u64, (hash >> 64) as u32, entry.header.kind)
     }
 
+    /// Brings the keys of `entries` into the processor's cache.
+    pub fn warm<'a>(&self, entries: impl Iterator<Item = RawEntry<'a>>) {
+        // Hashing comes first, so that the loop is short enough to run many lookups ahead.
+        let ids: Vec<_> = entries.map(|entry| self.id(entry)).collect();
+        let copies = ids.iter().map(|id| self.keys.get(id).map_or(0, |key| key.copies));
+        std::hint::black_box(copies.fold(0, u32::wrapping_add));
+    }
+
     /// Takes in the next put or delete. If it is stamped up to `bound`, it is settled.
     pub fn add(
         &mut self,
