@@ -17,7 +17,7 @@ use tempfile::TempDir;
 use crate::files::logfile;
 use crate::script::SECOND;
 
-const LANDMARKS: [&str; 7] = [
+const LANDMARKS: [&str; 8] = [
     "a limit that is used",
     "a state that is too large",
     "a run that was rewritten",
@@ -25,6 +25,7 @@ const LANDMARKS: [&str; 7] = [
     "a delete that was kept for the cursor",
     "a copy with a sound state",
     "a copy that retention overtook",
+    "a restored part",
 ];
 
 type Live = BTreeMap<(Type, Vec<u8>), Owned>;
@@ -256,6 +257,9 @@ impl Life {
             let read = Contents::of(&self.dir);
             assert!(read.gaps.iter().all(|gap| gap.cause == GapCause::Expired), "{:?}", read.gaps);
             assert!(read.entries.iter().map(|entry| self.stamps[&entry.time]).is_sorted());
+            if read.entries[0].offset.is_some_and(|offset| offset < log.start()) {
+                self.reached.insert("a restored part");
+            }
             self.check_states();
         }
     }

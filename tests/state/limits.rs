@@ -1,13 +1,14 @@
 //! What `retain-size`, `retain-age` and `part-every` keep, and when they end a part.
 
-use std::time::Duration;
+use std::{fs, time::Duration};
 
+use race_logfile::part_name;
 use race_tests::{Call, Contents, Gate, HookedDisk, eventually, options};
-use racelog::{At, Filter, Log, Query, Summary, Time, Type};
+use racelog::{At, ErrorKind, Filter, GapCause, Log, Offset, Query, Summary, Time, Type};
 use tempfile::TempDir;
 
 use crate::files::logfile;
-use crate::retention::open;
+use crate::retention::{fill_parts, open};
 use crate::script::SECOND;
 
 const VALVE: Type = Type(1);
@@ -116,6 +117,54 @@ fn a_part_takes_no_entry_after_the_multiple_of_part_every_that_follows_its_first
     for pair in written.windows(2).filter(|pair| pair[0].0 != pair[1].0) {
         assert!(pair[0].1[0] < pair[1].1[1], "{pair:?} are of one period");
     }
+}
+
+/// A log in which `doomed` was put and then deleted, and whose expired parts have been restored.
+fn restored() -> (TempDir, Contents) {
+    let (dir, archive) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let logger = open(&dir, "");
+    logger.put(VALVE, b"doomed", b"deleted later").unwrap();
+    fill_parts(&logger, 2);
+    logger.delete(VALVE, b"doomed").unwrap();
+    logger.put(VALVE, b"inlet", b"open").unwrap();
+    fill_parts(&logger, 8);
+    logger.close().unwrap();
+    let copy = |from: &TempDir, to: &TempDir, part| {
+        fs::copy(from.path().join(part_name(part)), to.path().join(part_name(part))).unwrap();
+    };
+    let whole = Contents::of(&dir);
+    (1..=8).for_each(|part| copy(&dir, &archive, part));
+    open(&dir, "retain-size=16KiB").close().unwrap();
+    assert!((4..=8).contains(&logfile(&dir).start().part));
+    (1..=8).for_each(|part| copy(&archive, &dir, part));
+    (dir, whole)
+}
+
+fn state(dir: &TempDir, at: At) -> Result<Vec<Vec<u8>>, ErrorKind> {
+    let state = Contents::state(&Log::open(dir).unwrap(), at, &Filter::default());
+    let state = state.map_err(|error| error.kind())?;
+    assert_eq!(state.gaps, []);
+    Ok(state.entries.into_iter().map(|entry| entry.payload).collect())
+}
+
+#[test]
+fn restored_parts_are_history_until_a_limit_that_is_in_force_takes_them() {
+    let (dir, whole) = restored();
+    for retention in ["", "retain-size=10GiB", "retain-age=1d"] {
+        open(&dir, retention).close().unwrap();
+        assert_eq!(Contents::of(&dir), whole, "{retention}");
+    }
+    let first = At::Offset(whole.entries[0].offset.unwrap());
+    assert_eq!(state(&dir, first).unwrap(), [b"deleted later"]);
+
+    // Without the part that has the delete, another fold of the first would revive the key.
+    fs::remove_file(dir.path().join(part_name(3))).unwrap();
+    let causes: Vec<_> = Contents::of(&dir).gaps.iter().map(|gap| gap.cause).collect();
+    assert_eq!(causes, [GapCause::Expired]);
+    assert_eq!(state(&dir, At::Offset(Offset::new(4, 64))), Err(ErrorKind::Expired));
+    fill_parts(&open(&dir, "retain-size=16KiB"), 4);
+    assert!(logfile(&dir).listed_parts()[0] > 8);
+    assert_eq!(state(&dir, At::End).unwrap(), [b"open"]);
 }
 
 #[test]
