@@ -6,7 +6,9 @@ use racelog::schema::{
     Argument, CallSite, CountKind, Decoded, Level, Shape, Site, Syntax, TickUnit,
 };
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = render(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    render(input);
+});
 
 fn render(input: &[u8]) -> Option<()> {
     let (&[syntax, count], rest) = input.split_first_chunk()?;
