@@ -286,6 +286,11 @@ impl RawReader {
                 break;
             }
         }
+        // A copy got this part before it was finished, and the base stands in for the rest.
+        let is_short = resume.byte >= limit && part.end_byte.is_none_or(|end| limit < end);
+        if is_short && from < self.log.start() {
+            return self.skip_expired();
+        }
         self.casualty = header.filter(|header| from.plus(header.size_bytes()) == resume);
         Ok(Some(Step::Gap(self.skip(GapCause::Damaged, resume))))
     }

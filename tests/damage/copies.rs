@@ -255,3 +255,35 @@ fn a_put_or_a_delete_that_was_moved_away_and_still_matters_keeps_the_state_in_do
         specimen.assert_honest_state("a change was moved away");
     }
 }
+
+#[test]
+fn a_version_that_is_stamped_ahead_does_not_vouch_for_one_that_was_moved_away() {
+    let specimen = six_parts(|logger, numbers| {
+        let (draft, ahead) = (logger.entry(VALVE).key(b"outlet"), Time(2 * Time::now().0));
+        match numbers.start {
+            0 => _ = draft.copy(b"first").unwrap(),
+            40 => _ = draft.copy(b"second").unwrap(),
+            120 => _ = draft.time(ahead).copy(b"third").unwrap(),
+            _ => {}
+        }
+        numbers.for_each(|_| _ = logger.append(EVENT, b"a payload").unwrap());
+    });
+    let second = specimen.truth.iter().find(|entry| entry.payload == b"second").unwrap();
+    fs::remove_file(specimen.part(second.offset.unwrap().part)).unwrap();
+    specimen.fold();
+    let state = Contents::state(&specimen.log(), At::Time(Time::now()), &Filter::default());
+    assert!(has_damage(&state.unwrap()));
+}
+
+#[test]
+fn a_part_that_was_copied_unfinished_and_has_expired_since_is_no_damage() {
+    let specimen = Specimen::closed();
+    let (whole, middle) = (fs::read(specimen.part(1)).unwrap(), specimen.places()[9].start.byte);
+    specimen.fold();
+    for size_bytes in [middle, middle + 8, middle + 28] {
+        fs::write(specimen.part(1), &whole[..size_bytes as usize]).unwrap();
+        assert_eq!(specimen.verify().damage, [""; 0], "{size_bytes}");
+        assert_eq!(causes(&specimen.read()), [GapCause::Expired]);
+        specimen.assert_sound_state();
+    }
+}

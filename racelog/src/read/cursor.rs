@@ -177,7 +177,10 @@ fn is_valid_name(name: &str) -> bool {
 fn read_position(file: &LogFile, log: &Survey) -> Result<Option<Offset>> {
     let mut start = [0; 8];
     file.read_at(&mut start, 0)?;
-    let problem = match CursorRecord::read(file)? {
+    // A read that takes no lock can overlap a commit.
+    let record =
+        CursorRecord::read(file).transpose().or_else(|| CursorRecord::read(file).transpose());
+    let problem = match record.transpose()? {
         Some(record) if record.id != log.id() => "belongs to another log",
         Some(record) => match log.check_descent(record.timeline, record.position) {
             Err(fork) if fork.kind() == ErrorKind::Damaged => {

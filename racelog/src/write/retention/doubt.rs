@@ -56,6 +56,8 @@ pub fn review(header: &mut BaseHeader, log: &Survey, link: Option<Offset>) -> Re
         }
     }
     if Keys::agree(&left, &witness) {
+        // A consumer may still hold a key whose delete was lost.
+        header.deletes_from = header.deletes_from.max(header.doubt[1]);
         header.doubt = [Offset::ZERO; 2];
     }
     Ok(())

@@ -141,6 +141,8 @@ impl Folder {
         if changes != 0 {
             return Err(self.changed());
         }
+        let latest = self.runs().iter().map(|run| run.latest).max();
+        self.header.latest_kept = latest.unwrap_or(Time::MIN);
         doubt::review(&mut self.header, log, snapshot)?;
         (self.header.end, self.usage.end) = (range.end, range.end);
         self.commit()
