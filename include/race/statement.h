@@ -59,8 +59,8 @@ static const char RACE_CATEGORY[] __attribute__((unused)) = "";
         enum { race_level_ = (level) }; \
         static RACE_CONSTEXPR_ const char *const race_category_ = (category); \
         if ((int)race_level_ >= (int)(RACE_LEVEL_FLOOR)) { \
-            static race_site race_site_; \
-            race_logger *const race_logger_ = RACE_HANDLE_(logger); \
+            RACE_OWN_SITE_; \
+            RACE_HOLD_(logger); \
             const int race_floor_ = race_floor_of_(race_logger_, &race_site_); \
             if (race_floor_ <= (int)race_level_ + 1 && (__builtin_expect(race_floor_ != 0, 1) || ask) && (is_due)) append; \
         } \
@@ -74,8 +74,19 @@ static const char RACE_CATEGORY[] __attribute__((unused)) = "";
 
 #if defined(__cplusplus) && __cplusplus >= 201103L
 #define RACE_CONSTEXPR_ constexpr
+#define RACE_TYPE_OF_(value) auto
+/* GCC would share an inline function's own static among plugins, and never unload them. */
+extern "C++" {
+template <class Tag> struct __attribute__((visibility("hidden"))) race_home_ { static race_site site; };
+template <class Tag> race_site race_home_<Tag>::site;
+}
+#define RACE_OWN_SITE_ \
+    struct race_tag_; \
+    race_site &race_site_ = race_home_<race_tag_>::site
 #else
 #define RACE_CONSTEXPR_
+#define RACE_TYPE_OF_(value) __typeof__(value)
+#define RACE_OWN_SITE_ static race_site race_site_
 #endif
 
 #ifdef __cplusplus
@@ -86,9 +97,12 @@ template <class T> race_logger *race_handle_(T *owner);
 template <class T> race_logger *race_handle_(const T &owner) { return race_handle_(owner.get()); }
 template <class T> race_logger *race_handle_(T *owner) { return owner ? race_handle_(*owner) : NULL; }
 }
-#define RACE_HANDLE_(logger) race_handle_(logger)
+/* The reference keeps a temporary owner alive, such as a locked weak_ptr. */
+#define RACE_HOLD_(logger) \
+    const RACE_TYPE_OF_(logger) &race_owner_ = (logger); \
+    race_logger *const race_logger_ = race_handle_(race_owner_)
 #else
-#define RACE_HANDLE_(logger) (logger)
+#define RACE_HOLD_(logger) race_logger *const race_logger_ = (logger)
 #endif
 
 #endif

@@ -1,7 +1,7 @@
 //! Living in somebody else's process: keeping off its standard descriptors, and out of its forks.
 #![allow(unsafe_code)]
 
-use std::cell::UnsafeCell;
+use std::cell::{Cell, UnsafeCell};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, IntoRawFd, OwnedFd, RawFd};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
@@ -42,6 +42,8 @@ unsafe impl Sync for Forking {}
 
 static FORKING: Forking = Forking(UnsafeCell::new(None));
 
+thread_local!(static IS_FORKING: Cell<bool> = const { Cell::new(false) });
+
 fn process() -> MutexGuard<'static, ForkState> {
     static HANDLERS: Once = Once::new();
     // SAFETY: the handlers are sound in any thread, and `fork` calls them in matching pairs.
@@ -57,14 +59,17 @@ unsafe extern "C" fn before_fork() {
     process.last_fork = process.serial;
     // SAFETY: this thread holds the lock.
     unsafe { *FORKING.0.get() = Some(process) };
+    IS_FORKING.set(true);
 }
 
 unsafe extern "C" fn in_parent() {
+    IS_FORKING.set(false);
     // SAFETY: this thread has held the lock since `before_fork`.
     drop(unsafe { (*FORKING.0.get()).take() });
 }
 
 unsafe extern "C" fn in_child() {
+    IS_FORKING.set(false);
     // SAFETY: as above.
     let Some(mut process) = (unsafe { (*FORKING.0.get()).take() }) else { return };
     for (_, action) in process.actions.drain(..) {
@@ -132,7 +137,8 @@ pub fn open_aside(open: impl FnOnce() -> rustix::io::Result<OwnedFd>) -> io::Res
 
 /// Holds back any `fork` while `call` runs, so that no child inherits a lock that it takes.
 pub fn without_fork<T>(call: impl FnOnce() -> T) -> T {
-    let _process = process();
+    // The host's own fork handlers may run while this thread has the lock.
+    let _process = (!IS_FORKING.get()).then(process);
     call()
 }
 

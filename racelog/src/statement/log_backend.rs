@@ -82,7 +82,8 @@ impl log::Log for LogBackend {
     }
 
     fn log(&self, record: &Record<'_>) {
-        if self.enabled(record.metadata()) {
+        // A forked child may have inherited the lock of the sites.
+        if !self.logger.core.is_forked() && self.enabled(record.metadata()) {
             let pairs =
                 fmt::from_fn(|f| record.key_values().visit(&mut Pairs(f)).map_err(|_| fmt::Error));
             let mut payload = Payload::new(&self.logger);

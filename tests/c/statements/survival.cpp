@@ -3,10 +3,12 @@
 #include <dlfcn.h>
 #include <glob.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
 
 #include <atomic>
+#include <memory>
 #include <race.hpp>
 #include <thread>
 #include <vector>
@@ -80,6 +82,25 @@ void first_uses_that_8_threads_race_for_survive_a_kill_at_any_moment() {
         }
         for (int thread = 0; thread < THREADS; ++thread) CHECK(found[thread] >= returned[thread]);
     }
+}
+
+// Only a handler that is older than the process's first log runs within RACE's own.
+void a_fork_handler_may_make_a_first_statement() {
+    killed([] {
+        static race_logger *handle;
+        EQUAL(pthread_atfork([] { RACE_INFO(handle, "forking"); }, [] { RACE_INFOF(handle, "forked"); }, nullptr), 0);
+        race::Logger logger(LOG);
+        handle = logger.get();
+        killed(die);
+        die();
+    });
+    SAME_TEXT(texts_in(LOG), "forking|forked");
+}
+
+void a_temporary_owner_of_the_logger_lasts_for_the_statement() {
+    RACE_INFO(std::make_shared<race::Logger>(LOG), "{}", 1);
+    RACE_INFOF(std::make_shared<race::Logger>(LOG), "%d", 2);
+    SAME_TEXT(texts_in(LOG), "1|2");
 }
 
 void talk_and_unload(race::Logger &logger, int round) {
@@ -215,6 +236,8 @@ void one_late_part_is_enough_to_read_its_statements() {
 } // namespace
 
 int main() {
+    RUN(a_fork_handler_may_make_a_first_statement);
+    RUN(a_temporary_owner_of_the_logger_lasts_for_the_statement);
     RUN(first_uses_that_8_threads_race_for_survive_a_kill_at_any_moment);
     RUN(a_plugin_may_be_unloaded_before_its_statements_are_written);
     RUN(one_site_serves_two_loggers_with_their_own_levels);
