@@ -63,12 +63,12 @@ END
 
 a_crate_reads_with_race_logfile_alone() {
     LOG=$work/log run_crate_on race-logfile >printed <<'END'
-use race_logfile::{Access, Directory, Item, Logfile};
+use race_logfile::{Directory, RawItem, Survey};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let dir = Directory::on_disk(std::env::var("LOG")?.as_ref())?;
-    let mut reader = Logfile::open(dir)?.reader(Access::Map);
-    while let Some(Item::Entry(_, entry)) = reader.next()? {
+    let mut reader = Survey::open(dir)?.reader();
+    while let Some(RawItem::Entry(_, entry)) = reader.next()? {
         if !entry.header.kind.is_own() {
             println!("{}", entry.payload.escape_ascii());
         }

@@ -21,7 +21,7 @@
 /// let (id, price) = (17, 9.5);
 /// racelog::info!(logger, "order {id} filled {lots} @ {price:.2}", lots = 3);
 /// racelog::statement!(logger, Level::ERROR, category: "net", every: 100, "{} is down", "venue");
-/// # Ok::<(), racelog::Error>(())
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 ///
 /// A format that does not fit its arguments fails to compile, as it would with `format!`:
