@@ -70,6 +70,17 @@ fn a_flipped_byte_in_one_of_the_bases_two_headers_loses_nothing_and_in_both_is_r
 }
 
 #[test]
+fn a_header_whose_end_no_part_can_have_is_passed_over() {
+    for end in [[0, 0xFFFF_FF88], [0, 64], [1, 0xFFFF_FF88u32]] {
+        let specimen = folded();
+        let end = end.map(u32::to_le_bytes).concat();
+        edit_header(&specimen.path(BASE_NAME), |header| header[32..40].copy_from_slice(&end));
+        specimen.assert_sound_state();
+        assert_eq!(specimen.verify().damage, [""; 0]);
+    }
+}
+
+#[test]
 fn a_flipped_byte_in_one_of_the_two_lists_of_runs_loses_nothing_and_in_both_is_reported() {
     let specimen = folded();
     let (path, retained) = (specimen.path(BASE_NAME), specimen.read().entries);

@@ -11,7 +11,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::BaseRun;
 use crate::{BASE_NAME, Directory, LogFile, LogId, Offset, Result, Time, TimeSpan};
-use crate::{crc::Crc, file_header::FileHeader};
+use crate::{MAX_PART_BYTES, crc::Crc, file_header::FileHeader};
 
 /// The header is overwritten in place when a disk has no room for more, so there are two of it.
 const HEADER_STARTS: [u64; 2] = [0, 256];
@@ -128,10 +128,8 @@ impl BaseHeader {
         id: LogId,
     ) -> Result<Option<(Self, Vec<BaseRun>)>> {
         for start in HEADER_STARTS {
-            let Some(mut header) = Self::read_at(file, start)?.filter(|header| header.id == id)
-            else {
-                continue;
-            };
+            let is_sound = |header: &Self| header.id == id && header.has_possible_end();
+            let Some(mut header) = Self::read_at(file, start)?.filter(is_sound) else { continue };
             if header.next_run == 0 {
                 (header.entries_end, header.deletes_from) = (header.end, header.end);
                 header.next_run = 1;
@@ -139,6 +137,11 @@ impl BaseHeader {
             return Ok(header.read_list(file)?.map(|runs| (header, runs)));
         }
         Ok(None)
+    }
+
+    fn has_possible_end(&self) -> bool {
+        let most_bytes = if self.end.part == 0 { 0 } else { MAX_PART_BYTES };
+        u64::from(self.end.byte) <= most_bytes
     }
 
     fn read_list(&self, file: &LogFile) -> Result<Option<Vec<BaseRun>>> {
