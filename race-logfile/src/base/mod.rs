@@ -96,7 +96,8 @@ impl Base {
 
     /// What its files take.
     pub fn size_bytes(&self) -> u64 {
-        BaseHeader::file_bytes(&self.runs) + self.runs.iter().map(BaseRun::file_bytes).sum::<u64>()
+        let runs = self.runs.iter().map(BaseRun::file_bytes);
+        runs.fold(BaseHeader::file_bytes(&self.runs), u64::saturating_add)
     }
 
     /// Whether each run's file is there, and long enough.
