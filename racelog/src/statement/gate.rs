@@ -118,12 +118,16 @@ impl Logger {
         if let Some(known) = place.load(Relaxed).checked_sub(1) {
             return known;
         }
-        let floor = self.with_filter(&work_out);
         // A forked child shares the table with its parent, but numbers new categories by itself.
-        if slot != UNCACHED_SLOT && !self.core.is_forked() {
+        let may_keep = slot != UNCACHED_SLOT && !self.core.is_forked();
+        // While the lock is held, `set_levels` cannot outdate the floor before it is stored.
+        let unchanging =
+            may_keep.then(|| self.statements.changing_levels.try_lock().ok()).flatten();
+        let floor = self.with_filter(&work_out);
+        if unchanging.is_some() {
             place.store(floor + 1, Relaxed);
             fence(SeqCst);
-            // A change may have zeroed the floors just before that store.
+            // Another process may have zeroed the floors just before that store.
             if self.with_filter(&work_out) != floor {
                 place.store(0, Relaxed);
             }
