@@ -24,14 +24,14 @@ struct Subscriber {
     char topic[24];
     std::uint64_t delivered;
 };
+RACE_RECORD(Subscriber, topic, delivered)
 
 /// An active object: any thread may queue a command, and the channel's own thread carries it out.
 class Channel : public ACE_Task<ACE_MT_SYNCH>, private race::Semantic {
 public:
     explicit Channel(const std::string &dir) : logger_(dir) {
         logger_.declare(EVENT, "event", RACE_ENCODING_TEXT);
-        logger_.declare<Subscriber>(SUBSCRIBER, "subscriber",
-                                    {RACE_MEMBER(Subscriber, topic), RACE_MEMBER(Subscriber, delivered)});
+        logger_.declare<Subscriber>(SUBSCRIBER, "subscriber");
         race::Log(dir).recover(*this);
         std::cout << "recovered " << subscribers_.size() << " subscribers" << std::endl;
     }

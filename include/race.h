@@ -12,8 +12,8 @@
  * - A struct that starts with `size` may grow in later versions. Start it with RACE_INIT, be it
  *   an input or an output. Zero is the default of every other field.
  * - Only race_dump keeps a pointer to your data after it returns.
- * - Any number of threads may share a race_logger or a race_log. Other handles belong to one
- *   thread at a time.
+ * - Any number of threads may share a race_logger, race_log or race_shape. Other handles belong
+ *   to one thread at a time.
  * - A callback must return: it may not throw, longjmp or end its thread.
  */
 
@@ -32,12 +32,34 @@
 #define RACE_OFFSET_BYTE(offset) ((uint32_t)(offset))
 
 /** A race_field for a member of the struct T: a number, an array of numbers, or a char array. */
-#define RACE_FIELD(T, member, kind) \
-    { sizeof(race_field), #member, kind, offsetof(T, member), sizeof(((T *)0)->member), 0 }
-#define RACE_ARRAY(T, member, kind) \
-    { sizeof(race_field), #member, kind, offsetof(T, member), sizeof(((T *)0)->member[0]), \
-      sizeof(((T *)0)->member) / sizeof(((T *)0)->member[0]) }
+#define RACE_FIELD(T, member, kind) RACE_ONE_(T, member, #member, kind, 0, 0, 0, 0)
+#define RACE_ARRAY(T, member, kind) RACE_MANY_(T, member, #member, kind, 0, 0)
 #define RACE_STRING(T, member) RACE_ARRAY(T, member, RACE_CHAR)
+
+/** The same for a struct, or an array of structs, that the array `fields` describes. */
+#define RACE_STRUCT(T, member, fields) RACE_ONE_(T, member, #member, RACE_KIND_STRUCT, fields, 0, RACE_COUNT_(fields), 0)
+#define RACE_STRUCTS(T, member, fields) RACE_MANY_(T, member, #member, RACE_KIND_STRUCT, fields, RACE_COUNT_(fields))
+
+/** The same for an enum or an integer, whose values an array of race_variant names. */
+#define RACE_ENUM_FIELD(T, member, kind, variants) RACE_ONE_(T, member, #member, kind, 0, variants, RACE_COUNT_(variants), 0)
+#define RACE_VARIANT(constant) { #constant, constant }
+
+/** The same for a signed integer, `scale` of whose digits come after the point. */
+#define RACE_DECIMAL(T, member, scale) RACE_ONE_(T, member, #member, RACE_KIND_DECIMAL, 0, 0, 0, scale)
+
+/** Follows a field, with a name that race_entry_read also finds it under. */
+#define RACE_WAS(name) { sizeof(race_field), name, RACE_KIND_FORMER_NAME, 0, 0, 0, 0, 0, 0, 0, 0, 0 }
+
+#define RACE_COUNT_(array) (sizeof(array) / sizeof((array)[0]))
+#define RACE_ONE_(T, member, name, kind, fields, variants, members, scale) \
+    { sizeof(race_field), name, kind, offsetof(T, member), sizeof(((T *)0)->member), 0, \
+      fields, variants, members, scale, 0, 0 }
+#define RACE_MANY_(T, member, name, kind, fields, members) \
+    { sizeof(race_field), name, kind, offsetof(T, member), sizeof(((T *)0)->member[0]), \
+      RACE_COUNT_(((T *)0)->member), fields, 0, members, 0, 0, 0 }
+
+/** Makes the race_shape of a T that the array `fields` describes, for race_entry_read. */
+#define RACE_SHAPE_OF(T, fields, out) race_shape_of_struct(sizeof(T), fields, RACE_COUNT_(fields), out)
 
 /** Declares that entries of `type` hold a T, as described by the array `fields`. */
 #define RACE_DECLARE(logger, type, name, T, fields) \
@@ -72,6 +94,11 @@
 #else
 #define RACE_CLEAR_PADDING(object) this_compiler_cannot_find_padding_so_use_RACE_KEEP_FIELDS
 #endif
+
+/**
+ * How many structs, records, arrays, lists and optionals may lie within one another.
+ */
+#define RACE_MAX_DEPTH 16
 
 /**
  * The most arguments of a statement in {fmt}'s syntax. printf's may have more, but is then
@@ -128,6 +155,11 @@ typedef struct race_promise race_promise;
  * The entries of a range or of a state, one after the other.
  */
 typedef struct race_reader race_reader;
+
+/**
+ * A type of your program's, as entries are read into it. Any number of threads may share it.
+ */
+typedef struct race_shape race_shape;
 
 /**
  * The outcome of a call: `RACE_OK`, or one of the codes that follow it. Later versions may add codes.
@@ -329,7 +361,22 @@ typedef uint32_t race_byte_order;
 typedef uint32_t race_field_kind;
 
 /**
- * A field of a struct. Write it with `RACE_FIELD`, `RACE_ARRAY` or `RACE_STRING`.
+ * A name for one value of an enum. Write it with `RACE_VARIANT`.
+ */
+typedef struct {
+    /**
+     * The name. If several have one number, readers show the first, and reading accepts each.
+     */
+    const char *name;
+    /**
+     * The value.
+     */
+    int64_t number;
+} race_variant;
+
+/**
+ * A field of a struct. Write it with `RACE_FIELD`, `RACE_ARRAY`, `RACE_STRING`, `RACE_STRUCT`,
+ * `RACE_STRUCTS`, `RACE_ENUM_FIELD` or `RACE_DECIMAL`.
  */
 typedef struct {
     /**
@@ -356,7 +403,129 @@ typedef struct {
      * The number of elements, or 0 if it is no array.
      */
     size_t count;
+    /**
+     * For a struct within the struct: its own array of `race_field`.
+     */
+    const void *fields;
+    /**
+     * These make an integer an enum.
+     */
+    const race_variant *variants;
+    /**
+     * The length of `fields` or `variants`.
+     */
+    size_t member_count;
+    /**
+     * For a decimal: how many of its digits come after the point.
+     */
+    size_t scale;
+    /**
+     * For a time or a duration: a tick lasts `numerator` / `denominator` seconds. Zeros are a nanosecond.
+     */
+    uint64_t numerator;
+    /**
+     * See `numerator`.
+     */
+    uint64_t denominator;
 } race_field;
+
+/**
+ * An entry. Its pointers are valid until the next call on its reader.
+ */
+typedef struct {
+    /**
+     * Set by `RACE_INIT`.
+     */
+    size_t size;
+    /**
+     * 0 if it is still in a dead writer's queue.
+     */
+    race_offset offset;
+    /**
+     * When it was appended, or the time that its writer gave it.
+     */
+    race_time time;
+    /**
+     * Its type.
+     */
+    uint32_t type;
+    /**
+     * `RACE_DELETED`, or 0.
+     */
+    race_flags flags;
+    /**
+     * NULL if it has no key.
+     */
+    const void *key;
+    /**
+     * The length of `key`.
+     */
+    size_t key_len;
+    /**
+     * The payload. It is 8-aligned, so a struct can be read in place.
+     */
+    const void *data;
+    /**
+     * The length of `data`.
+     */
+    size_t len;
+    /**
+     * The declared name of its type, without a NUL at the end; NULL if there is none.
+     */
+    const char *type_name;
+    /**
+     * The length of `type_name`.
+     */
+    size_t type_name_len;
+    /**
+     * Private to RACE: what the `race_entry_` calls know the declaration by.
+     */
+    const void *declared;
+} race_entry;
+
+/**
+ * What a type was declared as. `race_entry_value` gives the fields, with their names and kinds.
+ */
+typedef struct {
+    /**
+     * Set by `RACE_INIT`.
+     */
+    size_t size;
+    /**
+     * What its payloads hold.
+     */
+    race_encoding encoding;
+    /**
+     * `RACE_SIGNED` or `RACE_UNSIGNED` if its keys are numbers, or else 0.
+     */
+    race_field_kind key_kind;
+    /**
+     * The size of such a key.
+     */
+    size_t key_width_bytes;
+    /**
+     * How many fields its struct or record has.
+     */
+    size_t field_count;
+    /**
+     * The size of its struct.
+     */
+    size_t struct_bytes;
+} race_declaration;
+
+/**
+ * A number as a key.
+ */
+typedef struct {
+    /**
+     * Its bytes.
+     */
+    uint8_t data[8];
+    /**
+     * How many of them count.
+     */
+    size_t len;
+} race_key;
 
 /**
  * How grave a message is: one of syslog's and ACE's levels, the `RACE_LEVEL_` constants.
@@ -567,56 +736,6 @@ typedef struct {
 } race_query;
 
 /**
- * An entry. Its pointers are valid until the next call on its reader.
- */
-typedef struct {
-    /**
-     * Set by `RACE_INIT`.
-     */
-    size_t size;
-    /**
-     * 0 if it is still in a dead writer's queue.
-     */
-    race_offset offset;
-    /**
-     * When it was appended, or the time that its writer gave it.
-     */
-    race_time time;
-    /**
-     * Its type.
-     */
-    uint32_t type;
-    /**
-     * `RACE_DELETED`, or 0.
-     */
-    race_flags flags;
-    /**
-     * NULL if it has no key.
-     */
-    const void *key;
-    /**
-     * The length of `key`.
-     */
-    size_t key_len;
-    /**
-     * The payload. It is 8-aligned, so a struct can be read in place.
-     */
-    const void *data;
-    /**
-     * The length of `data`.
-     */
-    size_t len;
-    /**
-     * The declared name of its type, without a NUL at the end; NULL if there is none.
-     */
-    const char *type_name;
-    /**
-     * The length of `type_name`.
-     */
-    size_t type_name_len;
-} race_entry;
-
-/**
  * Why entries are missing.
  */
 typedef uint32_t race_gap_cause;
@@ -658,6 +777,61 @@ typedef struct {
      */
     race_time until;
 } race_gap;
+
+/**
+ * What an argument of a statement is. It is passed as one word, unless its kind says otherwise.
+ */
+typedef uint32_t race_argument_kind;
+
+/**
+ * A field, an element, or an argument of a statement. It is valid for as long as its entry is.
+ */
+typedef struct {
+    /**
+     * Set by `RACE_INIT`.
+     */
+    size_t size;
+    /**
+     * Its name, without a NUL at the end. An argument that has none is `arg0`, `arg1` and so on.
+     */
+    const char *name;
+    /**
+     * The length of `name`.
+     */
+    size_t name_len;
+    /**
+     * What it is. All text is a `RACE_ARGUMENT_STRING`, and every duration a `RACE_ARGUMENT_DURATION`.
+     */
+    race_argument_kind kind;
+    /**
+     * For a decimal: how many of its digits come after the point.
+     */
+    uint32_t scale;
+    /**
+     * A signed integer; the nanoseconds of a duration or a time; or the high half of 128 bits.
+     */
+    int64_t signed_value;
+    /**
+     * An unsigned integer, a bool, a character or an address; or the low half of 128 bits.
+     */
+    uint64_t unsigned_value;
+    /**
+     * A `float` or a `double`.
+     */
+    double float_value;
+    /**
+     * A string or bytes, without a NUL at the end; NULL for a C string that was NULL.
+     */
+    const char *data;
+    /**
+     * The length of `data`, or how many fields or elements there are.
+     */
+    size_t len;
+    /**
+     * Private to RACE.
+     */
+    uint64_t opaque[10];
+} race_value;
 
 /**
  * What a recovery calls, on your thread. Each function returns `RACE_OK` to go on; any other
@@ -722,11 +896,6 @@ typedef struct {
 typedef uint32_t race_site_flags;
 
 /**
- * What an argument of a statement is. It is passed as one word, unless its kind says otherwise.
- */
-typedef uint32_t race_argument_kind;
-
-/**
  * One argument of a call site.
  */
 typedef struct {
@@ -742,6 +911,10 @@ typedef struct {
      * See `numerator`.
      */
     uint64_t denominator;
+    /**
+     * For `RACE_ARGUMENT_SHAPED`.
+     */
+    const race_shape *shape;
 } race_argument;
 
 /**
@@ -848,48 +1021,6 @@ typedef struct {
      */
     size_t argument_count;
 } race_statement;
-
-/**
- * An argument of a statement. Its pointers are valid until its reader moves on.
- */
-typedef struct {
-    /**
-     * Set by `RACE_INIT`.
-     */
-    size_t size;
-    /**
-     * Its name, without a NUL at the end. One that has none is `arg0`, `arg1` and so on.
-     */
-    const char *name;
-    /**
-     * The length of `name`.
-     */
-    size_t name_len;
-    /**
-     * What it is. Every duration is a `RACE_ARGUMENT_DURATION`.
-     */
-    race_argument_kind kind;
-    /**
-     * A signed integer; the nanoseconds of a duration or a time; or the high half of 128 bits.
-     */
-    int64_t signed_value;
-    /**
-     * An unsigned integer, a bool, a character or an address; or the low half of 128 bits.
-     */
-    uint64_t unsigned_value;
-    /**
-     * A `float` or a `double`.
-     */
-    double float_value;
-    /**
-     * A string or bytes, without a NUL at the end; NULL for a C string that was NULL.
-     */
-    const char *data;
-    /**
-     * The length of `data`.
-     */
-    size_t len;
-} race_value;
 
 /**
  * Done.
@@ -1022,6 +1153,86 @@ typedef struct {
 #define RACE_NO_WAIT 4
 
 /**
+ * Field kind: one byte that is true unless it is zero.
+ */
+#define RACE_BOOL 1
+
+/**
+ * Field kind: a signed integer of 1, 2, 4, 8 or 16 bytes.
+ */
+#define RACE_SIGNED 2
+
+/**
+ * Field kind: an unsigned integer of 1, 2, 4, 8 or 16 bytes.
+ */
+#define RACE_UNSIGNED 3
+
+/**
+ * Field kind: a `float` or a `double`.
+ */
+#define RACE_FLOAT 4
+
+/**
+ * Field kind: a byte of text. An array of them is a string, which needs no NUL if it is full.
+ */
+#define RACE_CHAR 5
+
+/**
+ * Field kind: a `race_time`.
+ */
+#define RACE_TIME 6
+
+/**
+ * Field kind: an `int64_t` count of nanoseconds.
+ */
+#define RACE_DURATION 7
+
+/**
+ * Field kind, from `RACE_DECIMAL`: a signed integer, `scale` of whose digits come after the point.
+ */
+#define RACE_KIND_DECIMAL 8
+
+/**
+ * Field kind, from `RACE_STRUCT`: a struct that has `fields`.
+ */
+#define RACE_KIND_STRUCT 9
+
+/**
+ * Field kind, from `RACE_WAS`: no field, but a former name of the one before it.
+ */
+#define RACE_KIND_FORMER_NAME 10
+
+/**
+ * Field kind, for race.hpp: `count` of the one element in `fields`.
+ */
+#define RACE_KIND_ARRAY 11
+
+/**
+ * Field kind, for race.hpp: a record that has `fields`. It has no offsets.
+ */
+#define RACE_KIND_RECORD 12
+
+/**
+ * Field kind, for race.hpp: text of any length.
+ */
+#define RACE_KIND_TEXT 13
+
+/**
+ * Field kind, for race.hpp: any number of bytes.
+ */
+#define RACE_KIND_BYTES 14
+
+/**
+ * Field kind, for race.hpp: any number of the one element in `fields`.
+ */
+#define RACE_KIND_LIST 15
+
+/**
+ * Field kind, for race.hpp: the one element in `fields`, or nothing.
+ */
+#define RACE_KIND_OPTIONAL 16
+
+/**
  * Encoding: anything. Readers show it as hex.
  */
 #define RACE_ENCODING_BYTES 0
@@ -1042,29 +1253,24 @@ typedef struct {
 #define RACE_ENCODING_MESSAGE 3
 
 /**
- * Field kind: one byte that is true unless it is zero.
+ * Encoding, as readers are told it: a packet, from `race_declare_packet`.
  */
-#define RACE_BOOL 1
+#define RACE_ENCODING_PACKET 4
 
 /**
- * Field kind: a signed integer of 1, 2, 4 or 8 bytes.
+ * Encoding, as readers are told it: the bytes of a struct.
  */
-#define RACE_SIGNED 2
+#define RACE_ENCODING_STRUCT 5
 
 /**
- * Field kind: an unsigned integer of 1, 2, 4 or 8 bytes.
+ * Encoding, as readers are told it: a statement.
  */
-#define RACE_UNSIGNED 3
+#define RACE_ENCODING_STATEMENT 6
 
 /**
- * Field kind: a `float` or a `double`.
+ * Encoding, as readers are told it: the fields of a record, one after another.
  */
-#define RACE_FLOAT 4
-
-/**
- * Field kind: a byte of text. An array of them is a string, which needs no NUL if it is full.
- */
-#define RACE_CHAR 5
+#define RACE_ENCODING_RECORD 7
 
 /**
  * Byte order: this machine's.
@@ -1165,6 +1371,32 @@ typedef struct {
  * Reach: what is on the disk.
  */
 #define RACE_REACH_DURABLE 2
+
+/**
+ * Value: an optional that is empty.
+ */
+#define RACE_VALUE_NULL 32
+
+/**
+ * Value: a value of an enum. `signed_value` is its number, and `data` its name or NULL.
+ */
+#define RACE_VALUE_ENUM 33
+
+/**
+ * Value: a decimal, in `signed_value` and `scale`. One that is too large for that is a
+ * `RACE_ARGUMENT_I128` with a `scale`.
+ */
+#define RACE_VALUE_DECIMAL 34
+
+/**
+ * Value: a list or an array. `race_value_next` gives its `len` elements.
+ */
+#define RACE_VALUE_LIST 35
+
+/**
+ * Value: a record or a struct. `race_value_next` gives its `len` fields.
+ */
+#define RACE_VALUE_RECORD 36
 
 /**
  * Flag: the format has {fmt}'s syntax, and not printf's.
@@ -1280,6 +1512,11 @@ typedef struct {
  * Argument: an `int64_t` count of ticks since 1970.
  */
 #define RACE_ARGUMENT_TIME 21
+
+/**
+ * Argument: a value of any `race_shape`, as a record stores it. It is passed as a string is.
+ */
+#define RACE_ARGUMENT_SHAPED 22
 
 /**
  * Gap: discardable entries were dropped under load.
@@ -1571,13 +1808,49 @@ race_status race_declare_struct(race_logger *logger,
                                 size_t count);
 
 /**
- * Zeroes every byte of a struct that none of `fields` covers: its padding, and any member that is
- * left out. `RACE_KEEP_FIELDS` is the short way. Up to 64 fields cost no allocation.
+ * Gives the declaration that an entry's type had when it was appended. It fails if there was none.
+ */
+race_status race_entry_declaration(const race_entry *entry, race_declaration *out);
+
+/**
+ * Zeroes every byte of a struct that none of `fields` covers, at any depth: its padding, and any
+ * member that is left out. `RACE_KEEP_FIELDS` is the short way. Up to 64 fields cost no allocation.
  */
 race_status race_keep_fields(void *object,
                              size_t size_bytes,
                              const race_field *fields,
                              size_t count);
+
+/**
+ * Adds to the declaration of `type` that its keys are integers: `kind` is `RACE_SIGNED` or
+ * `RACE_UNSIGNED`. Readers then show them as numbers, and a key of another length is refused. It
+ * fails if a live key does not fit. Call it after each declaration of the type.
+ */
+race_status race_declare_key(race_logger *logger,
+                             uint32_t type,
+                             race_field_kind kind,
+                             size_t width_bytes);
+
+/**
+ * Converts an integer of any `kind` and `width_bytes`, cast to `number`, to the key that `type`
+ * declares. It fails if the value does not fit. If the type declares none, the integer stays as it is.
+ */
+race_status race_number_key(race_logger *logger,
+                            uint32_t type,
+                            race_field_kind kind,
+                            size_t width_bytes,
+                            uint64_t number,
+                            race_key *out);
+
+/**
+ * Like `race_number_key`, for a query. It goes by the declaration at the end of the log.
+ */
+race_status race_log_number_key(const race_log *log,
+                                uint32_t type,
+                                race_field_kind kind,
+                                size_t width_bytes,
+                                uint64_t number,
+                                race_key *out);
 
 /**
  * Appends a message. Declare its type with `RACE_ENCODING_MESSAGE`, and `race cat` prints it as a log line.
@@ -1680,6 +1953,74 @@ race_status race_reader_position(race_reader *reader, race_offset *out);
  * Frees a reader.
  */
 void race_reader_free(race_reader *reader);
+
+/**
+ * Makes the shape of a struct of `size_bytes`. `RACE_SHAPE_OF` is the short way.
+ */
+race_status race_shape_of_struct(size_t size_bytes,
+                                 const race_field *fields,
+                                 size_t count,
+                                 race_shape **out);
+
+/**
+ * Makes the shape that one field has, of whatever kind. Its name and offset do not count.
+ */
+race_status race_shape_of_field(const race_field *field, race_shape **out);
+
+/**
+ * Frees a shape.
+ */
+void race_shape_free(race_shape *shape);
+
+/**
+ * Declares a type whose payloads are a struct or a record of this shape.
+ */
+race_status race_declare_shape(race_logger *logger,
+                               uint32_t type,
+                               const char *name,
+                               const race_shape *shape);
+
+/**
+ * Reads an entry by name into the struct `object`, whichever layout it was written with. Fields
+ * that the entry lacks keep what they hold, so set your defaults first. A difference that cannot
+ * be bridged gives `RACE_INVALID_ARGUMENT`, and `race_last_error` names the field.
+ */
+race_status race_entry_read(const race_entry *entry,
+                            const race_shape *shape,
+                            void *object,
+                            size_t size_bytes);
+
+/**
+ * What `race::Entry::as` is made of: converts an entry by name to any struct or record. The result
+ * is as a record stores it, with a byte before each field that is 0 if the entry lacks that field.
+ * `len` gets its length, and `buffer` the result if that is at most `capacity`.
+ */
+race_status race_entry_convert(const race_entry *entry,
+                               const race_shape *shape,
+                               void *buffer,
+                               size_t capacity,
+                               size_t *len);
+
+/**
+ * Gives the payload of an entry whose type is declared as a struct or a record.
+ */
+race_status race_entry_value(const race_entry *entry, race_value *out);
+
+/**
+ * Gives the key of an entry as a number. It fails unless the type had declared such keys.
+ */
+race_status race_entry_key(const race_entry *entry, race_value *out);
+
+/**
+ * Takes the next field of a record, or element of a list. `RACE_END` says that there are no more.
+ */
+race_status race_value_next(race_value *parent, race_value *out);
+
+/**
+ * Gives the field that has this name, among those that `race_value_next` has not taken.
+ * `RACE_END` says that there is none.
+ */
+race_status race_value_find(const race_value *parent, const char *name, race_value *out);
 
 /**
  * Feeds `semantic` the newest complete snapshot (what you supplied, then its entries), and then

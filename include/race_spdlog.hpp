@@ -64,7 +64,7 @@ private:
 
     /// Sites are known by their texts, since another plugin may come to lie at the same addresses.
     race_site *site_of(const spdlog::details::log_msg &message) {
-        const race_argument text = {RACE_ARGUMENT_STRING, 0, 0};
+        const race_argument text = {RACE_ARGUMENT_STRING, 0, 0, nullptr};
         auto info = detail::sized<race_site_info>();
         info.level = level_of(message.level);
         info.flags = RACE_SITE_FMT;

@@ -1,8 +1,9 @@
-// RACE's statements through librace.so. RACE_INFOF is the same code here as in a C file.
+// RACE's statements and records through librace.so. RACE_INFOF is the same code here as in a C file.
 #include <race.hpp>
 
 #include "harness.hpp"
 #include "order.hpp"
+#include "records.hpp"
 
 namespace {
 
@@ -37,10 +38,27 @@ struct Printf : Statements {
     }
 };
 
+struct Plain : Statements {
+    using Statements::Statements;
+
+    void append(std::string_view payload) { logger.append(1, payload).check(); }
+};
+
+template <class Record> struct Typed : Statements {
+    explicit Typed(const bench::Job &job) : Statements(job) { logger.declare<Record>(1, "record"); }
+
+    void append(std::string_view) { ++record.id, logger.append(1, record).check(); }
+
+    Record record;
+};
+
 } // namespace
 
 int main(int argc, char **argv) {
     const bench::Job job(argc, argv);
+    if (job.is("record", "plain")) bench::drive<Plain>(job);
+    if (job.is("record", "fixed")) bench::drive<Typed<records::Quote>>(job);
+    if (job.is("record", "order")) bench::drive<Typed<records::Order>>(job);
     if (job.is("as", "race-c")) bench::drive<Printf>(job);
     bench::drive<Fmt>(job);
 }

@@ -1,12 +1,13 @@
-//! RACE's statements from Rust, on one thread. It times `rate` and `calls` as harness.hpp does.
+//! RACE's statements and records from Rust, on one thread. It times `rate` and `calls` as harness.hpp does.
 
 mod arguments;
+mod records;
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use racelog::{Logger, Options};
+use racelog::{Logger, Options, Type};
 use rustix::thread::{CpuSet, Pid, sched_getaffinity, sched_setaffinity};
 
 use crate::arguments::argument;
@@ -55,10 +56,10 @@ fn number(name: &str) -> Result<u64> {
     Ok(argument(name)?.parse()?)
 }
 
-fn rate(statements: &mut Statements) -> Result<()> {
+fn rate(statements: &mut Statements, mut append: impl FnMut(&mut Statements)) -> Result<()> {
     ensure!(number("threads")? == 1, "this driver has one thread");
     let (entries, start) = (number("entries")?, Instant::now());
-    (0..entries).for_each(|_| statements.append());
+    (0..entries).for_each(|_| append(statements));
     statements.logger.flush()?;
     println!("seconds {}", start.elapsed().as_secs_f64());
     Ok(())
@@ -80,7 +81,7 @@ fn take_a_core() -> Result<()> {
     Ok(sched_setaffinity(None, &own)?)
 }
 
-fn calls(statements: &mut Statements) -> Result<()> {
+fn calls(statements: &mut Statements, mut append: impl FnMut(&mut Statements)) -> Result<()> {
     let (burst, period) = (number("burst")?, Duration::from_nanos(number("period_ns")?));
     let mut times = vec![Duration::MAX; (number("entries")? / burst) as usize];
     take_a_core()?;
@@ -89,7 +90,7 @@ fn calls(statements: &mut Statements) -> Result<()> {
         due += period;
         while Instant::now() < due {}
         let start = Instant::now();
-        (0..burst).for_each(|_| statements.append());
+        (0..burst).for_each(|_| append(statements));
         *time = start.elapsed();
     }
     statements.logger.flush()?;
@@ -104,13 +105,31 @@ fn calls(statements: &mut Statements) -> Result<()> {
     Ok(())
 }
 
-fn main() -> Result<()> {
+fn drive(append: impl FnMut(&mut Statements)) -> Result<()> {
     let mut statements = Statements::open()?;
     match argument("workload")?.as_str() {
-        "rate" => rate(black_box(&mut statements))?,
-        "calls" => calls(black_box(&mut statements))?,
+        "rate" => rate(black_box(&mut statements), append)?,
+        "calls" => calls(black_box(&mut statements), append)?,
         other => bail!("unknown workload {other}"),
     }
     // Without destructors, so that what the flush left unwritten is missed.
     std::process::exit(0)
+}
+
+/// An append that fails is missed when the log is read back.
+fn main() -> Result<()> {
+    let (mut samples, payload) = (records::samples(), vec![b'a'; number("bytes")? as usize]);
+    let (quote, order) = black_box(&mut samples);
+    match argument("record").ok().as_deref() {
+        Some("plain") => drive(|it| _ = it.logger.append(Type(1), &payload)),
+        Some("fixed") => drive(|it| {
+            quote.id += 1;
+            _ = it.logger.append_record(Type(1), quote);
+        }),
+        Some("order") => drive(|it| {
+            order.id += 1;
+            _ = it.logger.append_record(Type(1), order);
+        }),
+        _ => drive(Statements::append),
+    }
 }

@@ -1,26 +1,43 @@
-//! A declaration, and a payload read by it. The same input serves as both.
+//! A declaration, and a payload that is shown and converted by it. The first byte says how much of the rest is the payload.
 #![no_main]
 
 use racelog::Declaration;
-use racelog::schema::{Decoded, Encoding, Value};
+use racelog::schema::{Converted, Decimal, Decoded, Readable, Record, RecordShape, Shape, ShapeId, Value};
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let Ok(declaration) = Declaration::decode(input) else { return };
+#[derive(Record)]
+enum Side {
+    A,
+    B,
+}
+
+/// Its names are short, for the fuzzer to find.
+#[derive(Record)]
+struct Wanted {
+    a: Option<i64>,
+    b: Vec<String>,
+    c: Option<Side>,
+    d: [Decimal<4>; 2],
+}
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = read(input));
+
+fn read(input: &[u8]) -> Option<()> {
+    let (&payload_bytes, rest) = input.split_first()?;
+    let (payload, stored) = rest.split_at_checked(payload_bytes.into())?;
+    let declaration = Declaration::decode(stored).ok()?;
     assert_eq!(Declaration::decode(&declaration.encode()).unwrap(), declaration);
-
-    let size_bytes = match declaration.encoding() {
-        Encoding::Struct(layout) => layout.size_bytes.min(4096) as usize,
-        _ => input.len(),
-    };
-    let payload: Vec<u8> = input.iter().rev().cycle().take(size_bytes).copied().collect();
-    if let Some(Decoded::Statement(statement)) = declaration.read(&payload) {
-        assert_eq!(statement.fields().count(), statement.site.arguments.len());
-    }
-    if let Some(Decoded::Struct(fields)) = declaration.read(&payload) {
-        for (field, value) in fields.iter() {
-            if let Value::Array(array) = value {
-                assert_eq!(Some(array.iter().fold(0, |count, _| count + 1)), field.count);
-            }
+    _ = Wanted::from_payload(&declaration, payload);
+    match declaration.read(payload)? {
+        Decoded::Statement(statement) => {
+            assert_eq!(statement.fields().count(), statement.site.arguments.len());
+            statement.text();
         }
+        Decoded::Struct(fields) => {
+            Value::Record(fields).to_string();
+            let own = RecordShape { name: String::new(), fields: declaration.fields()?.into() };
+            _ = declaration.convert(payload, ShapeId::Number(0), || Shape::Record(own.into()), &mut Converted::new());
+        }
+        _ => {}
     }
-});
+    Some(())
+}

@@ -59,7 +59,7 @@ fn shape(code: u8) -> Shape {
     let count = [CountKind::I64, CountKind::F64, CountKind::I128][usize::from(code) % 3];
     let unit = TickUnit { count, numerator, denominator };
     match code {
-        ..128 => Shape::from_code(code % Shape::DURATION_CODE).unwrap_or(Shape::F64),
+        ..128 => Shape::from_code(code % 20).unwrap_or(Shape::F64),
         128..192 => Shape::Duration(unit),
         192.. => Shape::Time(unit),
     }

@@ -13,6 +13,7 @@
 #include "address.hpp"
 #include "error.hpp"
 #include "padding.hpp"
+#include "record.hpp"
 
 namespace race {
 namespace detail {
@@ -32,6 +33,8 @@ template <class T> Source source_of_elements(const T *elements, std::size_t coun
     static_assert(!And<IsPlain<T>, HoldsAddress<T>>::value,
                   "RACE records bytes, and this type holds an address (a pointer, reference, view or iterator): "
                   "record what it points to");
+    static_assert(!IsPacked<T>::value,
+                  "RACE: this record is not its bytes: give it whole to append, put, collect or copy");
     constexpr Clear clear = clear_of<typename std::conditional<IsPlain<T>::value, T, char>::type>();
     return Source{{elements, count * sizeof(T)}, clear};
 }
@@ -54,6 +57,14 @@ Source source_of(T *const &text, int) noexcept {
 
 template <class T> Source source_of(const T &object, long) noexcept { return source_of_elements(&object, 1); }
 
+/// The kind of a T that a type may take as a number for its key, or 0.
+template <class T> constexpr race_field_kind kind_of_key() {
+    using IsNumber = std::integral_constant<bool, !std::is_same<T, bool>::value && !std::is_same<T, char>::value>;
+    return std::is_integral<T>::value && IsNumber::value && sizeof(T) <= 8
+               ? (std::is_signed<T>::value ? RACE_SIGNED : RACE_UNSIGNED)
+               : 0;
+}
+
 } // namespace detail
 
 /// A view of bytes. These convert to it:
@@ -69,7 +80,8 @@ public:
     Bytes() noexcept : Bytes(nullptr, 0) {}
     Bytes(const void *data, std::size_t size) noexcept : source_{{data, size}, nullptr} {}
     Bytes(race_slice slice) noexcept : source_{slice, nullptr} {}
-    template <class T> Bytes(const T &value) noexcept : source_(detail::source_of(value, 0)) {}
+    template <class T>
+    Bytes(const T &value) noexcept : source_(detail::source_of(value, 0)), kind_(detail::kind_of_key<T>()) {}
 
     /// The bytes where they lie, padding and all.
     const char *data() const noexcept { return static_cast<const char *>(source_.slice.data); }
@@ -88,8 +100,20 @@ public:
     /// A copy, with zeros for padding.
     std::string str() const;
 
+    /// RACE_SIGNED or RACE_UNSIGNED if it was made from an integer, or else 0.
+    race_field_kind number_kind() const noexcept { return kind_; }
+
+    /// That integer, cast.
+    std::uint64_t number() const noexcept {
+        std::uint64_t bits = 0;
+        std::memcpy(&bits, data(), std::min(size(), sizeof bits));
+        const std::uint64_t sign = kind_ == RACE_SIGNED ? std::uint64_t(1) << (8 * size() - 1) : 0;
+        return (bits ^ sign) - sign;
+    }
+
 private:
     detail::Source source_;
+    race_field_kind kind_ = 0;
 };
 
 namespace detail {
@@ -134,6 +158,18 @@ template <class Call> __attribute__((noinline)) race_status with_copies(Bytes ke
 /// to that call alone.
 template <class Call> inline race_status with_cleared(Bytes key, Bytes payload, Call call) noexcept {
     return key.is_padded() || payload.is_padded() ? with_copies(key, payload, call) : call(key.slice(), payload.slice());
+}
+
+/// The same, with a key that is an integer converted to the one that its type declares.
+template <class Call>
+inline race_status with_key(race_logger *logger, std::uint32_t type, Bytes key, Bytes payload, Call call) noexcept {
+    race_key number;
+    if (key.number_kind()) {
+        const race_status status = race_number_key(logger, type, key.number_kind(), key.size(), key.number(), &number);
+        if (status != RACE_OK) return status;
+        key = Bytes(number.data, number.len);
+    }
+    return with_cleared(key, payload, call);
 }
 
 } // namespace detail

@@ -7,13 +7,13 @@
 
 #include <cstdint>
 #include <cstring>
-#include <initializer_list>
 #include <ratio>
 #include <string>
 #include <type_traits>
 
 #include "../race.h"
 #include "format_check.hpp"
+#include "record.hpp"
 
 namespace race {
 namespace detail {
@@ -21,7 +21,7 @@ namespace detail {
 /// A number. For a duration or a time it counts ticks of this `Period`.
 template <Sort sort, race_argument_kind kind, class T, class Period = std::ratio<1>> struct Number {
     static constexpr Sort SORT = sort;
-    static constexpr race_argument description() { return {kind, Period::num, Period::den}; }
+    static constexpr race_argument description() { return {kind, Period::num, Period::den, nullptr}; }
 
     std::size_t text_bytes() const noexcept { return 0; }
 
@@ -45,7 +45,7 @@ template <Sort sort, race_argument_kind kind, class T, class Period = std::ratio
 /// Text or bytes, which lie elsewhere. A null `data` with a size is a null string.
 template <Sort sort, race_argument_kind kind> struct View {
     static constexpr Sort SORT = sort;
-    static constexpr race_argument description() { return {kind, 1, 1}; }
+    static constexpr race_argument description() { return {kind, 1, 1, nullptr}; }
 
     std::size_t text_bytes() const noexcept { return data ? size : RACE_PACKED_TEXT_BYTES_ + 1; }
     char *pack(char *at) const noexcept { return race_pack_text_(at, static_cast<const char *>(data), size); }
@@ -90,8 +90,6 @@ template <class... Captures> struct Call {
     }
 
 private:
-    static void in_order(std::initializer_list<int>) noexcept {}
-
     __attribute__((noinline)) static void append_words(race_logger *logger, race_site *site,
                                                        Captures... captures) noexcept {
         std::uint64_t words[2 * sizeof...(Captures) + 1] = {}, *word = words;

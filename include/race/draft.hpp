@@ -81,6 +81,17 @@ public:
     /// Appends a copy of `payload`.
     Receipt copy(Bytes payload = Bytes()) const noexcept { return gather({payload}); }
 
+    /// Appends a described struct, straight into the queue. That allocates nothing, unless it takes over half the
+    /// queue.
+    template <class T, class = detail::If<detail::IsRecord<T>::value>> Receipt copy(const T &record) const noexcept {
+        const std::size_t size = detail::Payload<T>::size(record);
+        const auto fill = [&](void *payload) { detail::Payload<T>::fill(record, payload); };
+        const Receipt receipt = claim(size, fill);
+        if (receipt.status() != RACE_TOO_LARGE || size > RACE_MAX_PAYLOAD_BYTES) return receipt;
+        const std::unique_ptr<unsigned char[]> payload(new (std::nothrow) unsigned char[size]);
+        return payload ? (fill(payload.get()), copy(Bytes(payload.get(), size))) : receipt;
+    }
+
     /// Appends a copy of the fragments, joined.
     Receipt gather(std::initializer_list<Bytes> fragments) const noexcept {
         const auto fragment = [&](std::size_t index) { return fragments.begin()[index]; };
@@ -110,7 +121,7 @@ public:
     /// If it throws there is no entry, and the exception passes on.
     template <class Fill> Receipt claim(std::size_t size_bytes, Fill fill) const {
         race_claim claim;
-        race_status status = detail::with_cleared(key_, {}, [&](race_slice key, race_slice) {
+        race_status status = detail::with_key(logger_, draft_.type, key_, {}, [&](race_slice key, race_slice) {
             const race_draft draft = finished(key);
             return race_claim_begin(logger_, &draft, size_bytes, &claim);
         });
@@ -177,7 +188,7 @@ private:
     Receipt submit(Append call, const race_slice *slices, std::size_t count,
                    const race_callbacks *callbacks) const noexcept {
         race_ticket ticket = 0;
-        const race_status status = detail::with_cleared(key_, {}, [&](race_slice key, race_slice) {
+        const race_status status = detail::with_key(logger_, draft_.type, key_, {}, [&](race_slice key, race_slice) {
             const race_draft draft = finished(key);
             return call(logger_, &draft, slices, count, callbacks, &ticket);
         });

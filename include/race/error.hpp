@@ -65,6 +65,7 @@ struct Free {
     void operator()(race_promise *handle) const noexcept { race_promise_free(handle); }
     void operator()(race_log *handle) const noexcept { race_log_free(handle); }
     void operator()(race_reader *handle) const noexcept { race_reader_free(handle); }
+    void operator()(race_shape *handle) const noexcept { race_shape_free(handle); }
     void operator()(race_cursor *handle) const noexcept { race_cursor_free(handle); }
 };
 

@@ -31,7 +31,8 @@ template <class T> struct Kind<T, true> : Kind<typename std::underlying_type<T>:
 
 template <class T, std::size_t Count = 0> struct Member {
     static constexpr race_field field(const char *name, std::size_t offset_bytes) {
-        return race_field{sizeof(race_field), name, Kind<T>::value, offset_bytes, sizeof(T), Count};
+        return race_field{
+            sizeof(race_field), name, Kind<T>::value, offset_bytes, sizeof(T), Count, nullptr, nullptr, 0, 0, 0, 0};
     }
 };
 

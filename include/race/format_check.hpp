@@ -20,6 +20,8 @@ enum class Sort {
     pointer,
     bytes,
     chrono,
+    /// A record, an enum, a decimal, a list or an optional.
+    shaped,
     /// It has a formatter of its own, which knows its specs.
     custom,
 };
@@ -146,7 +148,7 @@ private:
         const bool has_spec = take(':');
         const std::size_t begin = at_;
         Form form = sort == Sort::custom ? Form::on_the_spot : Form::value;
-        if (has_spec && form == Form::value) form = sort == Sort::chrono ? chrono_spec() : standard_spec(argument);
+        if (has_spec && form == Form::value) form = sort >= Sort::chrono ? padding_spec() : standard_spec(argument);
         if (form == Form::on_the_spot) {
             for (at_ = begin; peek() && peek() != '}'; ++at_) {
                 if (peek() == '{') fail(Mistake::nested_on_the_spot, argument);
@@ -181,8 +183,8 @@ private:
         return has_digits;
     }
 
-    /// Readers can pad a duration or a time. All else, such as %H:%M, is its formatter's business.
-    constexpr Form chrono_spec() {
+    /// Readers can pad a duration, a time or a record. All else, such as %H:%M, is its formatter's business.
+    constexpr Form padding_spec() {
         alignment();
         count();
         return peek() == '}' || !peek() ? Form::value : Form::on_the_spot;

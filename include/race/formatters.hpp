@@ -88,12 +88,54 @@ template <class T> struct AsNumber {
     static Capture of(T value) noexcept { return Deferred<Integer>::of(static_cast<Integer>(value)); }
 };
 
-/// A type that is not deferred goes to the first of these that it has: a formatter, an operator<<, a number.
+/// A value as a record stores it, which lies elsewhere.
+template <class T> struct ShapedView {
+    static constexpr Sort SORT = Sort::shaped;
+
+    /// Without a shape the site is refused, and its statements leave a gap.
+    static race_argument description() noexcept try {
+        return {RACE_ARGUMENT_SHAPED, 1, 1, packed_shape<T>()};
+    } catch (...) {
+        return {RACE_ARGUMENT_SHAPED, 1, 1, nullptr};
+    }
+
+    std::size_t text_bytes() const noexcept { return bytes.text_bytes(); }
+    char *pack(char *at) const noexcept {
+        return static_cast<char *>(std::memcpy(at, bytes.data, bytes.size)) + bytes.size;
+    }
+    std::uint64_t *store(std::uint64_t *word) const noexcept { return bytes.store(word); }
+
+    View<SORT, RACE_ARGUMENT_SHAPED> bytes;
+};
+
+/// Keeps those bytes until the statement has been appended. Only over 1 KiB of them allocate.
+template <class T> class AsShaped {
+public:
+    using Capture = ShapedView<T>;
+    static AsShaped of(const T &value) noexcept { return AsShaped(value); }
+    operator Capture() const noexcept { return {{size_ > sizeof stack_ ? heap_.get() : stack_, size_}}; }
+
+private:
+    explicit AsShaped(const T &value) noexcept
+        : size_(packed_bytes(value)), heap_(size_ > sizeof stack_ ? new (std::nothrow) unsigned char[size_] : nullptr) {
+        if (size_ <= sizeof stack_ || heap_) pack(value, heap_ ? heap_.get() : stack_);
+    }
+
+    std::size_t size_;
+    std::unique_ptr<unsigned char[]> heap_;
+    unsigned char stack_[1024];
+};
+
+template <class T>
+struct Unformatted
+    : std::conditional_t<
+          std::is_enum<T>::value && !IsDescribed<T>::value, AsNumber<T>,
+          std::conditional_t<HasShape<T>::value && !std::is_arithmetic<T>::value, AsShaped<T>, OnTheSpot<T>>> {};
+
+/// A type that is not deferred goes to the first of these that it has: a formatter, an operator<<, a number or a shape.
 template <class T, class = void>
-struct Argument
-    : std::conditional_t<Formatter<T>::value, OnTheSpot<T>,
-                         std::conditional_t<Streams<T>::value, Streamed<T>,
-                                            std::conditional_t<std::is_enum<T>::value, AsNumber<T>, OnTheSpot<T>>>> {};
+struct Argument : std::conditional_t<Formatter<T>::value, OnTheSpot<T>,
+                                     std::conditional_t<Streams<T>::value, Streamed<T>, Unformatted<T>>> {};
 
 template <class T> struct Argument<T, When<(Deferred<T>::Capture::SORT != Sort::custom)>> : Deferred<T> {};
 

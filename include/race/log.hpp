@@ -23,7 +23,12 @@ public:
         return *this;
     }
 
-    Query &key(Bytes key) { return set(key_, key.str()); }
+    /// An integer is converted to the one that the selected types declare, so select them too.
+    Query &key(Bytes key) {
+        number_kind_ = key.number_kind(), number_ = number_kind_ ? key.number() : 0;
+        return set(key_, key.str());
+    }
+
     Query &since(race_time time) { return set(since_, time); }
     Query &until(race_time time) { return set(until_, time); }
     Query &tail(std::uint64_t entries) { return set(tail_, entries); }
@@ -45,6 +50,19 @@ public:
         return query;
     }
 
+    /// The same query, with the key as `log` stores it.
+    Query in(const race_log *log) const {
+        Query query = *this;
+        for (std::size_t index = 0; number_kind_ && index < types_.size(); ++index) {
+            race_key key;
+            check(race_log_number_key(log, types_[index], number_kind_, key_.value.size(), number_, &key));
+            if (index > 0 && key.len != query.key_.value.size())
+                throw Error(RACE_INVALID_ARGUMENT, "the selected types have keys of different sizes");
+            query.key_.value = Bytes(key.data, key.len).str();
+        }
+        return query;
+    }
+
 private:
     template <class T> struct Optional {
         T value = T();
@@ -61,6 +79,8 @@ private:
 
     std::vector<std::uint32_t> types_;
     Optional<std::string> key_;
+    race_field_kind number_kind_ = 0;
+    std::uint64_t number_ = 0;
     Optional<race_time> since_, until_;
     Optional<std::uint64_t> tail_;
     Optional<race_offset> from_;
@@ -213,7 +233,8 @@ private:
     }
 
     template <class Function, class... Place> Reader reader(Function open, const Query &query, Place... place) const {
-        const race_query view = query.get();
+        const Query stored = query.in(get());
+        const race_query view = stored.get();
         return Reader(detail::open<race_reader>(open, get(), place..., &view));
     }
 

@@ -53,16 +53,41 @@ public:
     }
 
     Result put(std::uint32_t type, Bytes key, Bytes payload) noexcept {
-        return detail::with_cleared(key, payload, [this, type](race_slice name, race_slice bytes) {
+        return detail::with_key(get(), type, key, payload, [this, type](race_slice name, race_slice bytes) {
             return race_put(get(), type, name.data, name.len, bytes.data, bytes.len);
         });
     }
 
     /// race_delete.
-    Result erase(std::uint32_t type, Bytes key) noexcept { return call_with(race_delete, type, key); }
+    Result erase(std::uint32_t type, Bytes key) noexcept {
+        return detail::with_key(get(), type, key, {}, [this, type](race_slice name, race_slice) {
+            return race_delete(get(), type, name.data, name.len);
+        });
+    }
 
     Result collect(std::uint32_t type, Bytes payload) noexcept {
         return call_with(race_collect, type, payload);
+    }
+
+    // The same three for a struct that RACE_RECORD describes.
+
+    template <class T, class = detail::If<detail::IsRecord<T>::value>>
+    Result append(std::uint32_t type, const T &record) noexcept {
+        return detail::with_payload(
+            record, [&](const void *data, std::size_t len) { return race_append(get(), type, data, len); },
+            [&]() -> Result { return entry(type).copy(record); });
+    }
+
+    template <class T, class = detail::If<detail::IsRecord<T>::value>>
+    Result put(std::uint32_t type, Bytes key, const T &record) noexcept {
+        return detail::with_payload(
+            record, [&](const void *data, std::size_t len) { return put(type, key, Bytes(data, len)); },
+            [&]() -> Result { return entry(type).key(key).copy(record); });
+    }
+
+    template <class T, class = detail::If<detail::IsRecord<T>::value>>
+    Result collect(std::uint32_t type, const T &record) noexcept {
+        return put(type, "", record);
     }
 
     /// Async-signal-safe. It sets no last error, so it returns a bare status.
@@ -76,6 +101,18 @@ public:
 
     void declare(std::uint32_t type, const std::string &name, race_encoding encoding) {
         check(race_declare(get(), type, name.c_str(), encoding));
+    }
+
+    /// Declares that entries of `type` hold a T, which RACE_RECORD describes. Do so in every run.
+    template <class T> void declare(std::uint32_t type, const std::string &name) {
+        static_assert(detail::IsRecord<T>::value, "RACE: describe the struct with RACE_RECORD, in its own namespace");
+        check(race_declare_shape(get(), type, name.c_str(), detail::new_shape<T>(detail::IsFlat<T>::value).get()));
+    }
+
+    /// race_declare_key. Keys that are given as other integers are then converted, if their values fit.
+    template <class Key> void declare_key(std::uint32_t type) {
+        static_assert(detail::kind_of_key<Key>() != 0, "RACE: a key is declared as an integer of up to 64 bits");
+        check(race_declare_key(get(), type, detail::kind_of_key<Key>(), sizeof(Key)));
     }
 
     /// Declares that entries of `type` hold a T. Write each field with RACE_MEMBER.

@@ -31,14 +31,41 @@ public:
     bool is_delete() const noexcept { return (entry_.flags & RACE_DELETED) != 0; }
     Bytes payload() const noexcept { return Bytes(entry_.data, entry_.len); }
 
-    /// The payload as a plain struct, in place. Throws if it has another size.
-    template <class T> const T &as() const {
+    /// The key as a number. Throws unless its type had declared such keys, and a T can hold this one.
+    template <class T> T key_as() const {
+        auto key = detail::sized<race_value>();
+        check(race_entry_key(&entry_, &key));
+        const std::uint64_t bits = key.unsigned_value | static_cast<std::uint64_t>(key.signed_value);
+        const T number = static_cast<T>(bits);
+        if (static_cast<std::uint64_t>(number) != bits || (number < T(1) && number != T(0)) != (key.signed_value < 0))
+            throw Error(RACE_INVALID_ARGUMENT, "the key is out of the range of this type");
+        return number;
+    }
+
+    /// The payload as a struct that RACE_RECORD describes, whichever version of the program wrote it. Fields are found
+    /// by name, and those that the entry lacks are as in T(). Throws, naming the field, if one cannot be converted.
+    template <class T> typename std::enable_if<detail::IsRecord<T>::value, T>::type as() const {
+        T record = T();
+        read(record);
+        return record;
+    }
+
+    /// The same, into an object whose fields are the defaults.
+    template <class T> void read(T &record) const { detail::read_by_name(entry_, record); }
+
+    /// The payload as a plain struct that has no description, in place. Throws if it has another size, but
+    /// cannot tell another layout of the same size.
+    template <class T>
+    typename std::enable_if<!detail::IsRecord<typename std::remove_cv<T>::type>::value, const T &>::type as() const {
         static_assert(detail::IsPlain<T>::value && alignof(T) <= 8, "a payload is plain bytes, aligned to 8");
         if (entry_.len != sizeof(T))
             throw Error(RACE_INVALID_ARGUMENT, "the payload has " + std::to_string(entry_.len) +
                                                    " bytes, but the type has " + std::to_string(sizeof(T)));
         return *static_cast<const T *>(entry_.data);
     }
+
+    /// For the calls of race.h.
+    const race_entry *get() const noexcept { return &entry_; }
 
     bool is_statement() const noexcept { return entry_.type == RACE_TYPE_STATEMENT; }
 

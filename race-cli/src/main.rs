@@ -14,6 +14,7 @@ mod relay;
 mod report;
 mod select;
 mod ship;
+mod sought_key;
 mod state;
 mod time;
 mod unnamed;

@@ -1,5 +1,6 @@
 //! The options that choose entries, which several commands share.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
@@ -11,6 +12,7 @@ use racelog::schema::{Declaration, Encoding, STATEMENT_NAME};
 use racelog::{Entry, Filter, Log, Offset, Query, Type};
 
 use crate::report::Usage;
+use crate::sought_key::SoughtKey;
 use crate::time::{self, Period};
 
 /// A type as the user gives it.
@@ -81,21 +83,42 @@ pub struct FilterArgs {
     #[arg(long = "type", value_name = "TYPE")]
     types: Vec<TypeArg>,
 
-    /// Only entries with this key
-    #[arg(long)]
+    /// Only entries with this key, which is a number for a type that declares so
+    #[arg(long, allow_negative_numbers = true)]
     key: Option<OsString>,
+
+    #[arg(skip)]
+    sought: OnceCell<SoughtKey>,
 }
 
 impl FilterArgs {
+    /// It lets all keys through if the one that is wanted has several spellings. [`wants`](Self::wants) then chooses.
     pub fn filter(&self, log: &Log) -> Result<Filter> {
-        Ok(Filter {
-            types: resolve_types(log, &self.types)?,
-            key: self.key.as_ref().map(|key| key.as_bytes().into()),
-        })
+        let types = resolve_types(log, &self.types)?;
+        let mut key: Option<Vec<u8>> = self.key.as_ref().map(|key| key.as_bytes().into());
+        if let Some(text) = &key
+            && let Some(sought) =
+                SoughtKey::new(text, log, &types, |kind, it| self.includes(kind, it))?
+        {
+            key = self.sought.get_or_init(|| sought).only_spelling();
+        }
+        Ok(Filter { types, key })
+    }
+
+    /// Has a filter choose the key itself, as it must to count entries, or to say what a copy holds.
+    pub fn make_exact(&self, log: &Log, filter: &mut Filter) -> Result<()> {
+        if let (Some(sought), None) = (self.sought.get(), &filter.key) {
+            filter.key = Some(sought.spelling_in(log, &filter.types)?);
+        }
+        Ok(())
     }
 
     /// Whether an entry that passed the filter is wanted: its number may have had another name in another run.
     pub fn wants(&self, entry: &Entry<'_>) -> bool {
+        self.wants_type(entry) && self.sought.get().is_none_or(|sought| sought.matches(entry))
+    }
+
+    fn wants_type(&self, entry: &Entry<'_>) -> bool {
         self.types.is_empty()
             || self.types.iter().any(|wanted| match wanted {
                 TypeArg::Number(kind) => *kind == entry.kind(),
@@ -154,6 +177,10 @@ impl WindowArgs {
                 Usage(format!("--since ({since}) is later than --until ({until})"))
             );
         }
-        Ok(Query { filter: self.which.filter(log)?, since, until, from, tail, ..Query::default() })
+        let mut filter = self.which.filter(log)?;
+        if tail.is_some() {
+            self.which.make_exact(log, &mut filter)?;
+        }
+        Ok(Query { filter, since, until, from, tail, ..Query::default() })
     }
 }

@@ -38,6 +38,9 @@ impl StateCommand {
         let filter = self.which.filter(&log)?;
         let mut state = log.state(self.at.unwrap_or(At::End), &filter)?;
         let mut relay = Relay::new(&self.which, Printer::new(self.format, &log, false)?);
+        if self.at.is_none() {
+            relay.sink.use_current_key_shapes(&log)?;
+        }
         relay.state(&mut state)?;
         relay.sink.finish()?;
         // A gap that is still in the queue has no offset, and is the latest.

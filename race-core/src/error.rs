@@ -25,6 +25,8 @@ pub enum AppendError {
     PayloadTooLarge,
     /// The key is over 65,535 bytes.
     KeyTooLong,
+    /// The keys of the type are declared as an integer, and this one has another length, or is out of range.
+    KeyMisfit,
     /// The type is one of RACE's own.
     ReservedType,
     /// The entry needs more than half the queue, and this way of appending cannot bypass it.
@@ -46,6 +48,7 @@ impl AppendError {
                 "the payload is too large: the limit is 1 GiB, and a delete has none"
             }
             Self::KeyTooLong => "the key is longer than the limit of 65,535 bytes",
+            Self::KeyMisfit => "the key does not fit the integer that its type declares",
             Self::ReservedType => "types from 0x80000000 up are RACE's own",
             Self::TooLargeForQueue => {
                 "the entry needs more than half the queue: raise queue-size, or use a plain append"

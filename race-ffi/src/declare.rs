@@ -1,17 +1,17 @@
 //! Declared types, which let every reader decode a payload.
 
-use std::ffi::{c_char, c_void};
-use std::ops::Range;
+use std::ffi::c_char;
 
 use racelog::Type;
-use racelog::schema::{ByteOrder, Declaration, Encoding, Field, FieldKind, Layout, MAX_FIELDS};
-use smallvec::SmallVec;
+use racelog::schema::{ByteOrder, Declaration, Encoding};
 
-use crate::args::{RACE_MAX_PAYLOAD_BYTES, required, text};
-use crate::growable::{self, Growable};
-use crate::guard::{CallResult, Failure, guard, guard_hot};
+use crate::args::{required, text};
+use crate::field::{FieldReader, RACE_SIGNED, RACE_UNSIGNED, race_field, race_field_kind};
+use crate::growable::{self, Growable, OutStruct};
+use crate::guard::{CallResult, Failure, guard};
+use crate::item::race_entry;
 use crate::logger::race_logger;
-use crate::status::{RACE_INVALID_ARGUMENT, race_status};
+use crate::status::race_status;
 
 /// What the payloads of a type hold.
 pub type race_encoding = u32;
@@ -24,20 +24,14 @@ pub const RACE_ENCODING_TEXT: race_encoding = 1;
 pub const RACE_ENCODING_JSON: race_encoding = 2;
 /// Encoding: a line of a program's log, from `race_append_message`.
 pub const RACE_ENCODING_MESSAGE: race_encoding = 3;
-
-/// How to read a field. Its width is a separate matter.
-pub type race_field_kind = u32;
-
-/// Field kind: one byte that is true unless it is zero.
-pub const RACE_BOOL: race_field_kind = 1;
-/// Field kind: a signed integer of 1, 2, 4 or 8 bytes.
-pub const RACE_SIGNED: race_field_kind = 2;
-/// Field kind: an unsigned integer of 1, 2, 4 or 8 bytes.
-pub const RACE_UNSIGNED: race_field_kind = 3;
-/// Field kind: a `float` or a `double`.
-pub const RACE_FLOAT: race_field_kind = 4;
-/// Field kind: a byte of text. An array of them is a string, which needs no NUL if it is full.
-pub const RACE_CHAR: race_field_kind = 5;
+/// Encoding, as readers are told it: a packet, from `race_declare_packet`.
+pub const RACE_ENCODING_PACKET: race_encoding = 4;
+/// Encoding, as readers are told it: the bytes of a struct.
+pub const RACE_ENCODING_STRUCT: race_encoding = 5;
+/// Encoding, as readers are told it: a statement.
+pub const RACE_ENCODING_STATEMENT: race_encoding = 6;
+/// Encoding, as readers are told it: the fields of a record, one after another.
+pub const RACE_ENCODING_RECORD: race_encoding = 7;
 
 /// The byte order of a struct's numbers.
 pub type race_byte_order = u32;
@@ -49,94 +43,9 @@ pub const RACE_LITTLE_ENDIAN: race_byte_order = 1;
 /// Byte order: most significant first, as on the network.
 pub const RACE_BIG_ENDIAN: race_byte_order = 2;
 
-/// A field of a struct. Write it with `RACE_FIELD`, `RACE_ARRAY` or `RACE_STRING`.
-#[repr(C)]
-pub struct race_field {
-    /// The size of this struct.
-    pub size: usize,
-    /// The field's name.
-    pub name: *const c_char,
-    /// Its kind, or that of its elements.
-    pub kind: race_field_kind,
-    /// Its distance from the start of the struct.
-    pub offset_bytes: usize,
-    /// Its size, or that of one element.
-    pub width_bytes: usize,
-    /// The number of elements, or 0 if it is no array.
-    pub count: usize,
-}
-
-// SAFETY: integers and pointers that start with the size.
-unsafe impl Growable for race_field {}
-
-fn field_kind(kind: race_field_kind, width_bytes: usize) -> Option<FieldKind> {
-    Some(match (kind, width_bytes) {
-        (RACE_BOOL, 1) => FieldKind::Bool,
-        (RACE_SIGNED, 1) => FieldKind::I8,
-        (RACE_SIGNED, 2) => FieldKind::I16,
-        (RACE_SIGNED, 4) => FieldKind::I32,
-        (RACE_SIGNED, 8) => FieldKind::I64,
-        (RACE_UNSIGNED, 1) => FieldKind::U8,
-        (RACE_UNSIGNED, 2) => FieldKind::U16,
-        (RACE_UNSIGNED, 4) => FieldKind::U32,
-        (RACE_UNSIGNED, 8) => FieldKind::U64,
-        (RACE_FLOAT, 4) => FieldKind::F32,
-        (RACE_FLOAT, 8) => FieldKind::F64,
-        (RACE_CHAR, 1) => FieldKind::Char,
-        _ => return None,
-    })
-}
-
-fn within_a_payload(name: &'static str, number: usize) -> CallResult<u32> {
-    let narrow = u32::try_from(number).ok().filter(|_| number <= RACE_MAX_PAYLOAD_BYTES);
-    narrow.ok_or(Failure::TooLarge(name, RACE_MAX_PAYLOAD_BYTES))
-}
-
-/// # Safety
-/// `next` points to `count` fields that keep to the conventions of race.h.
-unsafe fn each_field(
-    mut next: *const race_field,
-    count: usize,
-) -> CallResult<impl Iterator<Item = CallResult<race_field>>> {
-    if count > MAX_FIELDS {
-        return Err(Failure::TooLarge("fields", MAX_FIELDS));
-    }
-    Ok((0..count).map(move |_| {
-        // SAFETY: the caller's promise.
-        let field = unsafe { growable::read("fields", next) }?;
-        // The caller's size is the stride of the array, and may not be ours.
-        next = next.wrapping_byte_add(field.size);
-        Ok(field)
-    }))
-}
-
-/// # Safety
-/// As for [`each_field`].
-unsafe fn read_fields(fields: *const race_field, count: usize) -> CallResult<Vec<Field>> {
-    let convert = |field: race_field| {
-        // SAFETY: the caller's promise.
-        let name = unsafe { text("field.name", field.name) }?;
-        let kind = field_kind(field.kind, field.width_bytes).ok_or_else(|| {
-            let race_field { kind, width_bytes, .. } = field;
-            let problem = format!(
-                "field {name:?}: kind {kind} does not come in a width of {width_bytes} bytes"
-            );
-            Failure::Described(RACE_INVALID_ARGUMENT, problem)
-        })?;
-        Ok(Field {
-            name: name.to_owned(),
-            kind,
-            offset: within_a_payload("field.offset_bytes", field.offset_bytes)?,
-            count: Some(within_a_payload("field.count", field.count)?).filter(|&count| count != 0),
-        })
-    };
-    // SAFETY: the caller's promise.
-    unsafe { each_field(fields, count) }?.map(|field| convert(field?)).collect()
-}
-
 /// # Safety
 /// `name` is NULL or a C string.
-unsafe fn declare(
+pub(crate) unsafe fn declare(
     logger: Option<&race_logger>,
     kind: u32,
     name: *const c_char,
@@ -195,51 +104,71 @@ pub unsafe extern "C" fn race_declare_struct(
     count: usize,
 ) -> race_status {
     guard(|| {
-        let layout = Layout {
-            size_bytes: within_a_payload("size_bytes", size_bytes)?,
-            byte_order: match byte_order {
-                RACE_NATIVE_ENDIAN => ByteOrder::NATIVE,
-                RACE_LITTLE_ENDIAN => ByteOrder::Little,
-                RACE_BIG_ENDIAN => ByteOrder::Big,
-                _ => return Err(Failure::Invalid("byte_order", "is unknown")),
-            },
-            // SAFETY: the conventions of race.h.
-            fields: unsafe { read_fields(fields, count) }?,
-        };
+        let mut reader = FieldReader::new(match byte_order {
+            RACE_NATIVE_ENDIAN => ByteOrder::NATIVE,
+            RACE_LITTLE_ENDIAN => ByteOrder::Little,
+            RACE_BIG_ENDIAN => ByteOrder::Big,
+            _ => return Err(Failure::Invalid("byte_order", "is unknown")),
+        });
+        // SAFETY: the conventions of race.h.
+        let layout = unsafe { reader.layout(size_bytes, fields, count, 0) }?;
         // SAFETY: race.h asks for a C string.
         unsafe { declare(logger, r#type, name, Encoding::Struct(layout)) }
     })
 }
 
-/// Zeroes every byte of a struct that none of `fields` covers: its padding, and any member that is
-/// left out. `RACE_KEEP_FIELDS` is the short way. Up to 64 fields cost no allocation.
+/// What a type was declared as. `race_entry_value` gives the fields, with their names and kinds.
+#[repr(C)]
+pub struct race_declaration {
+    /// Set by `RACE_INIT`.
+    pub size: usize,
+    /// What its payloads hold.
+    pub encoding: race_encoding,
+    /// `RACE_SIGNED` or `RACE_UNSIGNED` if its keys are numbers, or else 0.
+    pub key_kind: race_field_kind,
+    /// The size of such a key.
+    pub key_width_bytes: usize,
+    /// How many fields its struct or record has.
+    pub field_count: usize,
+    /// The size of its struct.
+    pub struct_bytes: usize,
+}
+
+// SAFETY: integers that start with the size.
+unsafe impl Growable for race_declaration {}
+
+/// Gives the declaration that an entry's type had when it was appended. It fails if there was none.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn race_keep_fields(
-    object: *mut c_void,
-    size_bytes: usize,
-    fields: *const race_field,
-    count: usize,
+pub unsafe extern "C" fn race_entry_declaration(
+    entry: *const race_entry,
+    out: *mut race_declaration,
 ) -> race_status {
-    guard_hot(|| {
-        let object = required("object", std::ptr::NonNull::new(object))?.cast::<u8>();
-        within_a_payload("size_bytes", size_bytes)?;
-        let range_of = |field: race_field| {
-            let len = field.width_bytes.saturating_mul(field.count.max(1));
-            let range = field.offset_bytes..field.offset_bytes.saturating_add(len);
-            let outside = Failure::Invalid("fields", "has one that ends after the struct");
-            if range.end <= size_bytes { Ok(range) } else { Err(outside) }
-        };
+    guard(|| {
         // SAFETY: the conventions of race.h.
-        let mut kept: SmallVec<[Range<usize>; 64]> = unsafe { each_field(fields, count) }?
-            .map(|field| range_of(field?))
-            .collect::<CallResult<_>>()?;
-        kept.sort_unstable_by_key(|range| range.start);
-        let mut done = 0;
-        for range in kept.iter().chain([&(size_bytes..size_bytes)]) {
-            // SAFETY: the caller's struct has `size_bytes`, and each range lies within it.
-            unsafe { object.add(done).write_bytes(0, range.start.saturating_sub(done)) };
-            done = done.max(range.end);
-        }
+        let (declared, out) =
+            unsafe { (growable::read("entry", entry)?.declaration(), OutStruct::new(out)?) };
+        let declared =
+            declared.ok_or(Failure::Invalid("entry", "is of a type that is not declared"))?;
+        let (encoding, struct_bytes) = match declared.encoding() {
+            Encoding::Bytes => (RACE_ENCODING_BYTES, 0),
+            Encoding::Text => (RACE_ENCODING_TEXT, 0),
+            Encoding::Json => (RACE_ENCODING_JSON, 0),
+            Encoding::Message => (RACE_ENCODING_MESSAGE, 0),
+            Encoding::Packet { .. } => (RACE_ENCODING_PACKET, 0),
+            Encoding::Struct(layout) => (RACE_ENCODING_STRUCT, layout.size_bytes as usize),
+            Encoding::Statement(_) => (RACE_ENCODING_STATEMENT, 0),
+            Encoding::Record(_) => (RACE_ENCODING_RECORD, 0),
+        };
+        let key = declared.key();
+        out.fill(race_declaration {
+            size: size_of::<race_declaration>(),
+            encoding,
+            key_kind: key
+                .map_or(0, |key| if key.is_signed() { RACE_SIGNED } else { RACE_UNSIGNED }),
+            key_width_bytes: key.map_or(0, |key| key.size_bytes()),
+            field_count: declared.fields().map_or(0, <[_]>::len),
+            struct_bytes,
+        });
         Ok(())
     })
 }

@@ -3,11 +3,13 @@
 use std::ffi::{c_char, c_void};
 use std::ptr;
 
-use racelog::{Entry, Gap, GapCause, Offset, Time};
+use racelog::{Declaration, Entry, Gap, GapCause, Offset, Time};
 
+use crate::args;
 use crate::draft::{RACE_DELETED, race_flags, race_time};
 use crate::dumpable::race_offset;
-use crate::growable::Growable;
+use crate::growable::{self, Growable};
+use crate::guard::{CallResult, Failure};
 
 /// An entry. Its pointers are valid until the next call on its reader.
 #[repr(C)]
@@ -34,6 +36,8 @@ pub struct race_entry {
     pub type_name: *const c_char,
     /// The length of `type_name`.
     pub type_name_len: usize,
+    /// Private to RACE: what the `race_entry_` calls know the declaration by.
+    pub declared: *const c_void,
 }
 
 /// Why entries are missing.
@@ -78,7 +82,9 @@ pub struct race_gap {
 }
 
 // SAFETY: integers and pointers that start with the size.
-unsafe impl Growable for race_entry {}
+unsafe impl Growable for race_entry {
+    const FIRST_SIZE_BYTES: usize = std::mem::offset_of!(race_entry, declared);
+}
 // SAFETY: integers that start with the size.
 unsafe impl Growable for race_gap {}
 
@@ -86,7 +92,8 @@ impl From<Entry<'_>> for race_entry {
     #[inline]
     fn from(entry: Entry<'_>) -> Self {
         let (key, payload) = (entry.key(), entry.payload());
-        let type_name = entry.declaration().map(|declaration| declaration.name());
+        let declaration = entry.declaration();
+        let type_name = declaration.map(Declaration::name);
         Self {
             size: size_of::<Self>(),
             offset: entry.offset().map_or(0, Offset::to_bits),
@@ -99,7 +106,34 @@ impl From<Entry<'_>> for race_entry {
             len: payload.len(),
             type_name: type_name.map_or(ptr::null(), |name| name.as_ptr().cast()),
             type_name_len: type_name.map_or(0, str::len),
+            declared: declaration.map_or(ptr::null(), |it| ptr::from_ref(it).cast()),
         }
+    }
+}
+
+impl race_entry {
+    /// # Safety
+    /// RACE has filled this, and it stays valid for `'a`.
+    pub(crate) unsafe fn declaration<'a>(&self) -> Option<&'a Declaration> {
+        // SAFETY: the caller's promise.
+        unsafe { self.declared.cast::<Declaration>().as_ref() }
+    }
+}
+
+/// # Safety
+/// `entry` keeps to the conventions of race.h, and stays valid for `'a`.
+pub(crate) unsafe fn declared_payload<'a>(
+    entry: *const race_entry,
+) -> CallResult<(&'a Declaration, &'a [u8])> {
+    // SAFETY: the caller's promise.
+    let entry = unsafe { growable::read("entry", entry) }?;
+    // SAFETY: as above.
+    match unsafe { (entry.declaration(), args::payload(entry.data, entry.len)?) } {
+        _ if entry.flags & RACE_DELETED != 0 => {
+            Err(Failure::Invalid("entry", "is a delete, and has no fields"))
+        }
+        (Some(declaration), payload) => Ok((declaration, payload)),
+        (None, _) => Err(Failure::Invalid("entry", "is of a type that is not declared")),
     }
 }
 

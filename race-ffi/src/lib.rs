@@ -26,7 +26,13 @@ pub mod claim;
 
 pub mod snapshot;
 
+pub mod field;
+
 pub mod declare;
+
+pub mod padding;
+
+pub mod key;
 
 pub mod message;
 
@@ -35,6 +41,10 @@ pub mod strategy;
 pub mod log;
 
 pub mod reader;
+
+pub mod shape;
+
+pub mod value;
 
 pub mod recover;
 

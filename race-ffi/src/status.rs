@@ -130,6 +130,6 @@ pub(crate) fn of_append(error: AppendError) -> race_status {
         AppendError::PayloadTooLarge | AppendError::KeyTooLong | AppendError::TooLargeForQueue => {
             RACE_TOO_LARGE
         }
-        AppendError::ReservedType => RACE_INVALID_ARGUMENT,
+        AppendError::ReservedType | AppendError::KeyMisfit => RACE_INVALID_ARGUMENT,
     }
 }

@@ -174,21 +174,26 @@ fn write_json(
     Err(why)
 }
 
+fn has_only_utf8(value: Value<'_>) -> bool {
+    match value {
+        Value::Text(text) => str::from_utf8(text).is_ok(),
+        Value::Array(array) => array.iter().all(has_only_utf8),
+        Value::Record(fields) => fields.iter().all(|(_, value)| has_only_utf8(value)),
+        _ => true,
+    }
+}
+
 /// Whether JSON strings can hold the payload's text unchanged.
 fn is_all_utf8(decoded: &Decoded<'_>) -> bool {
     let is_utf8 = |text: &[u8]| str::from_utf8(text).is_ok();
     match decoded {
         Decoded::Text(text) => is_utf8(text),
         Decoded::Message(message) => is_utf8(message.category) && is_utf8(message.text),
-        Decoded::Struct(fields) => {
-            !fields.iter().any(|(_, value)| matches!(value, Value::Text(text) if !is_utf8(text)))
-        }
+        Decoded::Struct(fields) => has_only_utf8(Value::Record(*fields)),
         Decoded::Statement(statement) => {
             let site = statement.site;
             [&site.category, &site.file, &site.function, &site.format].iter().all(|it| is_utf8(it))
-                && !statement
-                    .values()
-                    .any(|value| matches!(value, Value::Text(text) if !is_utf8(text)))
+                && statement.values().all(has_only_utf8)
         }
         Decoded::Bytes(_) | Decoded::Json(_) | Decoded::Packet(_) => true,
     }

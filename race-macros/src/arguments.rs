@@ -108,9 +108,10 @@ impl Planner<'_> {
 
         let value = self.take(&placeholder.argument)?;
         let given = if *style == "p" { quote!(GivenPointer) } else { quote!(Given) };
+        let is_debug = style.ends_with('?');
         self.recording.puts.push(quote! {
             (&#expansion::#given(#value))
-                .put_argument(&mut #payload, ::core::format_args!(#alone, *#value #(, *#amounts)*))
+                .put_argument(&mut #payload, ::core::format_args!(#alone, *#value #(, *#amounts)*), #is_debug)
         });
         Some(())
     }

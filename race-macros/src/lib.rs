@@ -1,14 +1,18 @@
-//! The part of `racelog::statement!` that `macro_rules!` cannot do: it reads the format, to find the
-//! names that it captures and what each placeholder asks of its argument.
+//! What `macro_rules!` cannot do for racelog. For a statement it reads the format, to find the names
+//! that it captures and what each placeholder asks of its argument. For a record it reads the type.
 #![forbid(unsafe_code)]
 
 mod arguments;
+mod attributes;
 mod call;
+mod derive_enum;
+mod derive_struct;
 #[path = "../../race-schema/src/render/rust_syntax.rs"]
 mod rust_syntax;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote;
+use syn::{Data, DeriveInput};
 
 use arguments::Recording;
 use call::Call;
@@ -23,6 +27,34 @@ pub fn expand_statement(input: proc_macro::TokenStream) -> proc_macro::TokenStre
     match Recording::of(&call) {
         Some(recording) => expand(&call, &recording, &check),
         None => quote!({ #check ::core::compile_error!("this format cannot be recorded") }),
+    }
+    .into()
+}
+
+/// Describes a type, so that it can be recorded, be an argument of statements, and be read by name.
+///
+/// | The type | Is recorded as |
+/// |---|---|
+/// | A struct with named fields | a record, which can also be a whole payload |
+/// | A struct with one unnamed field | that field |
+/// | An enum whose variants have no fields | its number, in its `repr` or an `i32`. Readers know the names |
+///
+/// | `#[record(…)]` | |
+/// |---|---|
+/// | `was = "name"` | The field or variant had this name before. It may be repeated |
+/// | `default = value` | For an entry that lacks the field. Otherwise that is its type's `Default`, or an error |
+/// | `skip` | The field is not recorded, and reads as its default |
+#[proc_macro_derive(Record, attributes(record))]
+pub fn derive_record(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let input = syn::parse_macro_input!(input as DeriveInput);
+    let expanded = match &input.data {
+        Data::Struct(data) => derive_struct::expand(&input, &data.fields),
+        Data::Enum(data) => derive_enum::expand(&input, data),
+        Data::Union(_) => Err(syn::Error::new(input.ident.span(), "a union cannot be a record")),
+    };
+    match expanded {
+        Ok(items) => quote!(const _: () = { use ::racelog::schema as __race; #items };),
+        Err(error) => error.into_compile_error(),
     }
     .into()
 }
@@ -47,7 +79,7 @@ fn expand(call: &Call, recording: &Recording, check: &TokenStream) -> TokenStrea
         })
     });
     let put_left_out =
-        is_limited.then(|| quote!(#expansion::Deferred::put(&#left_out, &mut #payload);));
+        is_limited.then(|| quote!(#racelog::schema::Shaped::store(&#left_out, &mut #payload);));
 
     let mut record = quote! {
         match (#(&(#values),)*) {

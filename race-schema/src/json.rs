@@ -6,9 +6,9 @@ use serde::ser::{Error as _, SerializeMap};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use crate::{Declaration, Decoded, Encoding, Statement, Value};
+use crate::{Declaration, Decoded, Encoding, EnumValue, KeyShape, Statement, Value};
 
-/// A payload as JSON: an object for a struct, a statement, a message or a packet, a string for text, and base64 for bytes.
+/// A payload as JSON: an object for a record, a statement, a message or a packet, a string for text, and base64 for bytes.
 /// `None` if the payload does not fit the declaration.
 ///
 /// No number is rounded. One that a [`serde_json::Value`] cannot hold, such as an integer of over 64 bits, becomes a
@@ -19,8 +19,8 @@ pub fn to_json(declaration: &Declaration, payload: &[u8]) -> Option<serde_json::
             let valid: &RawValue = serde_json::from_str(text).ok()?;
             serde_json::from_str(&quote_wide_numbers(valid.get())).ok()
         }
-        statement @ Decoded::Statement(_) => {
-            serde_json::from_str(&quote_wide_numbers(&serde_json::to_string(&statement).ok()?)).ok()
+        values @ (Decoded::Statement(_) | Decoded::Struct(_)) => {
+            serde_json::from_str(&quote_wide_numbers(&serde_json::to_string(&values).ok()?)).ok()
         }
         decoded => serde_json::to_value(decoded).ok(),
     }
@@ -64,13 +64,14 @@ pub(crate) struct Unchecked {
     name: String,
     #[serde(flatten)]
     encoding: Encoding,
+    key: Option<KeyShape>,
 }
 
 impl TryFrom<Unchecked> for Declaration {
     type Error = crate::Error;
 
     fn try_from(unchecked: Unchecked) -> crate::Result<Self> {
-        Self::new(unchecked.name, unchecked.encoding)
+        Ok(Self::new(unchecked.name, unchecked.encoding)?.with_key(unchecked.key))
     }
 }
 
@@ -169,7 +170,8 @@ pub(crate) mod text_or_bytes {
 /// JSON has no number for NaN or infinity, and `null` would not tell them apart. They become the strings
 /// `"NaN"`, `"Infinity"` and `"-Infinity"`, which JavaScript, Python and SQL all convert back.
 ///
-/// Bytes are base64, a duration is nanoseconds, and a time and an address are strings, as they display.
+/// Bytes are base64, a duration is nanoseconds, and a time and an address are strings, as they display. An enum is its
+/// name, or a number that has none. A decimal is a number with all its digits.
 impl Serialize for Value<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match *self {
@@ -191,6 +193,12 @@ impl Serialize for Value<'_> {
             Self::Null => serializer.serialize_none(),
             Self::Duration(ticks) => serializer.serialize_i128(ticks.nanoseconds()),
             Self::Address(_) | Self::Time(_) => serializer.collect_str(self),
+            Self::Enum(EnumValue { name: Some(name), .. }) => serializer.serialize_str(name),
+            Self::Enum(EnumValue { number, .. }) => serializer.serialize_i128(number),
+            Self::Decimal { .. } => RawValue::from_string(self.to_string())
+                .map_err(S::Error::custom)?
+                .serialize(serializer),
+            Self::Record(fields) => Decoded::Struct(fields).serialize(serializer),
         }
     }
 }

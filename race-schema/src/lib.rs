@@ -9,16 +9,23 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod check;
+mod convert;
+mod decode;
+mod enumeration;
 #[cfg(feature = "json")]
 mod event;
-mod field_type;
 #[cfg(feature = "json")]
 mod json;
+#[cfg(feature = "json")]
+mod json_shapes;
+mod key;
 mod layout;
 mod level;
 mod payload;
 mod render;
 mod shape;
+mod shape_wire;
 mod site;
 mod statement;
 #[cfg(test)]
@@ -27,12 +34,15 @@ mod ticks;
 mod value;
 mod wire;
 
+pub use check::{MAX_DEPTH, MAX_SCALE, MAX_SHAPES};
+pub use convert::{Converted, Mismatch, ShapeId};
+pub use enumeration::{EnumValue, Enumeration, Variant};
 #[cfg(feature = "json")]
 pub use event::{EVENT_NAME, TracingEvent};
-pub use field_type::{Chars, FieldType, Scalar};
 #[cfg(feature = "json")]
 pub use json::to_json;
-pub use layout::{ByteOrder, Field, FieldKind, Layout, MAX_FIELDS};
+pub use key::{KeyShape, NumberKey};
+pub use layout::{ByteOrder, Field, FormerNames, Layout, MAX_FIELDS, RecordShape};
 pub use level::Level;
 pub use payload::{Decoded, Message, Packet};
 pub use render::{Directive, Extent, LengthModifier, names_in_fmt_format};
@@ -45,6 +55,9 @@ pub use ticks::{Count, CountKind, TickUnit, Ticks};
 pub use value::{Array, Fields, Value};
 
 use race_logfile::{Error, ErrorKind, Result};
+
+use check::Checker;
+use convert::ConverterCache;
 
 /// The longest name of a type or a field.
 pub const MAX_NAME_BYTES: usize = 255;
@@ -60,6 +73,10 @@ pub struct Declaration {
     name: String,
     #[cfg_attr(feature = "json", serde(flatten))]
     encoding: Encoding,
+    #[cfg_attr(feature = "json", serde(skip_serializing_if = "Option::is_none"))]
+    key: Option<KeyShape>,
+    #[cfg_attr(feature = "json", serde(skip))]
+    conversions: ConverterCache,
 }
 
 /// What the payloads of a type hold.
@@ -87,12 +104,14 @@ pub enum Encoding {
     Message,
     /// The bytes of a struct.
     Struct(Layout),
+    /// The fields of a record.
+    Record(RecordShape),
     /// The [`Statement`]s of one call site.
     Statement(Site),
 }
 
 impl Declaration {
-    /// Checks the name and, for a struct, the layout.
+    /// Checks the name and, for a struct or a record, the shape.
     pub fn new(name: impl Into<String>, encoding: Encoding) -> Result<Self> {
         let name = name.into();
         let refuse = |why| {
@@ -106,10 +125,26 @@ impl Declaration {
         if name.bytes().all(|byte| byte.is_ascii_digit()) {
             return Err(refuse("its name would be taken for a type's number".into()));
         }
-        if let Encoding::Struct(layout) = &encoding {
-            layout.check().map_err(refuse)?;
+        match &encoding {
+            Encoding::Struct(layout) => Checker::default().layout(layout).map_err(refuse)?,
+            Encoding::Record(record) => Checker::default().record(record).map_err(refuse)?,
+            _ => {}
         }
-        Ok(Self { name, encoding })
+        Ok(Self::unchecked(name, encoding))
+    }
+
+    fn unchecked(name: String, encoding: Encoding) -> Self {
+        Self { name, encoding, key: None, conversions: ConverterCache::default() }
+    }
+
+    /// The same for a type whose keys are numbers of this shape or, with `None`, bytes.
+    pub fn with_key(self, key: Option<KeyShape>) -> Self {
+        Self { key, ..self }
+    }
+
+    /// The shape of the type's keys, if they are numbers.
+    pub fn key(&self) -> Option<KeyShape> {
+        self.key
     }
 
     /// The type's name.
@@ -123,7 +158,23 @@ impl Declaration {
     }
 }
 
+impl Shape {
+    /// Whether it is within the limits that a declaration has.
+    pub fn check(&self) -> Result<()> {
+        Checker::default().shape(self).map_err(|why| Error::new(ErrorKind::InvalidArgument, why))
+    }
+}
+
 impl Encoding {
+    /// The encoding of payloads that are one record or struct of this shape.
+    pub fn of(shape: Shape) -> Option<Self> {
+        match shape {
+            Shape::Struct(layout) => Some(Self::Struct(*layout)),
+            Shape::Record(record) => Some(Self::Record(*record)),
+            _ => None,
+        }
+    }
+
     /// The encoding's name, in lower case.
     pub fn as_str(&self) -> &'static str {
         match self {
@@ -133,6 +184,7 @@ impl Encoding {
             Self::Packet { .. } => "packet",
             Self::Message => "message",
             Self::Struct(_) => "struct",
+            Self::Record(_) => "record",
             Self::Statement(_) => "statement",
         }
     }

@@ -1,7 +1,7 @@
 //! A payload read by its declaration, without copying.
 
 use crate::wire::Input;
-use crate::{Declaration, Encoding, Fields, Level, Statement};
+use crate::{ByteOrder, Declaration, Encoding, Fields, Level, Statement, decode};
 
 /// A payload that fits its [`Encoding`].
 #[derive(Clone, Copy, Debug)]
@@ -16,7 +16,7 @@ pub enum Decoded<'a> {
     Packet(Packet<'a>),
     /// A line of a program's log.
     Message(Message<'a>),
-    /// A struct.
+    /// A struct or a record.
     Struct(Fields<'a>),
     /// A statement.
     Statement(Statement<'a>),
@@ -31,7 +31,12 @@ impl Declaration {
             Encoding::Json => str::from_utf8(payload).ok().map(Decoded::Json),
             Encoding::Packet { .. } => Packet::parse(payload).map(Decoded::Packet),
             Encoding::Message => Message::parse(payload).map(Decoded::Message),
-            Encoding::Struct(layout) => Fields::new(layout, payload).map(Decoded::Struct),
+            Encoding::Struct(layout) => Fields::of_struct(layout, payload).map(Decoded::Struct),
+            Encoding::Record(record) => {
+                let mut input = Input(payload);
+                let fields = decode::packed(&record.fields, ByteOrder::Little, &mut input);
+                fields.filter(|_| input.0.is_empty()).map(Decoded::Struct)
+            }
             Encoding::Statement(site) => Statement::parse(site, payload).map(Decoded::Statement),
         }
     }

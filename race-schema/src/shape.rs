@@ -1,7 +1,8 @@
-//! The shapes of values that are packed one after another, as a statement's arguments are.
+//! The shapes of values: of the fields of records and structs, and of the arguments of statements.
 
-use crate::wire::Input;
-use crate::{Count, CountKind, TickUnit, Ticks, Value};
+use std::{fmt, ops::RangeInclusive};
+
+use crate::{Enumeration, Field, Layout, RecordShape, TickUnit};
 
 /// The length that stands for a null string.
 pub const NULL_LENGTH: u32 = u32::MAX;
@@ -45,38 +46,42 @@ pub enum Shape {
     Duration(TickUnit),
     /// A count of ticks since 1970, in UTC.
     Time(TickUnit),
+    /// An integer whose values have names.
+    Enum(Box<Enumeration>),
+    /// A fixed-point number: so many `units`, an integer, of ten to the power of minus `scale`.
+    Decimal {
+        units: Box<Shape>,
+        scale: u8,
+    },
+    /// The byte 0; or the byte 1, and a value.
+    Optional(Box<Shape>),
+    /// A count u32, and so many values.
+    List(Box<Shape>),
+    /// A fixed number of values. One of [`Char`](Self::Char) is text, up to its first zero byte.
+    Array(Box<Shape>, u32),
+    /// Fields, one after another.
+    Record(Box<RecordShape>),
+    /// Fields at their offsets, in the layout's own byte order.
+    Struct(Box<Layout>),
 }
 
-/// The shapes without a unit, in the order of their codes, which begin at 1.
-const PLAIN: [Shape; 19] = {
-    use Shape::*;
-    [
-        Bool, I8, I16, I32, I64, U8, U16, U32, U64, F32, F64, Char, I128, U128, CodePoint, Text,
-        Bytes, Formatted, Address,
-    ]
-};
-
 impl Shape {
-    /// The code of [`Duration`](Self::Duration).
-    pub const DURATION_CODE: u8 = 20;
-    /// The code of [`Time`](Self::Time).
-    pub const TIME_CODE: u8 = 21;
+    /// The integer of this size, if there is one.
+    pub fn integer(is_signed: bool, size_bytes: usize) -> Option<Self> {
+        use Shape::*;
+        let all = if is_signed { [I8, I16, I32, I64, I128] } else { [U8, U16, U32, U64, U128] };
+        all.into_iter().find(|shape| shape.fixed_bytes() == Some(size_bytes))
+    }
 
-    /// Its number in the log's format. Those that a [`FieldKind`](crate::FieldKind) has too are the same.
-    pub fn code(&self) -> u8 {
-        match self {
-            Self::Duration(_) => Self::DURATION_CODE,
-            Self::Time(_) => Self::TIME_CODE,
-            plain => 1 + PLAIN.iter().take_while(|each| *each != plain).count() as u8,
+    /// An array of `count` of these, or without a count the shape itself.
+    pub fn times(self, count: Option<u32>) -> Self {
+        match count {
+            Some(count) => Self::Array(self.into(), count),
+            None => self,
         }
     }
 
-    /// The shape that has this number, if it needs no unit.
-    pub fn from_code(code: u8) -> Option<Self> {
-        PLAIN.get(usize::from(code).checked_sub(1)?).cloned()
-    }
-
-    /// The size of every value of this shape, if they are all alike.
+    /// The size of every value of this shape, if they are all alike. It saturates.
     pub fn fixed_bytes(&self) -> Option<usize> {
         match self {
             Self::Bool | Self::I8 | Self::U8 | Self::Char => Some(1),
@@ -85,58 +90,66 @@ impl Shape {
             Self::I64 | Self::U64 | Self::F64 | Self::Address => Some(8),
             Self::I128 | Self::U128 => Some(16),
             Self::Duration(unit) | Self::Time(unit) => unit.count.shape().fixed_bytes(),
-            Self::Text | Self::Bytes | Self::Formatted => None,
+            Self::Enum(enumeration) => enumeration.number().fixed_bytes(),
+            Self::Decimal { units, .. } => units.fixed_bytes(),
+            Self::Array(element, count) => {
+                Some(element.fixed_bytes()?.saturating_mul(*count as usize))
+            }
+            Self::Record(record) => record
+                .fields
+                .iter()
+                .try_fold(0, |total, field| Some(field.shape.fixed_bytes()?.saturating_add(total))),
+            Self::Struct(layout) => Some(layout.size_bytes as usize),
+            Self::Text | Self::Bytes | Self::Formatted | Self::Optional(_) | Self::List(_) => None,
         }
     }
 
-    /// Gives `take` the next value. `None` if the bytes hold none of this shape.
-    ///
-    /// A value that was returned would be put together in memory and then copied, which stalls.
-    #[inline(always)]
-    pub(crate) fn read<'a, T>(
-        &'a self,
-        input: &mut Input<'a>,
-        take: impl FnOnce(Value<'a>) -> T,
-    ) -> Option<T> {
-        Some(match self {
-            Self::Bool => take(Value::Bool(input.u8()? != 0)),
-            Self::I8 => take(Value::Signed(i8::from_le_bytes(input.array()?).into())),
-            Self::I16 => take(Value::Signed(i16::from_le_bytes(input.array()?).into())),
-            Self::I32 => take(Value::Signed(i32::from_le_bytes(input.array()?).into())),
-            Self::I64 => take(Value::Signed(i64::from_le_bytes(input.array()?))),
-            Self::U8 => take(Value::Unsigned(input.u8()?.into())),
-            Self::U16 => take(Value::Unsigned(input.u16()?.into())),
-            Self::U32 => take(Value::Unsigned(input.u32()?.into())),
-            Self::U64 => take(Value::Unsigned(input.u64()?)),
-            Self::F32 => take(Value::F32(f32::from_le_bytes(input.array()?))),
-            Self::F64 => take(Value::F64(f64::from_le_bytes(input.array()?))),
-            Self::Char => take(Value::Text(input.bytes(1_u8)?)),
-            Self::I128 => take(Value::I128(i128::from_le_bytes(input.array()?))),
-            Self::U128 => take(Value::U128(u128::from_le_bytes(input.array()?))),
-            Self::CodePoint => take(Value::Char(char::from_u32(input.u32()?)?)),
-            Self::Text | Self::Formatted => take(counted(input)?.map_or(Value::Null, Value::Text)),
-            Self::Bytes => take(counted(input)?.map_or(Value::Null, Value::Bytes)),
-            Self::Address => take(Value::Address(input.u64()?)),
-            Self::Duration(unit) => take(Value::Duration(ticks(input, unit)?)),
-            Self::Time(unit) => take(Value::Time(ticks(input, unit)?)),
-        })
+    /// The values of an integer, unless it is a `u128`.
+    pub fn range(&self) -> Option<RangeInclusive<i128>> {
+        let unused_bits = || Some(128 - 8 * self.fixed_bytes()?);
+        match self {
+            Self::I8 | Self::I16 | Self::I32 | Self::I64 | Self::I128 => {
+                unused_bits().map(|bits| i128::MIN >> bits..=i128::MAX >> bits)
+            }
+            Self::U8 | Self::U16 | Self::U32 | Self::U64 => {
+                unused_bits().map(|bits| 0..=i128::MAX >> (bits - 1))
+            }
+            _ => None,
+        }
+    }
+
+    /// The fields of a record or a struct.
+    pub fn fields(&self) -> Option<&[Field]> {
+        match self {
+            Self::Record(record) => Some(&record.fields),
+            Self::Struct(layout) => Some(&layout.fields),
+            _ => None,
+        }
     }
 }
 
-/// The inner `None` is a null string.
-#[inline(always)]
-fn counted<'a>(input: &mut Input<'a>) -> Option<Option<&'a [u8]>> {
-    match input.u32()? {
-        NULL_LENGTH => Some(None),
-        length => input.bytes(length as usize).map(Some),
+/// For messages: `u32`, `list of text`, `decimal(i64, 4)`.
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Duration(unit) | Self::Time(unit) => {
+                let name = if matches!(self, Self::Time(_)) { "time" } else { "duration" };
+                write!(
+                    f,
+                    "{name}({}, {}/{} s)",
+                    unit.count.shape(),
+                    unit.numerator,
+                    unit.denominator
+                )
+            }
+            Self::Enum(_) => f.write_str("enum"),
+            Self::Decimal { units, scale } => write!(f, "decimal({units}, {scale})"),
+            Self::Optional(inner) => write!(f, "optional {inner}"),
+            Self::List(element) => write!(f, "list of {element}"),
+            Self::Array(element, count) => write!(f, "{element}[{count}]"),
+            Self::Record(_) => f.write_str("record"),
+            Self::Struct(_) => f.write_str("struct"),
+            plain => f.write_str(&format!("{plain:?}").to_lowercase()),
+        }
     }
-}
-
-fn ticks<'a>(input: &mut Input<'_>, unit: &'a TickUnit) -> Option<Ticks<'a>> {
-    let count = match unit.count {
-        CountKind::I64 => Count::Integer(i64::from_le_bytes(input.array()?).into()),
-        CountKind::I128 => Count::Integer(i128::from_le_bytes(input.array()?)),
-        CountKind::F64 => Count::Float(f64::from_le_bytes(input.array()?)),
-    };
-    Some(Ticks { count, unit })
 }

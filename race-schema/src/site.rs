@@ -120,7 +120,7 @@ impl Site {
 
     /// The declaration of its statements.
     pub fn declaration(&self) -> Declaration {
-        Declaration { name: STATEMENT_NAME.into(), encoding: Encoding::Statement(self.clone()) }
+        Declaration::unchecked(STATEMENT_NAME.into(), Encoding::Statement(self.clone()))
     }
 
     /// Whether the format fits the arguments.
@@ -173,14 +173,10 @@ impl CallSite {
         if arguments.len() > MAX_ARGUMENTS {
             return Err(format!("it has over {MAX_ARGUMENTS} arguments"));
         }
-        arguments.iter().try_for_each(|Argument { name, shape }| match shape {
-            Shape::Duration(unit) | Shape::Time(unit)
-                if unit.numerator == 0 || unit.denominator == 0 =>
-            {
-                Err("the ratio of a unit of time has a zero in it".into())
-            }
-            _ if name.is_empty() => Ok(()),
-            _ => check_name(name),
+        let mut checker = crate::Checker::default();
+        arguments.iter().try_for_each(|Argument { name, shape }| {
+            checker.shape(shape)?;
+            if name.is_empty() { Ok(()) } else { check_name(name) }
         })
     }
 }

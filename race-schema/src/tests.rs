@@ -1,7 +1,7 @@
 use super::*;
 
-fn field(name: &str, kind: FieldKind, offset: u32, count: Option<u32>) -> Field {
-    Field { name: name.into(), kind, offset, count }
+fn field(name: &str, shape: Shape, offset: u32, count: Option<u32>) -> Field {
+    Field::new(name, shape.times(count)).at(offset)
 }
 
 fn declare(size_bytes: u32, byte_order: ByteOrder, fields: Vec<Field>) -> Result<Declaration> {
@@ -15,11 +15,11 @@ fn values<'a>(declaration: &'a Declaration, payload: &'a [u8]) -> Fields<'a> {
     }
 }
 
-/// The example in docs/types.md.
+/// The example in docs/format.md.
 const STORED: &[u8] = b"\x05\x01s\x08\0\0\0\x01\x01\0\x0c\0\x03\x04\0\0\0\x02\0\0\0\x02xy";
 
 fn stored() -> Declaration {
-    declare(8, ByteOrder::Big, vec![field("xy", FieldKind::I16, 4, Some(2))]).unwrap()
+    declare(8, ByteOrder::Big, vec![field("xy", Shape::I16, 4, Some(2))]).unwrap()
 }
 
 #[test]
@@ -94,15 +94,15 @@ fn bad_names_are_refused() {
 
 #[test]
 fn bad_layouts_are_refused_with_the_cause() {
-    let byte = |name: &str| field(name, FieldKind::U8, 0, None);
+    let byte = |name: &str| field(name, Shape::U8, 0, None);
     for (fields, cause) in [
         (vec![], "not 0"),
         ((0..=MAX_FIELDS).map(|n| byte(&format!("f{n}"))).collect(), "not 1025"),
         (vec![byte("a"), byte("a")], "two fields"),
         (vec![byte("a\n")], "control character"),
-        (vec![field("a", FieldKind::U32, 5, None)], "ends at byte 9"),
-        (vec![field("a", FieldKind::U64, u32::MAX, Some(u32::MAX))], "ends at byte"),
-        (vec![field("a", FieldKind::U8, 0, Some(0))], "at least one element"),
+        (vec![field("a", Shape::U32, 5, None)], "ends at byte 9"),
+        (vec![field("a", Shape::U64, u32::MAX, Some(u32::MAX))], "ends at byte"),
+        (vec![field("a", Shape::U8, 0, Some(0))], "at least one element"),
     ] {
         let message = declare(8, ByteOrder::Little, fields).unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");
@@ -112,8 +112,7 @@ fn bad_layouts_are_refused_with_the_cause() {
 #[test]
 fn numbers_follow_the_declared_byte_order() {
     for (byte_order, expected) in [(ByteOrder::Big, -255), (ByteOrder::Little, 511)] {
-        let declaration =
-            declare(2, byte_order, vec![field("n", FieldKind::I16, 0, None)]).unwrap();
+        let declaration = declare(2, byte_order, vec![field("n", Shape::I16, 0, None)]).unwrap();
         assert_eq!(values(&declaration, &[0xff, 0x01]).get("n"), Some(Value::Signed(expected)));
     }
 }
@@ -132,7 +131,7 @@ fn a_message_reads_back_unless_its_category_is_cut() {
 #[test]
 fn json_keeps_what_is_not_a_number_and_checks_declarations() {
     let declaration =
-        declare(12, ByteOrder::Big, vec![field("x", FieldKind::F32, 0, Some(3))]).unwrap();
+        declare(12, ByteOrder::Big, vec![field("x", Shape::F32, 0, Some(3))]).unwrap();
     let payload = [f32::NAN, f32::NEG_INFINITY, 1.5].map(f32::to_be_bytes).concat();
     assert_eq!(
         to_json(&declaration, &payload).unwrap().to_string(),

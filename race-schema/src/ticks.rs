@@ -18,6 +18,8 @@ pub struct TickUnit {
 }
 
 impl TickUnit {
+    /// Nanoseconds in 64 bits.
+    pub const NANOSECONDS: Self = Self { count: CountKind::I64, ..Self::WIDE_NANOSECONDS };
     /// Nanoseconds in 128 bits, which hold any `Duration` or `SystemTime`.
     pub const WIDE_NANOSECONDS: Self =
         Self { count: CountKind::I128, numerator: 1, denominator: NANOSECONDS_A_SECOND };

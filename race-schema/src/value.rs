@@ -1,15 +1,9 @@
-//! The values of a struct's fields and of a statement's arguments.
+//! The values of fields, and of a statement's arguments.
 
 use std::fmt;
 
-use crate::{ByteOrder, Field, FieldKind, Layout, Ticks};
-
-/// A payload and the layout that it fits.
-#[derive(Clone, Copy, Debug)]
-pub struct Fields<'a> {
-    layout: &'a Layout,
-    payload: &'a [u8],
-}
+use crate::wire::Input;
+use crate::{ByteOrder, EnumValue, Field, Layout, Shape, Ticks};
 
 /// The value of a field, an argument, or an element of an array.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,7 +20,7 @@ pub enum Value<'a> {
     F64(f64),
     /// Text, normally UTF-8. A struct's ends before its first zero byte.
     Text(&'a [u8]),
-    /// An array of anything but characters.
+    /// A list, or an array of anything but characters.
     Array(Array<'a>),
     /// A signed integer of 128 bits.
     I128(i128),
@@ -36,7 +30,8 @@ pub enum Value<'a> {
     Char(char),
     /// Bytes that are not text.
     Bytes(&'a [u8]),
-    /// A null pointer in the place of a string.
+    /// An optional that is empty, or a null pointer in the place of a string. An optional that has a
+    /// value is that value. But if that is optional too, it is wrapped in an [`Array`] of one.
     Null,
     /// A pointer's value.
     Address(u64),
@@ -44,6 +39,29 @@ pub enum Value<'a> {
     Duration(Ticks<'a>),
     /// A point in time.
     Time(Ticks<'a>),
+    /// A value of an enum.
+    Enum(EnumValue<'a>),
+    /// A fixed-point number.
+    Decimal {
+        /// The number without its point.
+        units: i128,
+        /// How many of its digits come after the point.
+        scale: u8,
+    },
+    /// A record or a struct.
+    Record(Fields<'a>),
+}
+
+impl Value<'_> {
+    /// The value of an integer, unless it is a `u128`.
+    pub fn integer(self) -> Option<i128> {
+        match self {
+            Self::Signed(number) => Some(number.into()),
+            Self::Unsigned(number) => Some(number.into()),
+            Self::I128(number) => Some(number),
+            _ => None,
+        }
+    }
 }
 
 /// For people. Text is in quotes, with its control characters escaped.
@@ -65,77 +83,108 @@ impl fmt::Display for Value<'_> {
             Self::Address(address) => write!(f, "{address:#x}"),
             Self::Time(ticks) if let Some(time) = ticks.time() => write!(f, "{time}"),
             Self::Duration(ticks) | Self::Time(ticks) => write!(f, "{}ns", ticks.nanoseconds()),
+            Self::Enum(EnumValue { name: Some(name), .. }) => f.write_str(name),
+            Self::Enum(EnumValue { number, .. }) => write!(f, "{number}"),
+            Self::Decimal { units, scale: 0 } => write!(f, "{units}"),
+            Self::Decimal { units, scale } => {
+                let (sign, scale) = (if units < 0 { "-" } else { "" }, usize::from(scale));
+                let digits = format!("{:01$}", units.unsigned_abs(), scale + 1);
+                let (whole, fraction) = digits.split_at(digits.len() - scale);
+                write!(f, "{sign}{whole}.{fraction}")
+            }
             Self::Array(array) => {
+                f.write_str("[")?;
                 for (index, element) in array.iter().enumerate() {
-                    write!(f, "{}{element}", if index == 0 { '[' } else { ',' })?;
+                    write!(f, "{}{element}", if index == 0 { "" } else { "," })?;
                 }
                 f.write_str("]")
+            }
+            Self::Record(fields) => {
+                for (index, (field, value)) in fields.iter().enumerate() {
+                    write!(f, "{}{}={value}", if index == 0 { '{' } else { ' ' }, field.name)?;
+                }
+                f.write_str("}")
             }
         }
     }
 }
 
-/// The elements of a field that is an array.
+/// The elements of a list or an array.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Array<'a> {
-    kind: FieldKind,
-    byte_order: ByteOrder,
-    bytes: &'a [u8],
+    pub(crate) element: &'a Shape,
+    pub(crate) count: u32,
+    pub(crate) order: ByteOrder,
+    pub(crate) bytes: &'a [u8],
+}
+
+impl<'a> Array<'a> {
+    pub(crate) fn of_bytes(bytes: &'a [u8]) -> Self {
+        Self { element: &Shape::U8, count: bytes.len() as u32, order: ByteOrder::Little, bytes }
+    }
+
+    /// The shape of each element.
+    pub fn element(self) -> &'a Shape {
+        self.element
+    }
+
+    /// The elements.
+    pub fn iter(mut self) -> impl ExactSizeIterator<Item = Value<'a>> {
+        (0..self.count).map(move |_| self.pop_first().unwrap_or(Value::Null))
+    }
+
+    /// Takes the first element off.
+    pub fn pop_first(&mut self) -> Option<Value<'a>> {
+        let mut input = Input(self.bytes);
+        let value = self.element.read_nested(self.order, &mut input)?;
+        (self.count, self.bytes) = (self.count - 1, input.0);
+        Some(value)
+    }
+}
+
+/// The fields of a record or a struct, and bytes that fit them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Fields<'a> {
+    pub(crate) fields: &'a [Field],
+    pub(crate) order: ByteOrder,
+    pub(crate) is_packed: bool,
+    pub(crate) bytes: &'a [u8],
 }
 
 impl<'a> Fields<'a> {
-    /// The layout must be a declaration's, so that every field lies within its size.
-    pub(crate) fn new(layout: &'a Layout, payload: &'a [u8]) -> Option<Self> {
-        (payload.len() == layout.size_bytes as usize).then_some(Self { layout, payload })
+    pub(crate) fn of_struct(layout: &'a Layout, bytes: &'a [u8]) -> Option<Self> {
+        let &Layout { size_bytes, byte_order: order, ref fields } = layout;
+        (bytes.len() == size_bytes as usize).then_some(Self {
+            fields,
+            order,
+            is_packed: false,
+            bytes,
+        })
     }
 
-    /// Each field with its value, in the layout's order.
-    pub fn iter(self) -> impl ExactSizeIterator<Item = (&'a Field, Value<'a>)> {
-        self.layout.fields.iter().map(move |field| (field, self.value(field)))
+    /// Each field with its value, in the declaration's order.
+    pub fn iter(mut self) -> impl ExactSizeIterator<Item = (&'a Field, Value<'a>)> {
+        self.fields.iter().map(move |field| (field, self.take(field)))
     }
 
     /// The value of the field that has this name.
     pub fn get(self, name: &str) -> Option<Value<'a>> {
-        self.layout.fields.iter().find(|field| field.name == name).map(|field| self.value(field))
+        self.iter().find_map(|(field, value)| (field.name == name).then_some(value))
     }
 
-    fn value(self, field: &Field) -> Value<'a> {
-        let bytes = &self.payload[field.offset as usize..][..field.size_bytes() as usize];
-        let (kind, byte_order) = (field.kind, self.layout.byte_order);
-        if field.count.is_some() && kind != FieldKind::Char {
-            Value::Array(Array { kind, byte_order, bytes })
-        } else {
-            scalar(kind, byte_order, bytes)
+    /// Takes the first field off.
+    pub fn pop_first(&mut self) -> Option<(&'a Field, Value<'a>)> {
+        let field = self.fields.split_off_first()?;
+        Some((field, self.take(field)))
+    }
+
+    /// Only its size makes a struct fit, so a character in it that is not one reads as null.
+    fn take(&mut self, field: &'a Field) -> Value<'a> {
+        let mut input = Input(self.bytes.get(field.offset as usize..).unwrap_or_default());
+        let value = field.shape.read_nested(self.order, &mut input);
+        if self.is_packed {
+            self.bytes = input.0;
         }
-    }
-}
-
-impl<'a> Array<'a> {
-    /// The elements.
-    pub fn iter(self) -> impl ExactSizeIterator<Item = Value<'a>> {
-        self.bytes
-            .chunks_exact(self.kind.size_bytes())
-            .map(move |bytes| scalar(self.kind, self.byte_order, bytes))
-    }
-}
-
-fn scalar(kind: FieldKind, byte_order: ByteOrder, bytes: &[u8]) -> Value<'_> {
-    let shift_in = |bits: u64, byte: &u8| bits << 8 | u64::from(*byte);
-    let bits = || match byte_order {
-        ByteOrder::Little => bytes.iter().rev().fold(0, shift_in),
-        ByteOrder::Big => bytes.iter().fold(0, shift_in),
-    };
-    match kind {
-        FieldKind::Bool => Value::Bool(bits() != 0),
-        FieldKind::I8 => Value::Signed((bits() as i8).into()),
-        FieldKind::I16 => Value::Signed((bits() as i16).into()),
-        FieldKind::I32 => Value::Signed((bits() as i32).into()),
-        FieldKind::I64 => Value::Signed(bits() as i64),
-        FieldKind::U8 | FieldKind::U16 | FieldKind::U32 | FieldKind::U64 => Value::Unsigned(bits()),
-        FieldKind::F32 => Value::F32(f32::from_bits(bits() as u32)),
-        FieldKind::F64 => Value::F64(f64::from_bits(bits())),
-        FieldKind::Char => {
-            Value::Text(&bytes[..bytes.iter().position(|byte| *byte == 0).unwrap_or(bytes.len())])
-        }
+        value.unwrap_or(Value::Null)
     }
 }

@@ -115,6 +115,11 @@ impl Collector {
         }
     }
 
+    /// The keys of one type that are in the state.
+    pub fn live_keys(&self, kind: Type) -> impl Iterator<Item = &[u8]> {
+        self.keys.tables.get(&kind).into_iter().flat_map(|table| table.live_keys())
+    }
+
     #[cold]
     fn observe_own(&mut self, offset: Offset, kind: Type, key: Option<&[u8]>, payload: &[u8]) {
         match (kind, self.jobs.front()) {

@@ -110,7 +110,7 @@ impl KeySlots {
     }
 
     #[inline(always)]
-    fn key<'a>(&'a self, slot: &'a KeySlot) -> &'a [u8] {
+    pub fn key<'a>(&'a self, slot: &'a KeySlot) -> &'a [u8] {
         slot.key.bytes(&self.long_keys)
     }
 

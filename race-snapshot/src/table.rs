@@ -65,6 +65,10 @@ impl KeyTable {
         latest.filter(|latest| !latest.is_delete()).map(Latest::offset)
     }
 
+    pub fn live_keys(&self) -> impl Iterator<Item = &[u8]> {
+        self.slots.iter().filter(|slot| !slot.latest.is_delete()).map(|slot| self.slots.key(slot))
+    }
+
     /// Forgets the deleted keys that no run holds, once they are many. No run may be frozen.
     pub fn purge(&mut self) {
         if let Some(cut) = self.runs.only_cut()

@@ -48,4 +48,4 @@ pub use schema::Declaration;
 pub use statement::LogBackend;
 #[cfg(feature = "tracing")]
 pub use tracing_layer::TracingLayer;
-pub use write::{Logger, Promise};
+pub use write::{IntegerKey, IntoKey, Logger, Promise};

@@ -9,14 +9,14 @@ ACE_LIBS := $(shell pkg-config --libs ACE)
 ACE_CXX ?= $(CXX) -std=c++11
 ACE_OUT ?= bin
 
-C_TESTS := append arguments declared follow loading order processes state strategies threads
+C_TESTS := append arguments declared follow loading order processes records state strategies threads
 PADDING_TESTS := $(foreach compiler,gcc clang,padding-$(compiler) padding98-$(compiler) typed-$(compiler))
 
 STATEMENT_TESTS := printf printf98 printf_property fmt14 fmt20 fmt_property survival talker.so sink
 FMT_CFLAGS := -isystem $(FMT_PREFIX)/include -DFMT_HEADER_ONLY
 
 .PHONY: all ace statements
-all: $(addprefix bin/,$(C_TESTS) $(PADDING_TESTS) destructors wrapper declared-cpp append-static plugin.so) ace statements
+all: $(addprefix bin/,$(C_TESTS) $(PADDING_TESTS) described11 described17 destructors wrapper declared-cpp append-static plugin.so) ace statements
 statements: $(addprefix bin/,$(STATEMENT_TESTS))
 ace: $(addprefix $(ACE_OUT)/,backend blocks unaware)
 
@@ -42,6 +42,12 @@ bin/padding98-%: padding.c
 
 bin/typed-%: typed.cpp
 	$(CXX_$*) -std=c++11 $(OPTIMIZED) $< -o $@ $(RACE_LIBS)
+
+bin/described11: described.cpp
+	clang++ -std=c++11 $(OPTIMIZED) $< -o $@ $(RACE_LIBS)
+
+bin/described17: described.cpp
+	g++ -std=c++17 $(OPTIMIZED) $< -o $@ $(RACE_LIBS)
 
 $(ACE_OUT)/%: ace/%.cpp
 	$(ACE_CXX) $(COMMON) $(RACE_CFLAGS) $(ACE_CFLAGS) $< -o $@ $(RACE_LIBS) $(ACE_LIBS)

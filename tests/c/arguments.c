@@ -61,7 +61,7 @@ static void bad_options_and_directories_are_refused(void) {
 static void a_null_logger_is_refused(void) {
     race_claim claim;
     race_promise *promise;
-    const race_field field = {sizeof field, "a", RACE_BOOL, 0, 1, 0};
+    const race_field field = {.size = sizeof field, .name = "a", .kind = RACE_BOOL, .width_bytes = 1};
     INVALID(race_append(NULL, 1, "x", 1), "logger");
     INVALID(race_put(NULL, 1, "k", 1, "x", 1), "logger");
     INVALID(race_delete(NULL, 1, "k", 1), "logger");
@@ -202,11 +202,11 @@ static void bad_tickets_promises_and_outputs_are_refused(void) {
 }
 
 #define DECLARE(...) \
-    race_declare_struct(logger, 1, "name", 8, RACE_NATIVE_ENDIAN, &(race_field){sizeof(race_field), __VA_ARGS__}, 1)
+    race_declare_struct(logger, 1, "name", 8, RACE_NATIVE_ENDIAN, &(race_field){sizeof(race_field), __VA_ARGS__, .fields = NULL}, 1)
 
 static void bad_declarations_are_refused(void) {
     race_logger *logger = open_small();
-    const race_field field = {sizeof field, "a", RACE_BOOL, 0, 1, 0};
+    const race_field field = {.size = sizeof field, .name = "a", .kind = RACE_BOOL, .width_bytes = 1};
     INVALID(race_declare(logger, 1, NULL, RACE_ENCODING_TEXT), "name");
     INVALID(race_declare(logger, 1, "", RACE_ENCODING_TEXT), "name");
     INVALID(race_declare(logger, 1, "name", 99), "encoding");
@@ -334,7 +334,7 @@ static void a_struct_from_a_newer_header_works_unless_it_uses_what_is_new(void) 
 #define FMT_INFO(count, ...) SITE_INFO(.flags = RACE_SITE_FMT, .arguments = __VA_ARGS__, .argument_count = count)
 
 static void bad_statements_are_refused(void) {
-    static const race_argument many[RACE_MAX_ARGUMENTS + 1], timeless = {RACE_ARGUMENT_DURATION, 1, 0};
+    static const race_argument many[RACE_MAX_ARGUMENTS + 1], timeless = {RACE_ARGUMENT_DURATION, 1, 0, NULL};
     static char long_format[70000];
     const uint64_t word = 7;
     race_logger *logger = open_small();

@@ -66,6 +66,9 @@ done
 for test in printf98 printf_property fmt20 fmt_property survival sink; do
     check "$tests/bin/$test"
 done
+check "$tests/bin/described11"
+under_valgrind "$tests/bin/described17"
+under_valgrind "$tests/bin/records"
 under_valgrind "$tests/bin/printf"
 under_valgrind "$tests/bin/fmt14"
 # A forked child has lost what its parent's other threads held.

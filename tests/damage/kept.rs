@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{collections::BTreeSet, fs};
 
 use race_tests::{Contents, Owned, eventually};
-use racelog::schema::{ByteOrder, Encoding, Field, FieldKind, Layout};
+use racelog::schema::{ByteOrder, Encoding, Field, Layout, Shape};
 use racelog::{AppendError, At, Declaration, Entry, ErrorKind, Filter, Gap, GapCause, Item, Log};
 use racelog::{Logger, Query, Result, Semantic, Time, Type};
 
@@ -23,9 +23,8 @@ fn kept_dir() -> PathBuf {
 
 /// One of each encoding.
 fn declarations() -> Vec<(Type, Declaration)> {
-    let field = |name: &str, kind, offset, count| Field { name: name.into(), kind, offset, count };
-    let fields =
-        vec![field("x", FieldKind::I32, 0, None), field("tag", FieldKind::Char, 4, Some(4))];
+    let field = |name, shape: Shape, offset, count| Field::new(name, shape.times(count)).at(offset);
+    let fields = vec![field("x", Shape::I32, 0, None), field("tag", Shape::Char, 4, Some(4))];
     let layout = Layout { size_bytes: 8, byte_order: ByteOrder::Little, fields };
     let encodings = [
         ("event", Encoding::Text),

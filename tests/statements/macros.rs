@@ -65,10 +65,10 @@ fn any_other_type_is_formatted_on_the_spot_beside_those_that_are_not() {
     fn generic(logger: &Logger, value: impl Display) {
         info!(logger, "{value:>4}");
     }
-    let (address, width, long) = (Ipv4Addr::LOCALHOST, 12, vec![300; 1000]);
+    let (address, width, long) = (Ipv4Addr::LOCALHOST, 12, vec![(300,); 1000]);
     let dir = assert_as_format! {
         ("{address:*^width$} {address:?} {width}")
-        ("{:#x?} {:.*?}", Some(255), 1, [1.25])
+        ("{:#x?} {:.*?}", Some(0..255), 1, (1.25,))
         ("{width} {long:?} {address} {width}")
     };
     assert_eq!(count_formatted(&dir), [2, 2, 2]);

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use race_logfile::{Directory, RawItem, Survey, part_name};
 use race_tests::options;
-use racelog::schema::{Argument, ByteOrder, CallSite, Encoding, Field, FieldKind, Layout};
+use racelog::schema::{Argument, ByteOrder, CallSite, Encoding, Field, Layout};
 use racelog::schema::{Level, Shape, Site};
 use racelog::statement::{RegisteredSite, register};
 use racelog::{Declaration, Item, Log, Logger, Query, Type};
@@ -83,12 +83,7 @@ fn each_part_alone_renders_all_that_it_holds() {
 }
 
 fn wide_struct(name: &str) -> Declaration {
-    let field = |offset| Field {
-        name: format!("field_{offset}"),
-        kind: FieldKind::U8,
-        offset,
-        count: None,
-    };
+    let field = |offset| Field::new(format!("field_{offset}"), Shape::U8).at(offset);
     let layout = Layout {
         size_bytes: 64,
         byte_order: ByteOrder::Little,

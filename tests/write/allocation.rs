@@ -5,7 +5,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::{cell::Cell, sync::Arc};
 
 use race_tests::{Gate, options};
-use racelog::AppendError;
+use racelog::{AppendError, schema::Record};
 
 use crate::KIND;
 
@@ -68,4 +68,20 @@ fn a_statement_allocates_nothing_after_its_first_use() {
     let before = ALLOCATIONS.get();
     (0..900).for_each(say);
     assert_eq!((ALLOCATIONS.get(), logger.counters().accepted), (before, 901));
+}
+
+#[test]
+fn a_record_allocates_nothing_be_it_short_or_long() {
+    #[derive(Record)]
+    struct Order {
+        venue: String,
+        fills: Vec<Option<u64>>,
+    }
+    let dir = tempfile::tempdir().unwrap();
+    let logger = options("").open(&dir).unwrap();
+    let orders =
+        [1, 10_000].map(|count| Order { venue: "XNAS".into(), fills: vec![Some(1); count] });
+    let before = ALLOCATIONS.get();
+    orders.iter().for_each(|order| _ = logger.put_record(KIND, 7, order).unwrap());
+    assert_eq!(ALLOCATIONS.get(), before);
 }

@@ -5,6 +5,7 @@ mod follow;
 mod keys;
 mod long_logs;
 mod rate;
+mod records;
 mod retention;
 mod scan;
 mod state;
@@ -48,6 +49,11 @@ pub const MEASURES: &[Measure] = &[
     measure("statement-rate", "statements a second, against plain appends", statements::rate),
     measure("statement-off", "the time of a disabled statement", statements::disabled),
     measure("statement-cat", "statements a second that race cat renders", statements::cat),
+    measure(
+        "record-calls",
+        "call time of described structs, against plain appends",
+        records::calls,
+    ),
     measure("scan", "checked scan at 128 B", scan::checked),
     measure("puts", "puts over 100,000 keys against appends", keys::puts),
     measure(

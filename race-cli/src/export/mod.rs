@@ -1,6 +1,8 @@
 //! `race export`.
 
+mod cell;
 mod column;
+mod column_shape;
 mod excerpt;
 mod plan;
 mod table;
@@ -59,7 +61,8 @@ impl Export {
     pub fn run(self) -> Result<Outcome> {
         let kind = TargetKind::of(&self.out)?;
         let log = Log::open(&self.dir)?;
-        let query = self.window.query(&log)?;
+        let mut query = self.window.query(&log)?;
+        self.window.which.make_exact(&log, &mut query.filter)?;
         // A signal becomes an error, so that the unfinished output is removed.
         let interrupt = Interrupt::catch()?;
         let target = Target::prepare(&self.out, kind, self.force, &self.dir)?;

@@ -4,9 +4,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use racelog::schema::{Declaration, Encoding, STATEMENT_NAME, Site};
+use racelog::schema::{Declaration, Encoding, Layout, RecordShape, STATEMENT_NAME, Site};
 
-use super::column::{Cell, ColumnShape};
+use super::{cell::Cell, column_shape::ColumnShape};
 
 /// The columns that every file has, in their order.
 #[derive(Clone, Copy)]
@@ -88,18 +88,18 @@ impl Plan {
     pub fn new(declarations: impl Iterator<Item = Declaration>) -> Self {
         let mut plan = Self::default();
         for (name, cell) in COMMON {
-            plan.add([name.into()].into_iter(), cell.alone());
+            plan.add([name.into()].into_iter(), ColumnShape::Cell(cell));
         }
         for declaration in declarations {
             let fixed = |fields: &[(&'static str, Cell)]| {
-                fields.iter().map(|(name, cell)| (*name, cell.alone())).collect()
+                fields.iter().map(|(name, cell)| (*name, ColumnShape::Cell(*cell))).collect()
             };
             let fields: Vec<_> = match declaration.encoding() {
-                Encoding::Struct(layout) => layout
-                    .fields
-                    .iter()
-                    .map(|field| (&*field.name, ColumnShape::of(field)))
-                    .collect(),
+                Encoding::Struct(Layout { fields, .. })
+                | Encoding::Record(RecordShape { fields, .. }) => {
+                    let of = |shape| ColumnShape::of(shape, Cell::Nanoseconds);
+                    fields.iter().map(|field| (&*field.name, of(&field.shape))).collect()
+                }
                 Encoding::Packet { .. } => fixed(&PACKET),
                 Encoding::Message => fixed(&MESSAGE),
                 Encoding::Statement(_) => fixed(&STATEMENT),
@@ -112,7 +112,7 @@ impl Plan {
                 .collect();
             if let Some(site) = declaration.site() {
                 // Their type is past the applications' 31 bits.
-                plan.columns[Common::Type as usize].1 = Cell::I64.alone();
+                plan.columns[Common::Type as usize].1 = ColumnShape::Cell(Cell::I64);
                 plan.place_arguments(site, &mut places);
             }
             plan.places.insert(declaration, places);
@@ -127,8 +127,8 @@ impl Plan {
                 .strip_prefix("arg")
                 .is_some_and(|rest| rest.starts_with(|it: char| it.is_ascii_digit()));
             let field = if is_numbered { name.clone() } else { format!("arg_{name}") };
-            let shape = Cell::of(&argument.shape).alone();
-            places.push(self.share(&field, shape).or_else(|| {
+            let shape = ColumnShape::of(&argument.shape, Cell::Microseconds);
+            places.push(self.share(&field, &shape).or_else(|| {
                 self.argument_columns += 1;
                 (self.argument_columns <= MOST_ARGUMENT_COLUMNS)
                     .then(|| self.place(STATEMENT_NAME, &field, shape))
@@ -137,7 +137,7 @@ impl Plan {
     }
 
     /// The column that a field of this name has already, if that can hold this shape too.
-    fn share(&mut self, field: &str, shape: ColumnShape) -> Option<usize> {
+    fn share(&mut self, field: &str, shape: &ColumnShape) -> Option<usize> {
         self.by_field.get(field)?.iter().copied().find(|&column| {
             let known = &mut self.columns[column].1;
             known.merge(shape).map(|merged| *known = merged).is_some()
@@ -145,7 +145,7 @@ impl Plan {
     }
 
     fn place(&mut self, type_name: &str, field: &str, shape: ColumnShape) -> usize {
-        if let Some(column) = self.share(field, shape) {
+        if let Some(column) = self.share(field, &shape) {
             return column;
         }
         let numbered = (2_u32..).map(|number| format!("{type_name}_{field}_{number}"));

@@ -16,9 +16,9 @@ use racelog::schema::{Declaration, Decoded, Encoding, Statement, Value};
 use racelog::{Entry, Gap, Log, Type};
 
 use super::Output;
-use super::column::{Cell, Column, ColumnShape};
 use super::plan::{Common, Plan};
 use super::target::Audience;
+use super::{cell::Cell, column::Column, column_shape::ColumnShape};
 use crate::info::gap_to_json;
 use crate::print::{Content, Declared};
 use crate::relay::Sink;
@@ -56,7 +56,7 @@ impl Table {
         let Plan { columns, places, .. } = Plan::new(chosen.map(|(_, declaration)| declaration));
         let properties = properties(log, &columns);
         let columns: Vec<_> =
-            columns.into_iter().map(|(name, shape)| Column::new(name, shape)).collect();
+            columns.into_iter().map(|(name, shape)| Column::new(name, &shape)).collect();
         let fields = columns.iter().map(Column::schema).collect::<Result<_, _>>()?;
         let schema = Schema::group_type_builder("entry").with_fields(fields).build()?;
         let mode = match audience {
@@ -78,10 +78,9 @@ impl Table {
     fn write_group(&mut self) -> Result<()> {
         let mut writer = self.writer.next_row_group()?;
         for column in &mut self.group.columns {
-            column.write(
-                self.group.rows,
-                writer.next_column()?.expect("the schema is made of these columns"),
-            )?;
+            column.write(self.group.rows, &mut |write| {
+                write(writer.next_column()?.expect("the schema is made of these columns"))
+            })?;
         }
         writer.close()?;
         (self.group.rows, self.group.memory_bytes) = (0, 0);
@@ -102,7 +101,7 @@ fn properties(log: &Log, columns: &[(String, ColumnShape)]) -> WriterProperties 
         properties = properties.set_column_dictionary_enabled(column.name().into(), false);
     }
     // It also reads text as nulls from where a dictionary was full. So only the row group bounds those.
-    for (name, _) in columns.iter().filter(|(_, shape)| shape.cell == Cell::Text) {
+    for (name, _) in columns.iter().filter(|(_, shape)| *shape == ColumnShape::Cell(Cell::Text)) {
         properties =
             properties.set_column_dictionary_page_size_limit(name.as_str().into(), usize::MAX);
     }
@@ -131,7 +130,7 @@ impl Sink for Table {
         self.group.set_content(entry, places);
         self.sequence += 1;
         self.group.rows += 1;
-        self.group.memory_bytes += self.group.columns.len() * size_of::<i16>();
+        self.group.memory_bytes += self.writer.schema_descr().num_columns() * size_of::<i16>();
         if self.group.memory_bytes >= GROUP_BYTES { self.write_group() } else { Ok(()) }
     }
 
@@ -187,7 +186,9 @@ impl Group {
         if let Some(declaration) = entry.declaration() {
             self.set(Common::TypeName, Value::Text(declaration.name().as_bytes()));
         }
-        if let Some(key) = entry.key() {
+        if let Some(number) = entry.key_number() {
+            self.set(Common::Key, Value::I128(number));
+        } else if let Some(key) = entry.key() {
             self.set_text_or_bytes(Common::Key, Common::KeyBytes, key);
         }
         self.set(Common::Deleted, Value::Bool(entry.is_delete()));

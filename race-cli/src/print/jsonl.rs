@@ -39,7 +39,9 @@ pub fn write_entry(
     if let Some(site) = site_of(entry) {
         write!(out, r#","site":"{:016x}""#, site.id())?;
     }
-    if let Some(key) = entry.key() {
+    if let Some(number) = entry.key_number() {
+        write_member(out, "key", number)?;
+    } else if let Some(key) = entry.key() {
         write_bytes(out, ["key", "key_base64"], key)?;
     }
     if entry.is_delete() {

@@ -22,7 +22,7 @@ use crate::relay::Sink;
 use crate::report::{Usage, warn};
 use capture::Capture;
 use outlet::Outlet;
-use sentence::StatementPrinter;
+use text::TextStyle;
 
 const BUFFER_BYTES: usize = 64 << 10;
 const CANNOT_PRINT: &str = "cannot write to standard output";
@@ -50,7 +50,7 @@ pub struct Printer {
 }
 
 enum Style {
-    Text(StatementPrinter),
+    Text(TextStyle),
     Raw,
     Jsonl(Declared),
     Capture(Box<Capture>),
@@ -61,7 +61,7 @@ impl Printer {
     pub fn new(format: Format, log: &Log, follow: bool) -> Result<Self> {
         let out = Outlet::stdout().context(CANNOT_PRINT)?;
         let style = match format {
-            Format::Text => Style::Text(StatementPrinter::default()),
+            Format::Text => Style::Text(TextStyle::default()),
             Format::Raw => Style::Raw,
             Format::Jsonl => Style::Jsonl(Declared::default()),
             Format::Pcap | Format::Pcapng => {
@@ -73,6 +73,15 @@ impl Printer {
             }
         };
         Ok(Self { out: BufWriter::with_capacity(BUFFER_BYTES, out), style, remarks: Vec::new() })
+    }
+
+    /// For the state at the end, all of whose keys fit the shape that their type has now.
+    pub fn use_current_key_shapes(&mut self, log: &Log) -> Result<()> {
+        if let Style::Text(style) = &mut self.style {
+            let in_force = log.declarations_in_force()?;
+            style.key_shapes = in_force.filter_map(|(kind, it)| Some((kind, it.key()?))).collect();
+        }
+        Ok(())
     }
 
     /// JSON lines can be made into a log, which without the supplied snapshots would recover wrongly. So the first
@@ -140,7 +149,7 @@ impl Sink for Printer {
     fn entry(&mut self, entry: Entry<'_>) -> Result<()> {
         let out = &mut self.out;
         let line = match &mut self.style {
-            Style::Text(statements) => text::write_entry(out, entry, statements),
+            Style::Text(style) => text::write_entry(out, entry, style),
             Style::Raw => out.write_all(entry.payload()),
             Style::Jsonl(declared) => jsonl::write_entry(
                 out,

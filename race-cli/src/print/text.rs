@@ -6,22 +6,31 @@
 //!
 //! The marks come before the colon, where no payload can imitate them.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 
-use racelog::Entry;
-use racelog::schema::{Decoded, Fields, STATEMENT_NAME, Value};
+use racelog::schema::{Decoded, EnumValue, Fields, KeyShape, STATEMENT_NAME, Value};
+use racelog::{Entry, Type};
 
 use super::escape::{write_hex, write_quoted, write_text, write_word};
 use super::sentence::{StatementPrinter, write_event, write_message};
 use super::{Content, write_integer, write_offset, write_time};
 use crate::unnamed::{self, looks_like_text};
 
+#[derive(Default)]
+pub struct TextStyle {
+    statements: StatementPrinter,
+    /// Shapes of keys that hold also for entries from before their declaration.
+    pub key_shapes: HashMap<Type, KeyShape>,
+}
+
 pub fn write_entry(
     out: &mut impl Write,
     entry: Entry<'_>,
-    statements: &mut StatementPrinter,
+    style: &mut TextStyle,
 ) -> io::Result<()> {
-    write_head(out, entry)?;
+    let TextStyle { statements, key_shapes } = style;
+    write_head(out, entry, key_shapes)?;
     let payload = entry.payload();
     let guess = || {
         if looks_like_text(payload) { Decoded::Text(payload) } else { Decoded::Bytes(payload) }
@@ -55,7 +64,11 @@ pub fn write_entry(
     }
 }
 
-fn write_head(out: &mut impl Write, entry: Entry<'_>) -> io::Result<()> {
+fn write_head(
+    out: &mut impl Write,
+    entry: Entry<'_>,
+    key_shapes: &HashMap<Type, KeyShape>,
+) -> io::Result<()> {
     write_time(out, entry.time())?;
     out.write_all(b" ")?;
     match entry.offset() {
@@ -72,7 +85,10 @@ fn write_head(out: &mut impl Write, entry: Entry<'_>) -> io::Result<()> {
     }
     if let Some(key) = entry.key() {
         out.write_all(b" key=")?;
-        write_word(out, key)?;
+        match entry.key_number().or_else(|| key_shapes.get(&entry.kind())?.decode(key)) {
+            Some(number) => write_integer(out, number)?,
+            None => write_word(out, key)?,
+        }
     }
     if entry.is_delete() {
         out.write_all(b" deleted")?;
@@ -97,6 +113,20 @@ fn write_value(out: &mut impl Write, value: Value<'_>) -> io::Result<()> {
         Value::Signed(number) => write_integer(out, number),
         Value::Unsigned(number) => write_integer(out, number),
         Value::Text(text) => write_quoted(out, text),
+        Value::Enum(EnumValue { name: Some(name), .. }) => write_word(out, name.as_bytes()),
+        Value::Array(array) => {
+            out.write_all(b"[")?;
+            for (index, element) in array.iter().enumerate() {
+                out.write_all(if index == 0 { b"" } else { b"," })?;
+                write_value(out, element)?;
+            }
+            out.write_all(b"]")
+        }
+        Value::Record(fields) => {
+            out.write_all(b"{")?;
+            write_fields(out, fields)?;
+            out.write_all(b"}")
+        }
         _ => write!(out, "{value}"),
     }
 }

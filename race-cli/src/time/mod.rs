@@ -11,7 +11,7 @@ use jiff::{Span, Timestamp, ZonedDateTime, civil};
 use racelog::{At, Time};
 
 use calendar::Written;
-use number::Decimal;
+use number::Numeral;
 pub use number::Unit;
 pub use zone::LocalZone;
 
@@ -91,8 +91,8 @@ fn relative(text: &str, now: Timestamp, local: &LocalZone) -> Result<Period> {
 
 fn number(text: &str, unit: Option<Unit>) -> Option<Result<Time>> {
     Some(match text.strip_prefix('@') {
-        Some(seconds) => Decimal::parse(seconds)?.to_time(Unit::S).context(OUT_OF_RANGE),
-        None => Decimal::parse(text)?.since_1970(unit),
+        Some(seconds) => Numeral::parse(seconds)?.to_time(Unit::S).context(OUT_OF_RANGE),
+        None => Numeral::parse(text)?.since_1970(unit),
     })
 }
 

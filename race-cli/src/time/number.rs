@@ -17,12 +17,12 @@ pub enum Unit {
 
 /// `digits` × 10^`exponent`. A float would lose the nanoseconds.
 #[derive(Clone, Copy)]
-pub struct Decimal {
+pub struct Numeral {
     digits: i128,
     exponent: i32,
 }
 
-impl Decimal {
+impl Numeral {
     pub fn parse(text: &str) -> Option<Self> {
         let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));

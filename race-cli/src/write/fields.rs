@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use racelog::schema::KeyShape;
 use racelog::{AppendError, MAX_KEY_BYTES, MAX_PAYLOAD_BYTES, Time};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -110,12 +111,15 @@ impl Importer for OwnJson<'_> {
     }
 
     fn record(&mut self, recorder: &mut Recorder<'_>) -> Result<()> {
+        let shape = recorder.logger.key_shape(recorder.kind);
+        let key = self.facts.key.as_deref().map(|text| key_from(text.into(), shape)).transpose();
+        let key = key.map_err(|problem| self.facts.problem = Some(problem)).unwrap_or_default();
         let mut draft = recorder.entry();
         if let Some(time) = self.facts.time.or_else(|| self.nearest_time()) {
             draft = draft.time(time);
         }
-        if let Some(key) = &self.facts.key {
-            draft = draft.key(key.as_bytes());
+        if let Some(key) = &key {
+            draft = draft.key(key);
         }
         let (line, place) = (self.lines.line(), || self.lines.place());
         let recorded = match self.facts.problem.take() {
@@ -124,6 +128,20 @@ impl Importer for OwnJson<'_> {
         };
         recorded.with_context(place)
     }
+}
+
+/// The key that a text stands for, in a type whose keys may be numbers.
+pub fn key_from(text: Cow<'_, str>, shape: Option<KeyShape>) -> Result<Cow<'_, [u8]>> {
+    Ok(match (shape.filter(|_| !text.is_empty()), text) {
+        (Some(shape), text) => {
+            let key = text.parse().ok().and_then(|number| shape.encode(number));
+            let misfit =
+                || format!("the keys of its type are {}, and {text:.40?} is none", shape.shape());
+            key.with_context(misfit)?.to_vec().into()
+        }
+        (None, Cow::Borrowed(text)) => text.as_bytes().into(),
+        (None, Cow::Owned(text)) => text.into_bytes().into(),
+    })
 }
 
 /// The object on a line, or `None` if the line is blank.

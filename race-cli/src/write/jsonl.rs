@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use racelog::schema::Declaration;
+use racelog::schema::{Declaration, KeyShape};
 use racelog::{MAX_PAYLOAD_BYTES, Type};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -27,7 +27,7 @@ struct JsonLine<'a> {
     time: Option<&'a RawValue>,
     #[serde(rename = "type")]
     kind: Option<u64>,
-    key: Option<String>,
+    key: Option<JsonKey>,
     key_base64: Option<String>,
     data: Option<String>,
     data_base64: Option<String>,
@@ -46,6 +46,14 @@ struct JsonLine<'a> {
     _type_name: Option<IgnoredAny>,
     #[serde(rename = "misfit")]
     _misfit: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a string or an integer for the key")]
+enum JsonKey {
+    Text(String),
+    Signed(i64),
+    Unsigned(u64),
 }
 
 pub fn record(text: &[u8], times: &Times, recorder: &mut Recorder<'_>) -> Result<()> {
@@ -68,8 +76,9 @@ pub fn record(text: &[u8], times: &Times, recorder: &mut Recorder<'_>) -> Result
         return record_statement(&line, times, recorder);
     }
     let kind = line.kind.map_or(Ok(recorder.kind), user_type)?;
-    let key = bytes("key", &line.key, &line.key_base64)?;
-    let data = bytes("data", &line.data, &line.data_base64)?;
+    let data = bytes("data", line.data.as_deref(), &line.data_base64)?;
+    let declared = line.declaration.as_ref().map(Declaration::key);
+    let key = key(&line, declared.unwrap_or_else(|| recorder.logger.key_shape(kind)))?;
 
     let mut draft = recorder.logger.entry(kind);
     draft = match (line.deleted.unwrap_or(false), &key, &data) {
@@ -83,16 +92,31 @@ pub fn record(text: &[u8], times: &Times, recorder: &mut Recorder<'_>) -> Result
     if let Some(time) = line.time {
         draft = draft.time(times.read(time)?);
     }
-    if let Some(declaration) = line.declaration {
-        recorder.declare(kind, declaration)?;
+    if let Some(declaration) = &line.declaration {
+        recorder.declare(kind, declaration.clone())?;
     }
     draft.copy(data.as_deref().unwrap_or_default())?;
     Ok(())
 }
 
+fn key<'a>(line: &'a JsonLine<'_>, shape: Option<KeyShape>) -> Result<Option<Cow<'a, [u8]>>> {
+    let text: Cow<'_, str> = match &line.key {
+        None => return bytes("key", None, &line.key_base64),
+        Some(_) if line.key_base64.is_some() => bail!("there is both \"key\" and \"key_base64\""),
+        Some(JsonKey::Text(text)) => text.into(),
+        Some(_) if shape.is_none() => {
+            bail!("\"key\" is a number, but its type does not declare such keys")
+        }
+        Some(JsonKey::Signed(number)) => number.to_string().into(),
+        Some(JsonKey::Unsigned(number)) => number.to_string().into(),
+    };
+    fields::key_from(text, shape).map(Some)
+}
+
 fn record_statement(line: &JsonLine<'_>, times: &Times, recorder: &mut Recorder<'_>) -> Result<()> {
     ensure!(line.key.is_none() && line.key_base64.is_none(), "a statement has no key");
-    let data = bytes("data", &line.data, &line.data_base64)?.context("there is no \"data\"")?;
+    let data =
+        bytes("data", line.data.as_deref(), &line.data_base64)?.context("there is no \"data\"")?;
     let (time, mut payload) =
         (line.time.map(|time| times.read(time)).transpose()?, data.into_owned());
     let (id, declaration) = (line.site.as_deref(), line.declaration.as_ref());
@@ -111,7 +135,7 @@ fn parse(text: &[u8]) -> Result<Option<JsonLine<'_>>> {
 
 fn bytes<'a>(
     name: &str,
-    text: &'a Option<String>,
+    text: Option<&'a str>,
     base64: &Option<String>,
 ) -> Result<Option<Cow<'a, [u8]>>> {
     match (text, base64) {
@@ -122,6 +146,6 @@ fn bytes<'a>(
                 .with_context(|| format!("\"{name}_base64\" is not base64"))?
                 .into(),
         )),
-        (text, None) => Ok(text.as_ref().map(|text| text.as_bytes().into())),
+        (text, None) => Ok(text.map(|text| text.as_bytes().into())),
     }
 }

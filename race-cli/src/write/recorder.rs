@@ -163,7 +163,7 @@ impl<'a> Recorder<'a> {
         }
         let before = self.declared.get(&self.kind).cloned().unwrap_or_else(unnamed::undeclared);
         let text = match unnamed::has_name(&before) {
-            true => Declaration::new(before.name(), Encoding::Text)?,
+            true => Declaration::new(before.name(), Encoding::Text)?.with_key(before.key()),
             false => unnamed::lines(),
         };
         self.put_in_force(self.kind, &text)?;

@@ -13,6 +13,7 @@ mod lines;
 mod merge;
 mod pipes;
 mod queries;
+mod records;
 mod retention;
 mod signals;
 mod statements;

@@ -16,7 +16,7 @@ fn orders(scratch: &Scratch) -> u32 {
     }
     logger.append(Type(1), b"other").unwrap();
     let (line, when) = (1_u128 << 100, SystemTime::UNIX_EPOCH + Duration::from_secs(1));
-    let (took, raw) = (Duration::from_millis(3), b"\xff");
+    let (took, raw) = (Duration::from_millis(3), &b"\xff"[..]);
     // The site's count belongs to the process, which all tests share.
     static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
     let _turn = TURN.lock();

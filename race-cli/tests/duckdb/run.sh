@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # A struct that C logs must come out right in text, in jsonl, and in Parquet as DuckDB reads it.
-# Usage: run.sh DIR, where DIR holds race and librace.so. Python must be able to import duckdb, fastparquet and pyarrow.
+# Usage: run.sh DIR, where DIR holds race, librace.so and libracelog.rlib. Python must be able to import duckdb, fastparquet and pyarrow.
 set -euo pipefail
 
 here=$(realpath "$(dirname "$0")")
@@ -31,3 +31,4 @@ LD_LIBRARY_PATH=$scratch:$built ./trades
 echo "ok: a C struct in text, jsonl and DuckDB"
 
 python3 "$here/readers.py" "$built/race"
+LD_LIBRARY_PATH=$scratch:$built python3 -B "$here/languages.py" "$built" "${RACE_SEED:-1}"

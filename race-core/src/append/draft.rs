@@ -79,6 +79,7 @@ impl<'a> Draft<'a> {
             && payload.len() + key.len() <= SHORT_BYTES
             && !self.is_reserved
             && !self.deleted
+            && self.key_fits()
         {
             let (queue, clock) = (&*appender.queue, &*appender.clock);
             // The counter is read before the claim and converted after it, which then need not wait.
@@ -227,6 +228,8 @@ impl<'a> Draft<'a> {
             AppendError::PayloadTooLarge
         } else if key_bytes > Some(MAX_KEY_BYTES) {
             AppendError::KeyTooLong
+        } else if !self.key_fits() {
+            AppendError::KeyMisfit
         } else {
             let time = self.time.unwrap_or_else(|| self.appender.clock.now());
             return Ok(
@@ -234,6 +237,11 @@ impl<'a> Draft<'a> {
             );
         };
         Err(self.appender.refuse(self.terms, error))
+    }
+
+    #[inline(always)]
+    fn key_fits(&self) -> bool {
+        self.key.is_none_or(|key| self.appender.key_sizes.admits(self.kind, key.len()))
     }
 
     #[inline(always)]

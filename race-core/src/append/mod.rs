@@ -3,6 +3,7 @@
 mod admission;
 mod claim;
 mod draft;
+mod key_sizes;
 mod loan;
 
 use std::{any::Any, sync::Arc, sync::atomic::AtomicU8, time::Duration};
@@ -10,6 +11,7 @@ use std::{any::Any, sync::Arc, sync::atomic::AtomicU8, time::Duration};
 use race_logfile::crc::{Crc, CrcInstruction, SHORT_BYTES};
 use race_logfile::{Error, ErrorKind, HEADER_BYTES, LogId, Offset, Result, Type};
 
+pub use self::key_sizes::{KeySizes, MAX_NUMBER_KEYED_TYPES};
 pub use self::{claim::Claim, draft::Draft};
 use crate::queue::{Position, Producer, STOPPED};
 use crate::sync::{LiveStatus, Mark, Progress, Stage};
@@ -59,6 +61,7 @@ pub struct Counters {
 pub struct Appender {
     queue: Producer,
     clock: Arc<Clock>,
+    key_sizes: Arc<KeySizes>,
     /// There if short entries can take the path that makes no call.
     short_path: Option<CrcInstruction>,
     progress: Arc<Progress>,
@@ -80,7 +83,8 @@ impl Appender {
         let has_room = queue.limits.max_record_bytes >= (HEADER_BYTES + SHORT_BYTES) as u64;
         let short_path = CrcInstruction::detect().filter(|_| clock.is_reliable() && has_room);
         let (full_timeout, strategy) = (config.full_timeout, Arc::clone(&config.queue_strategy));
-        Self { queue, clock, short_path, progress, status, full_timeout, strategy }
+        let key_sizes = Arc::new(KeySizes::new());
+        Self { queue, clock, key_sizes, short_path, progress, status, full_timeout, strategy }
     }
 
     /// Begins an entry.
@@ -98,6 +102,12 @@ impl Appender {
     #[inline(always)]
     pub fn statement_entry(&self, kind: Type) -> Draft<'_> {
         Draft::of_statement(self, kind)
+    }
+
+    /// The sizes that the keys of some types must have.
+    #[inline(always)]
+    pub fn key_sizes(&self) -> &KeySizes {
+        &self.key_sizes
     }
 
     /// Leaves a gap for an entry that was refused, where there is no caller to tell.

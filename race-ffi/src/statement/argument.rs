@@ -6,7 +6,9 @@ use racelog::schema::{Argument, CallSite, CountKind, Shape, TickUnit, names_in_f
 
 use super::plan::{SitePlan, WordStep};
 use super::{RACE_MAX_ARGUMENTS, names};
+use crate::args::required;
 use crate::guard::{CallResult, Failure};
+use crate::shape::race_shape;
 
 /// What an argument of a statement is. It is passed as one word, unless its kind says otherwise.
 pub type race_argument_kind = u32;
@@ -53,6 +55,8 @@ pub const RACE_ARGUMENT_DURATION: race_argument_kind = 19;
 pub const RACE_ARGUMENT_F64_DURATION: race_argument_kind = 20;
 /// Argument: an `int64_t` count of ticks since 1970.
 pub const RACE_ARGUMENT_TIME: race_argument_kind = 21;
+/// Argument: a value of any `race_shape`, as a record stores it. It is passed as a string is.
+pub const RACE_ARGUMENT_SHAPED: race_argument_kind = 22;
 
 /// One argument of a call site.
 #[repr(C)]
@@ -63,6 +67,8 @@ pub struct race_argument {
     pub numerator: u64,
     /// See `numerator`.
     pub denominator: u64,
+    /// For `RACE_ARGUMENT_SHAPED`.
+    pub shape: Option<&'static race_shape>,
 }
 
 /// The kinds that are no more than a shape.
@@ -88,7 +94,7 @@ const PLAIN: [(race_argument_kind, Shape); 18] = [
 ];
 
 /// The kind that a reader is told.
-pub(super) fn kind_of(shape: &Shape) -> race_argument_kind {
+pub(crate) fn kind_of(shape: &Shape) -> race_argument_kind {
     match shape {
         Shape::CodePoint => RACE_ARGUMENT_CHAR,
         Shape::Duration(_) => RACE_ARGUMENT_DURATION,
@@ -97,11 +103,14 @@ pub(super) fn kind_of(shape: &Shape) -> race_argument_kind {
     }
 }
 
-fn shape_of(&race_argument { kind, numerator, denominator }: &race_argument) -> CallResult<Shape> {
+fn shape_of(
+    &race_argument { kind, numerator, denominator, shape }: &race_argument,
+) -> CallResult<Shape> {
     let unit = |count| TickUnit { count, numerator, denominator };
     match kind {
         RACE_ARGUMENT_DURATION => Ok(Shape::Duration(unit(CountKind::I64))),
         RACE_ARGUMENT_F64_DURATION => Ok(Shape::Duration(unit(CountKind::F64))),
+        RACE_ARGUMENT_SHAPED => Ok(required("argument.shape", shape)?.shape.clone()),
         RACE_ARGUMENT_TIME => Ok(Shape::Time(unit(CountKind::I64))),
         _ => (PLAIN.into_iter().find_map(|(plain, shape)| (plain == kind).then_some(shape)))
             .ok_or(Failure::Invalid("arguments", "has an unknown kind")),
@@ -120,6 +129,7 @@ pub(super) fn plan(
     for (argument, name) in arguments.iter().zip(names::in_source(source, arguments.len())) {
         let shape = shape_of(argument)?;
         match shape.fixed_bytes() {
+            _ if argument.kind == RACE_ARGUMENT_SHAPED => steps.push(WordStep::Stored),
             Some(16) => steps.extend([WordStep::Low(8); 2]),
             Some(bytes) => steps.push(WordStep::Low(bytes as u8)),
             None => steps.push(WordStep::Slice),

@@ -31,6 +31,8 @@ pub enum WordStep {
     Low(u8),
     /// An address and a length.
     Slice,
+    /// The same, of bytes that need no length before them.
+    Stored,
     /// The address of a C string.
     CString,
     /// The same, of which no more than this may be read: it need not have a NUL.
@@ -115,6 +117,13 @@ impl SitePlan {
                 let address = || ptr::with_exposed_provenance::<c_char>(words.read() as usize);
                 let (text, length, taken) = match step {
                     WordStep::Slice => (address(), words.add(1).read() as usize, 2),
+                    WordStep::Stored if !address().is_null() => {
+                        cold_path();
+                        payload.stored(address().cast(), words.add(1).read() as usize);
+                        words = words.add(2);
+                        continue;
+                    }
+                    WordStep::Stored => return Err(AppendError::PayloadTooLarge),
                     WordStep::Errno => {
                         let errno = || std::io::Error::last_os_error().raw_os_error().unwrap_or(0);
                         let text = *error_text.get_or_insert_with(|| strerror(errno()));
@@ -176,7 +185,7 @@ impl Encoder<'_, '_> {
     /// As for [`low`](Self::low). Unless it is NULL, `start` points to `length` bytes.
     #[inline(always)]
     unsafe fn text(&mut self, start: *const u8, length: usize) {
-        // SAFETY: the caller's promise, and the comparison with `TEXT_BYTES`.
+        // SAFETY: the caller's promise.
         unsafe {
             if start.is_null() {
                 cold_path();
@@ -184,6 +193,16 @@ impl Encoder<'_, '_> {
             }
             // A length of over 32 bits is cut, but no append takes such a payload.
             self.low(length as u64, 4);
+            self.stored(start, length);
+        }
+    }
+
+    /// # Safety
+    /// `start` points to `length` bytes.
+    #[inline(always)]
+    unsafe fn stored(&mut self, start: *const u8, length: usize) {
+        // SAFETY: the caller's promise, and the comparison with `TEXT_BYTES`.
+        unsafe {
             if length <= TEXT_BYTES.saturating_sub(self.used) {
                 ptr::copy_nonoverlapping(start, self.end(), length);
                 self.used += length;

@@ -2,15 +2,13 @@
 
 use std::ffi::c_char;
 
-use racelog::schema::{Shape, Value};
-
-use super::argument::{kind_of, race_argument_kind};
 use crate::args::required;
 use crate::growable::{Growable, OutStruct};
 use crate::guard::{Failure, guard};
 use crate::message::race_level;
 use crate::reader::race_reader;
 use crate::status::race_status;
+use crate::value::race_value;
 
 /// The type that readers give every statement.
 pub const RACE_TYPE_STATEMENT: u32 = 0xC000_0000;
@@ -47,33 +45,8 @@ pub struct race_statement {
     pub argument_count: usize,
 }
 
-/// An argument of a statement. Its pointers are valid until its reader moves on.
-#[repr(C)]
-pub struct race_value {
-    /// Set by `RACE_INIT`.
-    pub size: usize,
-    /// Its name, without a NUL at the end. One that has none is `arg0`, `arg1` and so on.
-    pub name: *const c_char,
-    /// The length of `name`.
-    pub name_len: usize,
-    /// What it is. Every duration is a `RACE_ARGUMENT_DURATION`.
-    pub kind: race_argument_kind,
-    /// A signed integer; the nanoseconds of a duration or a time; or the high half of 128 bits.
-    pub signed_value: i64,
-    /// An unsigned integer, a bool, a character or an address; or the low half of 128 bits.
-    pub unsigned_value: u64,
-    /// A `float` or a `double`.
-    pub float_value: f64,
-    /// A string or bytes, without a NUL at the end; NULL for a C string that was NULL.
-    pub data: *const c_char,
-    /// The length of `data`.
-    pub len: usize,
-}
-
 // SAFETY: integers and pointers that start with the size.
 unsafe impl Growable for race_statement {}
-// SAFETY: numbers and pointers that start with the size.
-unsafe impl Growable for race_value {}
 
 /// Renders the entry that `race_reader_next` has just given, whose type is `RACE_TYPE_STATEMENT`.
 #[unsafe(no_mangle)]
@@ -130,41 +103,4 @@ pub unsafe extern "C" fn race_reader_argument(
         out.fill(race_value::new(name, &statement.site.arguments[index].shape, value));
         Ok(())
     })
-}
-
-impl race_value {
-    fn new(name: &str, shape: &Shape, value: Value<'_>) -> Self {
-        let mut new = Self {
-            size: size_of::<Self>(),
-            name: name.as_ptr().cast(),
-            name_len: name.len(),
-            kind: kind_of(shape),
-            signed_value: 0,
-            unsigned_value: 0,
-            float_value: 0.0,
-            data: std::ptr::null(),
-            len: 0,
-        };
-        let halves = |bits: u128| ((bits >> 64) as i64, bits as u64);
-        match value {
-            Value::Signed(number) => new.signed_value = number,
-            Value::Unsigned(number) | Value::Address(number) => new.unsigned_value = number,
-            Value::Bool(truth) => new.unsigned_value = truth.into(),
-            Value::Char(character) => new.unsigned_value = character.into(),
-            Value::Text(&[byte]) if *shape == Shape::Char => new.unsigned_value = byte.into(),
-            Value::I128(number) => (new.signed_value, new.unsigned_value) = halves(number as u128),
-            Value::U128(number) => (new.signed_value, new.unsigned_value) = halves(number),
-            Value::F32(number) => new.float_value = number.into(),
-            Value::F64(number) => new.float_value = number,
-            Value::Text(bytes) | Value::Bytes(bytes) => {
-                (new.data, new.len) = (bytes.as_ptr().cast(), bytes.len());
-            }
-            Value::Duration(ticks) | Value::Time(ticks) => {
-                let nanoseconds = ticks.nanoseconds().clamp(i64::MIN.into(), i64::MAX.into());
-                new.signed_value = nanoseconds as i64;
-            }
-            Value::Null | Value::Array(_) => {}
-        }
-        new
-    }
 }

@@ -34,7 +34,8 @@ impl FmtTemplate {
             let Some(value) = values.get(*argument).filter(|_| out.len() <= limit) else { return };
             let width = spec.width.and_then(resolve).map_or(0, |width| width.min(MAX_WIDTH));
             let precision = spec.precision.and_then(resolve);
-            FieldWriter { spec, width, precision, start: out.len(), out }.value(value, shape);
+            FieldWriter { spec, width, precision, start: out.len(), out, limit }
+                .value(value, shape);
         }
         out.extend_from_slice(&self.end);
     }
@@ -47,11 +48,12 @@ struct FieldWriter<'a> {
     precision: Option<usize>,
     start: usize,
     out: &'a mut Vec<u8>,
+    limit: usize,
 }
 
 impl FieldWriter<'_> {
     #[inline(always)]
-    fn value(&mut self, value: &Value<'_>, shape: &Shape) {
+    fn value(&mut self, value: &Value<'_>, shape: &Option<Shape>) {
         let letter = self.spec.letter;
         match *value {
             Value::Signed(number) => self.integer(number < 0, number.unsigned_abs().into()),
@@ -64,9 +66,9 @@ impl FieldWriter<'_> {
             }
             Value::Bool(truth) if !matches!(letter, 0 | b's') => self.integer(false, truth.into()),
             Value::Bool(truth) => self.text(if truth { b"true" } else { b"false" }),
-            Value::Text(&[byte]) if matches!(shape, Shape::Char) => self.character(byte),
+            Value::Text(&[byte]) if matches!(shape, Some(Shape::Char)) => self.character(byte),
             Value::Text(text) => self.text(text),
-            Value::Null => self.text(b"(null)"),
+            Value::Null if shape.is_some() => self.text(b"(null)"),
             Value::Address(address) => {
                 _ = write!(self.out, "{address:#x}");
                 self.pad(b'>');
@@ -85,7 +87,10 @@ impl FieldWriter<'_> {
                 fmt_chrono::time(ticks, self.out);
                 self.pad(b'<');
             }
-            _ => _ = write!(self.out, "{value}"),
+            _ => {
+                super::display(value, self.out, self.limit);
+                self.pad(if matches!(value, Value::Decimal { .. }) { b'>' } else { b'<' });
+            }
         }
     }
 

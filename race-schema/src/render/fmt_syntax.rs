@@ -20,7 +20,8 @@ pub struct FmtFormat<'a> {
 pub struct Replacement {
     pub before: Vec<u8>,
     pub argument: usize,
-    pub shape: Shape,
+    /// That of the argument, unless it has details, which a copy for each field would multiply.
+    pub shape: Option<Shape>,
     pub spec: FmtSpec,
 }
 
@@ -70,10 +71,12 @@ impl<'a> FmtFormat<'a> {
 
     fn replacement(&mut self) -> Option<()> {
         let argument = self.reference()?;
-        let shape = self.arguments[argument].shape.clone();
+        let shape = Shape::from_code(self.arguments[argument].shape.code());
         let mut spec = FmtSpec::default();
         match self.rest.take(b':') {
-            true if shape == Shape::Formatted => _ = self.rest.take_while(|next| next != b'}'),
+            true if shape == Some(Shape::Formatted) => {
+                _ = self.rest.take_while(|next| next != b'}')
+            }
             true => spec = self.spec()?,
             false => {}
         }

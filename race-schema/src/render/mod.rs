@@ -16,7 +16,7 @@ mod printf_syntax;
 mod rust;
 mod rust_syntax;
 
-use std::io::Write;
+use std::fmt::Write;
 
 use crate::{CallSite, Syntax, Value};
 use fmt::FmtTemplate;
@@ -57,9 +57,22 @@ impl Template {
             Self::Verbatim(format) => {
                 out.extend_from_slice(format);
                 for value in values {
-                    _ = write!(out, " {value}");
+                    out.push(b' ');
+                    display(value, out, limit);
                 }
             }
         }
     }
+}
+
+/// Appends a value as it displays, and stops within a list once the limit is passed.
+fn display(value: &Value<'_>, out: &mut Vec<u8>, limit: usize) {
+    struct Limited<'a>(&'a mut Vec<u8>, usize);
+    impl Write for Limited<'_> {
+        fn write_str(&mut self, text: &str) -> std::fmt::Result {
+            self.0.extend_from_slice(text.as_bytes());
+            if self.0.len() > self.1 { Err(std::fmt::Error) } else { Ok(()) }
+        }
+    }
+    _ = write!(Limited(out, limit), "{value}");
 }

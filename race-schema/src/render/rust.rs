@@ -3,6 +3,8 @@
 //! A `Formatter` cannot be given its flags at run time. So `std` writes each bare value, and signs
 //! and padding are added here.
 
+mod nested;
+
 use std::fmt::{Debug, Display, LowerExp, UpperExp};
 use std::io::Write;
 use std::time::Duration;
@@ -10,8 +12,6 @@ use std::time::Duration;
 use super::rust_syntax::{self, Amount, Placeholder};
 use super::{MAX_WIDTH, float};
 use crate::{Argument, Shape, Value};
-
-const NANOSECONDS_A_SECOND: i128 = 1_000_000_000;
 
 pub struct RustTemplate {
     /// Each with the shape of its value.
@@ -49,7 +49,7 @@ impl RustTemplate {
             let (width, precision) = (resolve(&spec.width), resolve(&spec.precision));
             match values.next() {
                 Some(value) if out.len() <= limit => {
-                    Pen { spec, width, precision, out, limit }.value(value, shape);
+                    Pen { spec, width, precision, out, limit, depth: 0 }.value(value, shape);
                 }
                 _ => return,
             }
@@ -65,6 +65,8 @@ struct Pen<'a> {
     precision: Option<usize>,
     out: &'a mut Vec<u8>,
     limit: usize,
+    /// How many lists, records and options are open.
+    depth: usize,
 }
 
 impl Pen<'_> {
@@ -73,6 +75,7 @@ impl Pen<'_> {
         let is_debug = || self.spec.style.ends_with('?');
         let size_bytes = || shape.fixed_bytes().unwrap_or(16);
         match *value {
+            _ if matches!(shape, Shape::Optional(_)) => self.compound(value, shape),
             Value::Text(text) if matches!(shape, Shape::Formatted) => self.put(text),
             Value::Text(text) if is_debug() => self.debug(String::from_utf8_lossy(text)),
             Value::Text(text) => self.text(text),
@@ -87,10 +90,9 @@ impl Pen<'_> {
             Value::F64(number) if self.usual_float(number) => {}
             Value::F64(number) => self.float(number, number.is_nan()),
             Value::Address(address) => self.address(address),
-            Value::Bytes(bytes) => self.bytes(bytes),
             Value::Duration(ticks) => self.duration(ticks.nanoseconds()),
             Value::Time(ticks) => self.time(ticks.nanoseconds()),
-            Value::Null | Value::Array(_) => _ = write!(self.out, "{value}"),
+            _ => self.compound(value, shape),
         }
     }
 
@@ -190,43 +192,6 @@ impl Pen<'_> {
             None => write!(self.out, "{sign}{duration:?}"),
         };
         self.pad(start, '<');
-    }
-
-    fn time(&mut self, nanoseconds: i128) {
-        let seconds = nanoseconds.div_euclid(NANOSECONDS_A_SECOND);
-        let members =
-            [("tv_sec: ", seconds), ("tv_nsec: ", nanoseconds.rem_euclid(NANOSECONDS_A_SECOND))];
-        self.members(["SystemTime {", " ", "}"], members.into_iter());
-    }
-
-    fn bytes(&mut self, bytes: &[u8]) {
-        match bytes {
-            [] => self.put(b"[]"),
-            _ => self.members(["[", "", "]"], bytes.iter().map(|&byte| ("", byte.into()))),
-        }
-    }
-
-    /// A struct or a list of integers, each of which heeds the placeholder's flags.
-    fn members(
-        &mut self,
-        [open, margin, close]: [&str; 3],
-        members: impl Iterator<Item = (&'static str, i128)>,
-    ) {
-        let (first, between, last) = match self.spec.is_alternate {
-            true => ("\n    ", ",\n    ", ",\n"),
-            false => (margin, ", ", margin),
-        };
-        self.put(open.as_bytes());
-        for (index, (label, number)) in members.enumerate() {
-            if self.out.len() > self.limit {
-                return;
-            }
-            self.put(if index == 0 { first } else { between }.as_bytes());
-            self.put(label.as_bytes());
-            self.integer(number, number as u128, size_of::<i64>);
-        }
-        self.put(last.as_bytes());
-        self.put(close.as_bytes());
     }
 
     #[inline]

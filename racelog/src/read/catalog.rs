@@ -16,9 +16,16 @@ pub fn declared_type(entry: RawEntry<'_>) -> Option<Type> {
 impl Log {
     /// The declaration of `kind` that is in force at the end of the log.
     pub fn declaration(&self, kind: Type) -> Result<Option<Declaration>> {
+        Ok(self.declarations_in_force()?.find_map(|(each, it)| (each == kind).then_some(it)))
+    }
+
+    /// The same for all types, in no order.
+    pub fn declarations_in_force(
+        &self,
+    ) -> Result<impl Iterator<Item = (Type, Declaration)> + use<>> {
         let mut catalog = Catalog::default();
         catalog.catch_up(&self.file, Offset::MAX)?;
-        Ok(catalog.types.remove(&kind))
+        Ok(catalog.types.into_iter())
     }
 }
 

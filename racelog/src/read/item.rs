@@ -46,6 +46,11 @@ impl<'a> Entry<'a> {
         self.raw.key
     }
 
+    /// Its key as a number, if its type had declared that when it was appended.
+    pub fn key_number(&self) -> Option<i128> {
+        self.key().and_then(|key| self.declaration()?.key()?.decode(key))
+    }
+
     /// Whether it removes its key from the state.
     #[inline]
     pub fn is_delete(&self) -> bool {

@@ -2,14 +2,14 @@
 #![allow(missing_docs)]
 
 use std::sync::atomic::AtomicU16;
-use std::{fmt, sync::OnceLock};
+use std::{fmt, ptr::NonNull, sync::OnceLock};
 
 pub use race_macros::expand_statement;
 
+pub use super::payload::Payload;
 use super::payload::Thin;
-pub use super::payload::{Deferred, Payload};
 use super::{RegisteredSite, register};
-use crate::schema::{Argument, CallSite, Level, Shape, Site, Syntax};
+use crate::schema::{Argument, CallSite, Level, Shape, Shaped, Site, Syntax};
 use crate::{AppendError, Logger};
 
 /// Whether statements of `level` are compiled, if `RACE_LEVEL_FLOOR` is `floor`.
@@ -23,6 +23,9 @@ pub const fn is_compiled(level: Level, floor: Option<&str>) -> bool {
         },
     }
 }
+
+/// Makes the shape of an argument, which only a site's first statement needs.
+pub type MakeShape = fn() -> Shape;
 
 /// What is known of a call site when it is compiled.
 pub struct SourceSite {
@@ -62,7 +65,7 @@ impl StaticSite {
         logger: &Logger,
         payload: &mut Payload,
         marker: &str,
-        shapes: [&Shape; N],
+        shapes: [MakeShape; N],
     ) {
         let site = match self.registered.get() {
             Some(&site) => site,
@@ -72,12 +75,12 @@ impl StaticSite {
     }
 
     #[cold]
-    fn register(&self, marker: &str, shapes: &[&Shape]) -> Option<&'static RegisteredSite> {
+    fn register(&self, marker: &str, shapes: &[MakeShape]) -> Option<&'static RegisteredSite> {
         let SourceSite { level, category, file, line, format, names, is_limited } = self.source;
         let function = marker.rsplit("::").skip(1).find(|name| *name != "{{closure}}");
-        let argument = |(name, shape): (&&str, &&Shape)| Argument {
+        let argument = |(name, shape): (&&str, &MakeShape)| Argument {
             name: name.to_string(),
-            shape: Shape::clone(shape),
+            shape: shape(),
         };
         let site = Site::new(CallSite {
             level,
@@ -113,43 +116,60 @@ pub struct Given<'a, T: ?Sized>(pub &'a T);
 /// The same for the argument of a `{:p}`, which shows a reference and not what it refers to.
 pub struct GivenPointer<'a, T: ?Sized>(pub &'a T);
 
+/// `shown` is the argument under its placeholder, and `is_debug` says whether that has a `?`.
 pub trait AsItIs {
-    fn put_argument(&self, payload: &mut Payload, shown: fmt::Arguments<'_>) -> &'static Shape;
+    fn put_argument(
+        &self,
+        payload: &mut Payload,
+        shown: fmt::Arguments<'_>,
+        is_debug: bool,
+    ) -> MakeShape;
 }
 
 pub trait OnTheSpot {
     #[inline(always)]
-    fn put_argument(&self, payload: &mut Payload, shown: fmt::Arguments<'_>) -> &'static Shape {
+    fn put_argument(&self, payload: &mut Payload, shown: fmt::Arguments<'_>, _: bool) -> MakeShape {
         payload.put_formatted(shown);
-        &Shape::Formatted
+        || Shape::Formatted
     }
 }
 
 impl<T: ?Sized> OnTheSpot for &Given<'_, T> {}
 impl<T: ?Sized> OnTheSpot for &GivenPointer<'_, T> {}
 
-impl<T: Deferred + ?Sized> AsItIs for Given<'_, T> {
+impl<T: Shaped + ?Sized> AsItIs for Given<'_, T> {
     #[inline(always)]
-    fn put_argument(&self, payload: &mut Payload, shown: fmt::Arguments<'_>) -> &'static Shape {
-        match T::SHAPE {
-            Shape::Formatted => payload.put_formatted(shown),
-            _ => self.0.put(payload),
+    fn put_argument(
+        &self,
+        payload: &mut Payload,
+        shown: fmt::Arguments<'_>,
+        is_debug: bool,
+    ) -> MakeShape {
+        if T::HAS_OWN_FORMATS && !is_debug {
+            return OnTheSpot::put_argument(&self, payload, shown, is_debug);
         }
-        T::SHAPE
+        self.0.store(payload);
+        T::shape
     }
 }
 
-impl<T: Thin> AsItIs for GivenPointer<'_, T> {
-    #[inline(always)]
-    fn put_argument(&self, payload: &mut Payload, _: fmt::Arguments<'_>) -> &'static Shape {
-        self.0.address().put(payload);
-        &Shape::Address
-    }
+macro_rules! addresses {
+    ($([$($bound:ident)?] $given:ty),+) => {$(
+        impl<T $(: $bound)?> AsItIs for $given {
+            #[inline(always)]
+            fn put_argument(&self, payload: &mut Payload, _: fmt::Arguments<'_>, _: bool) -> MakeShape {
+                self.0.address().store(payload);
+                || Shape::Address
+            }
+        }
+    )+};
 }
+
+addresses!([Thin] GivenPointer<'_, T>, [] Given<'_, *const T>, [] Given<'_, *mut T>, [] Given<'_, NonNull<T>>);
 
 /// Records a width or a precision.
 #[inline(always)]
-pub fn put_amount(payload: &mut Payload, amount: &usize) -> &'static Shape {
-    amount.put(payload);
-    usize::SHAPE
+pub fn put_amount(payload: &mut Payload, amount: &usize) -> MakeShape {
+    amount.store(payload);
+    usize::shape
 }

@@ -1,14 +1,11 @@
-//! A statement's payload, and the Rust types that go into it unformatted.
+//! A statement's payload, and the pointers that go into it as addresses.
 
-use std::borrow::Cow;
 use std::fmt::{self, Write};
-use std::time::{Duration, SystemTime};
-use std::{ptr::NonNull, rc::Rc, sync::Arc};
+use std::ptr::NonNull;
 
 use arrayvec::ArrayVec;
-use zerocopy::{Immutable, IntoBytes};
 
-use crate::schema::{Shape, TickUnit};
+use crate::schema::ValueOutput;
 
 const STACK_BYTES: usize = 1024;
 
@@ -25,7 +22,7 @@ impl Payload {
     pub fn new(logger: &crate::Logger) -> Self {
         let thread = logger.thread_id();
         let mut payload = Self { stack: ArrayVec::new(), heap: Vec::new() };
-        thread.put(&mut payload);
+        payload.put(&thread.to_le_bytes());
         payload
     }
 
@@ -44,18 +41,6 @@ impl Payload {
             self.stack.extend(std::iter::repeat_n(0, self.stack.remaining_capacity()));
         }
         self.heap.extend_from_slice(bytes);
-    }
-
-    /// A length of over 32 bits is cut, but no append takes such a payload.
-    #[inline(always)]
-    fn put_counted(&mut self, bytes: &[u8]) {
-        self.put(&(bytes.len() as u32).to_le_bytes());
-        match bytes.len() {
-            _ if self.stack.remaining_capacity() < 16 => self.put(bytes),
-            4..=8 => self.put_short::<4>(bytes),
-            9..=16 => self.put_short::<8>(bytes),
-            _ => self.put(bytes),
-        }
     }
 
     /// Copies `N` to twice `N` bytes in two moves that overlap, which is much cheaper than a call.
@@ -89,86 +74,22 @@ impl Write for Payload {
     }
 }
 
-/// A type whose values are recorded as they are, for readers to format.
-pub trait Deferred {
-    /// With [`Shape::Formatted`], the type is formatted on the spot after all.
-    const SHAPE: &'static Shape;
+impl ValueOutput for Payload {
+    #[inline(always)]
+    fn write(&mut self, bytes: &[u8]) {
+        self.put(bytes);
+    }
 
-    /// Adds the value, as its shape is stored.
-    fn put(&self, payload: &mut Payload);
-}
-
-macro_rules! deferred {
-    ($([$($generics:tt)*] $type:ty: $shape:expr, |$value:ident, $payload:ident| $put:expr;)+) => {$(
-        impl<$($generics)*> Deferred for $type {
-            const SHAPE: &'static Shape = $shape;
-
-            #[inline(always)]
-            fn put(&self, $payload: &mut Payload) {
-                let $value = self;
-                $put
-            }
+    #[inline(always)]
+    fn write_run(&mut self, bytes: &[u8]) {
+        match bytes.len() {
+            _ if self.stack.remaining_capacity() < 16 => self.put(bytes),
+            4..=8 => self.put_short::<4>(bytes),
+            9..=16 => self.put_short::<8>(bytes),
+            _ => self.put(bytes),
         }
-    )+};
-}
-
-macro_rules! numbers {
-    ($($number:ty as $stored:ty: $shape:ident),+) => {
-        deferred!($([] $number: &Shape::$shape, |it, to| to.put(&(*it as $stored).to_le_bytes());)+);
-    };
-}
-
-numbers!(i8 as i8: I8, i16 as i16: I16, i32 as i32: I32, i64 as i64: I64, i128 as i128: I128);
-numbers!(u8 as u8: U8, u16 as u16: U16, u32 as u32: U32, u64 as u64: U64, u128 as u128: U128);
-numbers!(isize as i64: I64, usize as u64: U64, f32 as f32: F32, f64 as f64: F64);
-numbers!(bool as u8: Bool, char as u32: CodePoint);
-
-const NANOSECONDS: TickUnit = TickUnit::WIDE_NANOSECONDS;
-
-deferred! {
-    [] str: &Shape::Text, |it, to| to.put_counted(it.as_bytes());
-    [] String: &Shape::Text, |it, to| to.put_counted(it.as_bytes());
-    [] Duration: &Shape::Duration(NANOSECONDS), |it, to| it.as_nanos().put(to);
-    [] SystemTime: &Shape::Time(NANOSECONDS), |it, to| since_1970(it).put(to);
-
-    [T: Element] [T]: T::SHAPE_OF_MANY, |it, to| to.put_counted(it.as_bytes());
-    [T: Element] Vec<T>: T::SHAPE_OF_MANY, |it, to| it[..].put(to);
-    [T: Element, const N: usize] [T; N]: T::SHAPE_OF_MANY, |it, to| it[..].put(to);
-
-    [T] *const T: &Shape::Address, |it, to| it.addr().put(to);
-    [T] *mut T: &Shape::Address, |it, to| it.addr().put(to);
-    [T] NonNull<T>: &Shape::Address, |it, to| it.as_ptr().put(to);
-
-    [T: Deferred + ?Sized] &T: T::SHAPE, |it, to| T::put(it, to);
-    [T: Deferred + ?Sized] &mut T: T::SHAPE, |it, to| T::put(it, to);
-    [T: Deferred + ?Sized] Box<T>: T::SHAPE, |it, to| T::put(it, to);
-    [T: Deferred + ?Sized] Rc<T>: T::SHAPE, |it, to| T::put(it, to);
-    [T: Deferred + ?Sized] Arc<T>: T::SHAPE, |it, to| T::put(it, to);
-    [] Cow<'_, str>: &Shape::Text, |it, to| str::put(it, to);
-}
-
-fn since_1970(time: &SystemTime) -> i128 {
-    match time.duration_since(SystemTime::UNIX_EPOCH) {
-        Ok(after) => after.as_nanos() as i128,
-        Err(before) => -(before.duration().as_nanos() as i128),
     }
 }
-
-/// An element of a slice. Only bytes are deferred, but were `u8` the only type to have this trait,
-/// the compiler would conclude from a statement that `vec![1, 2]` holds bytes.
-pub trait Element: IntoBytes + Immutable {
-    const SHAPE_OF_MANY: &'static Shape = &Shape::Formatted;
-}
-
-impl Element for u8 {
-    const SHAPE_OF_MANY: &'static Shape = &Shape::Bytes;
-}
-
-macro_rules! elements {
-    ($($integer:ty),+) => { $(impl Element for $integer {})+ };
-}
-
-elements!(i8, i16, i32, i64, i128, isize, u16, u32, u64, u128, usize);
 
 /// A type whose `{:p}` is one address.
 pub trait Thin {

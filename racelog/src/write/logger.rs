@@ -10,17 +10,19 @@ use race_core::{Config, LockedLog};
 use race_logfile::Directory;
 use race_snapshot::{Promises, Request};
 
+use super::declare::DeclaredTypes;
 use super::recorder::Notice;
 use super::reopen;
 use super::retention::{Retainer, Retention};
 use crate::statement::StatementState;
-use crate::{AppendError, Counters, Declaration, Draft, Error, ErrorKind, Gap, GapCause, LogId};
+use crate::{AppendError, Counters, Draft, Error, ErrorKind, Gap, GapCause, LogId};
 use crate::{Edges, Opening, Options, Promise, Result, SnapshotProgress, Ticket, Type};
 
 /// The one writer of a log. Share it between threads by reference; dropping it closes it.
 pub struct Logger {
     pub(crate) core: race_core::CoreLogger,
     pub(crate) statements: StatementState,
+    pub(super) types: DeclaredTypes,
     retainer: Option<Arc<Retainer>>,
     snapshots: Arc<Mutex<SnapshotProgress>>,
     snapshot_timeout: Duration,
@@ -63,7 +65,9 @@ impl Logger {
             .then(|| Arc::new(Retainer::new(slack_bytes, config.full_timeout / 2)));
         recorder.retainer = retainer.clone();
         let (snapshots, share) = (Arc::clone(&recorder.snapshots), locked.share());
+        let types = DeclaredTypes::new(&recorder.declarations);
         let core = race_core::CoreLogger::start(locked, config.clone(), recorder)?;
+        types.resume(&core)?;
         if let Some(retainer) = &retainer {
             retainer.start(retention, core.clone(), share)?;
         }
@@ -71,6 +75,7 @@ impl Logger {
         Ok(Self {
             statements: StatementState::new(&core, options),
             core,
+            types,
             retainer,
             snapshots,
             snapshot_timeout,
@@ -110,15 +115,6 @@ impl Logger {
         self.core.entry(kind)
     }
 
-    /// Gives a type a name and an encoding, for the entries that follow. The declaration holds
-    /// in later runs too, until another replaces it, and each part that needs it repeats it.
-    pub fn declare(&self, kind: Type, declaration: &Declaration) -> Result<()> {
-        if kind.is_reserved() {
-            return Err(AppendError::ReservedType.into());
-        }
-        self.append_declaration(kind, &declaration.encode())
-    }
-
     /// Records that this log is a window of another, so that it refuses the states that it does not
     /// know. It must be the first thing that a new log is given.
     pub fn record_edges(&self, edges: &Edges) -> Result<()> {
@@ -128,7 +124,7 @@ impl Logger {
         self.append_declaration(Type::EDGES, &edges.encode())
     }
 
-    fn append_declaration(&self, kind: Type, payload: &[u8]) -> Result<()> {
+    pub(super) fn append_declaration(&self, kind: Type, payload: &[u8]) -> Result<()> {
         self.core.own_entry(Type::DECLARATION).key(&kind.0.to_le_bytes()).copy(payload)?;
         Ok(())
     }

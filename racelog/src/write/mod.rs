@@ -1,11 +1,14 @@
 //! The writing side: race-core's logger, with the index, snapshots and retention wired to it.
 
+mod declare;
 mod logger;
 mod promise;
 mod recorder;
 mod reopen;
 mod retention;
+mod typed;
 
 pub use logger::Logger;
 pub use promise::Promise;
 pub(crate) use retention::RetentionLimits;
+pub use typed::{IntegerKey, IntoKey};

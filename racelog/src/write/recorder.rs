@@ -9,6 +9,7 @@ use race_index::IndexWriter;
 use race_logfile::{DeclarationMap, RawEntry, Stretch};
 use race_snapshot::{Collector, Request};
 
+use super::declare::KeyCheck;
 use super::retention::{Needs, Retainer};
 use crate::{Offset, SnapshotProgress, Type};
 
@@ -19,6 +20,7 @@ const MOST_FROZEN_SNAPSHOTS: usize = 2;
 pub enum Notice {
     Snapshot(Request),
     Withdraw(u64, Type),
+    CheckKeys(KeyCheck),
 }
 
 pub struct LogObserver {
@@ -75,6 +77,7 @@ impl Observer for LogObserver {
         match message.downcast().map(|message| *message) {
             Ok(Notice::Snapshot(request)) => self.begin_snapshot(cut, request),
             Ok(Notice::Withdraw(id, kind)) => self.collector.withdraw(id, kind),
+            Ok(Notice::CheckKeys(check)) => check.answer(&self.collector),
             Err(_) => {}
         }
     }

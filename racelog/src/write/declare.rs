@@ -1,0 +1,131 @@
+//! Declaring a type, and what its keys are.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use race_core::{Appender, MAX_NUMBER_KEYED_TYPES, threads::lock};
+use race_logfile::DeclarationMap;
+use race_snapshot::Collector;
+
+use super::recorder::Notice;
+use crate::schema::KeyShape;
+use crate::{AppendError, Declaration, Error, ErrorKind, IntegerKey, Logger, Result, Type};
+
+/// The application's declarations that are in force.
+pub struct DeclaredTypes(Mutex<HashMap<Type, Declaration>>);
+
+impl DeclaredTypes {
+    pub fn new(stored: &DeclarationMap) -> Self {
+        let own = stored.iter().filter(|(kind, _)| !kind.is_reserved());
+        let decoded = own.filter_map(|(&kind, it)| Some((kind, Declaration::decode(it).ok()?)));
+        Self(Mutex::new(decoded.collect()))
+    }
+
+    /// Holds this run's keys to the shapes that earlier runs have declared.
+    pub fn resume(&self, core: &Appender) -> Result<()> {
+        lock(&self.0).iter().try_for_each(|(&kind, declaration)| hold_keys(core, kind, declaration))
+    }
+}
+
+fn hold_keys(core: &Appender, kind: Type, declaration: &Declaration) -> Result<()> {
+    let integer = declaration.key().map(|key| (key.is_signed(), key.size_bytes() as u8));
+    if core.key_sizes().set(kind, integer) {
+        return Ok(());
+    }
+    let message = format!("at most {MAX_NUMBER_KEYED_TYPES} types can have keys that are numbers");
+    Err(Error::new(ErrorKind::InvalidArgument, message))
+}
+
+/// Asks the logger thread, which has the live keys, whether they fit a new shape.
+pub struct KeyCheck {
+    kind: Type,
+    old: Option<KeyShape>,
+    new: KeyShape,
+    misfit: Arc<OnceLock<String>>,
+}
+
+impl KeyCheck {
+    /// A key fits if it has the size, and stays the number that it was.
+    pub fn answer(self, collector: &Collector) {
+        let misfit = collector.live_keys(self.kind).filter(|key| !key.is_empty()).find_map(|key| {
+            match (self.old.and_then(|old| old.decode(key)), self.new.decode(key)) {
+                (None, Some(_)) => None,
+                (None, None) => Some(format!("\"{}\"", key[..key.len().min(64)].escape_ascii())),
+                (Some(was), is) => (is != Some(was)).then(|| was.to_string()),
+            }
+        });
+        misfit.map(|key| self.misfit.set(key));
+    }
+}
+
+impl Logger {
+    /// Gives a type a name and an encoding, for the entries that follow. The declaration holds
+    /// in later runs too, until another replaces it, and each part that needs it repeats it.
+    ///
+    /// If it has a new [shape for the keys](Declaration::with_key), this waits for the logger thread,
+    /// and fails unless all the type's live keys fit.
+    pub fn declare(&self, kind: Type, declaration: &Declaration) -> Result<()> {
+        if kind.is_reserved() {
+            return Err(AppendError::ReservedType.into());
+        }
+        let before = self.declared(kind)?;
+        let old = before.as_ref().and_then(Declaration::key);
+        if let Some(new) = declaration.key().filter(|&new| Some(new) != old) {
+            self.check_live_keys(kind, declaration.name(), old, new)?;
+        }
+        hold_keys(&self.core, kind, declaration)?;
+        if let Err(error) = self.append_declaration(kind, &declaration.encode()) {
+            let unkeyed = || declaration.clone().with_key(None);
+            return hold_keys(&self.core, kind, &before.unwrap_or_else(unkeyed)).and(Err(error));
+        }
+        lock(&self.types.0).insert(kind, declaration.clone());
+        Ok(())
+    }
+
+    /// Adds to a type's declaration that its keys are the integer `K`. Readers then show them as
+    /// numbers, [`key`](Self::key) converts other integers, and keys of another length are refused.
+    pub fn declare_key<K: IntegerKey>(&self, kind: Type) -> Result<()> {
+        self.declare_key_as(kind, K::SHAPE)
+    }
+
+    /// Like [`declare_key`](Self::declare_key), for a shape that is not known at compile time.
+    pub fn declare_key_as(&self, kind: Type, shape: KeyShape) -> Result<()> {
+        let declaration = self.declared(kind)?.ok_or_else(|| {
+            let message = format!("declare type {} before the shape of its keys", kind.0);
+            Error::new(ErrorKind::InvalidArgument, message)
+        })?;
+        self.declare(kind, &declaration.with_key(Some(shape)))
+    }
+
+    fn declared(&self, kind: Type) -> Result<Option<Declaration>> {
+        // Another thread may have held the lock at the fork.
+        if self.core.is_forked() {
+            return Err(AppendError::Forked.into());
+        }
+        Ok(lock(&self.types.0).get(&kind).cloned())
+    }
+
+    fn check_live_keys(
+        &self,
+        kind: Type,
+        name: &str,
+        old: Option<KeyShape>,
+        new: KeyShape,
+    ) -> Result<()> {
+        self.core.check_may_wait()?;
+        let misfit = Arc::new(OnceLock::new());
+        self.core.send(Notice::CheckKeys(KeyCheck {
+            kind,
+            old,
+            new,
+            misfit: Arc::clone(&misfit),
+        }))?;
+        self.core.flush()?;
+        let Some(key) = misfit.get() else { return Ok(()) };
+        let shape = new.shape();
+        let message =
+            format!("the keys of {name:?} cannot be {shape}: the live key {key} is not stored so");
+        let way_out = "delete such keys first, or use another type";
+        Err(Error::new(ErrorKind::InvalidArgument, message).and(way_out))
+    }
+}
