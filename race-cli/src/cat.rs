@@ -26,7 +26,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// How long a follower goes on after the time of `--until`, for entries that are stamped but not yet written.
 const GRACE_NS: i64 = 1_000_000_000;
 /// Entries between two looks at the clock.
-const BATCH: usize = 256;
+const STRIDE: usize = 256;
 
 /// Print a log's entries
 ///
@@ -119,16 +119,16 @@ struct CatRun<'a> {
 
 impl CatRun<'_> {
     fn print_all(&mut self, is_whole_log: bool) -> Result<()> {
-        while self.print_batch()? {}
+        while self.print_some()? {}
         if is_whole_log { self.relay.sink.print_mark() } else { Ok(()) }
     }
 
     /// False at the end of the log.
-    fn print_batch(&mut self) -> Result<bool> {
+    fn print_some(&mut self) -> Result<bool> {
         if let Some(receipts) = &mut self.receipts {
             receipts.collect(&self.relay.sink)?;
         }
-        let mut left = BATCH;
+        let mut left = STRIDE;
         while left > 0
             && let Some(item) = self.reader.next()?
         {
@@ -158,7 +158,7 @@ impl CatRun<'_> {
         let deadline = until.map(|until| Time(until.0.saturating_add(GRACE_NS)));
         let mut is_last_round = false;
         while !interrupt.requested() {
-            if self.print_batch()? {
+            if self.print_some()? {
                 continue;
             }
             self.relay.sink.flush()?;

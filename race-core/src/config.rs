@@ -23,7 +23,7 @@ pub struct Config {
     /// How many bytes Dumpables may hold.
     pub reference_budget_bytes: u64,
     /// Under load, writes end on multiples of this: a power of two, 4096 or more.
-    pub batch_bytes: u32,
+    pub round_bytes: u32,
     /// When the queue counts as full, and what follows.
     pub queue_strategy: Arc<dyn QueueStrategy>,
     /// When a part ends.
@@ -42,7 +42,7 @@ impl Default for Config {
             sync_interval: Duration::from_secs(1),
             sync_bytes: 1 << 30,
             reference_budget_bytes: 256 << 20,
-            batch_bytes: 256 << 10,
+            round_bytes: 256 << 10,
             queue_strategy: Arc::new(Reaction::FailFast),
             switch_strategy: Arc::new(PartLimits::DEFAULT),
             part_times: PartTimes::default(),

@@ -65,7 +65,7 @@ pub trait Observer: Send + 'static {
     /// The queue has drained for the last time. The backlog will still be written.
     fn closing(&mut self, cut: Offset) {}
 
-    /// Called between batches: after the next if the observer [is due](Self::is_due), and soon
+    /// Called between rounds: after the next if the observer [is due](Self::is_due), and soon
     /// after its [`deadline`](Self::deadline).
     fn tick(&mut self, cut: Offset) {}
 

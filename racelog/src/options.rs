@@ -171,8 +171,8 @@ impl Options {
         let strategy = self.switch_strategy.clone().unwrap_or_else(|| Arc::new(limits));
         Ok(Config {
             stall_timeout: self.core.stall_timeout.max(self.core.full_timeout),
-            // Automatic snapshots begin between batches.
-            batch_bytes: 1 << self.snapshot_every_bytes.min(self.core.batch_bytes.into()).ilog2(),
+            // Automatic snapshots begin between rounds.
+            round_bytes: 1 << self.snapshot_every_bytes.min(self.core.round_bytes.into()).ilog2(),
             switch_strategy: self.retention.cap(strategy),
             part_times: PartTimes { age: self.retention.part_age(), ..self.core.part_times },
             ..self.core.clone()

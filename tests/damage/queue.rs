@@ -252,7 +252,7 @@ fn stale_pages_after_a_power_cut_leave_a_prefix() {
 
 /// Copying a live log mixes pages of different ages within one boot.
 #[test]
-fn stale_pages_in_a_batch_that_is_half_written_repeat_nothing() {
+fn stale_pages_in_a_round_that_is_half_written_repeat_nothing() {
     let mut images = Vec::new();
     let queue = |logger: &Logger, dir: &Path| {
         let holds_up_the_rest = logger.entry(EVENT).claim(8).unwrap();

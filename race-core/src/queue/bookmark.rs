@@ -5,7 +5,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::{Position, file::BOOKMARK_WORDS};
 
-/// Ties positions in the queue to offsets in the log, for the batch that is being written. With
+/// Ties positions in the queue to offsets in the log, for the round that is being written. With
 /// the place where the parts end, it tells recovery exactly which records they lack.
 #[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
@@ -13,17 +13,17 @@ pub struct Bookmark {
     pub serial: u64,
     /// The log is written up to here. RACE's own entries, and a part's header, may come next.
     pub from: Offset,
-    /// The batch's first record in the queue, and the offset that it gets.
+    /// The round's first record in the queue, and the offset that it gets.
     pub position: Position,
     pub offset: Offset,
-    /// How far the batch has been handed to the disk, in both measures.
+    /// How far the round has been handed to the disk, in both measures.
     pub until_position: Position,
     pub until: Offset,
     /// The ring is cleared up to here, so no claim lies a whole ring or more beyond it.
     pub released: Position,
-    /// The discards that gaps account for: before the batch, and with its first entry.
+    /// The discards that gaps account for: before the round, and with its first entry.
     pub discards: [u64; 2],
-    /// If a claim holds the logger up at the batch's end: a tail that was read before the claim was
+    /// If a claim holds the logger up at the round's end: a tail that was read before the claim was
     /// last seen open. No record below it came after the claim's append had returned.
     pub overtaking: Position,
 }

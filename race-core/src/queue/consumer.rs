@@ -8,7 +8,7 @@
 //! | takes records behind its own entries | `announce_records` | which offset the first gets |
 //! | writes | `announce_write` | how far the write goes |
 //! | waits behind a claim | `announce_claim` | which records overtook it |
-//! | lets go of records | `release` | that the batch begins after them; then, that claims may reach that far |
+//! | lets go of records | `release` | that the round begins after them; then, that claims may reach that far |
 
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::{Arc, atomic::compiler_fence};
@@ -209,7 +209,7 @@ impl Consumer {
         self.queue.discards().total() != self.bookmark.discards[1]
     }
 
-    /// Their gap. Recovery relies on its being the first entry of its batch.
+    /// Their gap. Recovery relies on its being the first entry of its round.
     pub fn take_discards(&mut self) -> Gap {
         self.bookmark.discards[1] = self.queue.discards().total();
         self.store_bookmark();

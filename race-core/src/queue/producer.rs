@@ -15,7 +15,7 @@ use crate::sys::cpu;
 const PREFETCH_BYTES: u64 = 2048;
 /// The pause instructions that follow a lost claim.
 const PAUSES: u32 = 16;
-/// With more than this in the queue, the logger thread is several batches behind.
+/// With more than this in the queue, the logger thread is several rounds behind.
 const BACKLOG_BYTES: u64 = 2 << 20;
 
 #[derive(Clone)]

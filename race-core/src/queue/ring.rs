@@ -64,7 +64,7 @@ impl Sub for Position {
 
 /// The two words that producers and consumer share. All zeros is a ring that takes nothing.
 ///
-/// They lie in one cache line. The consumer has to read the tail for each batch anyway, and a
+/// They lie in one cache line. The consumer has to read the tail for each round anyway, and a
 /// producer then has one line to fetch back, not two.
 #[derive(Default)]
 pub struct Cursors {

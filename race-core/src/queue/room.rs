@@ -94,7 +94,7 @@ impl Queue {
 
     /// The consumer has made room, or has found the queue empty.
     pub fn offer_room(&self) {
-        // One producer can refill a batch. More would only take the processor from the consumer.
+        // One producer can refill a round. More would only take the processor from the consumer.
         let is_ample = self.level() <= self.limits.max_record_bytes;
         for room in [Room::Queue, Room::Budget] {
             self.rooms.waiters[room as usize].offer(is_ample, || self.set_reserved(room, true));

@@ -6,7 +6,7 @@
 //! | The parts end … | Then |
 //! |---|---|
 //! | in a part that was recovered from this queue | begin at that part's mark |
-//! | within the bookmark's batch | begin at the first record that they lack |
+//! | within the bookmark's round | begin at the first record that they lack |
 //! | before it | the parts lost what the queue let go: nothing can follow without a hole |
 //! | after it | the queue's file is stale: all that it holds may be in the parts |
 

@@ -82,16 +82,16 @@ impl Salvage {
         let ring = std::mem::take(&mut self.ring);
         let (mut position, mut limit) = (self.start, self.start + 8 * ring.len() as u64);
         let mut flaws = Flaws::default();
-        // Past a hole in the batch, `offset` is a guess, which only an entry bound to it confirms.
+        // Past a hole in the round, `offset` is a guess, which only an entry bound to it confirms.
         let (mut is_guessing, mut is_overtaken) = (false, false);
         while position < limit {
-            let is_in_batch = position < walk.bookmark.until_position;
-            let is_written = is_in_batch && offset < walk.end;
+            let is_in_round = position < walk.bookmark.until_position;
+            let is_written = is_in_round && offset < walk.end;
             let rest = &ring[(position - self.start) as usize / 8..];
-            let needs_offset = is_guessing && is_in_batch;
+            let needs_offset = is_guessing && is_in_round;
             let (size, entry) = match FirstWord::read(rest[0], position, walk.vacant) {
                 FirstWord::Abandoned(size) => (size, None),
-                FirstWord::Claimed(size) if !is_in_batch => {
+                FirstWord::Claimed(size) if !is_in_round => {
                     let is_watched = position == walk.bookmark.until_position;
                     let overtaking = if is_watched { walk.bookmark.overtaking } else { position };
                     match walk.pages {
@@ -201,8 +201,8 @@ struct Flaws {
 impl Flaws {
     /// Takes in a word that begins no record.
     fn note(&mut self, walk: &Walk, word: u64, position: Position) {
-        let is_in_batch = position < walk.bookmark.until_position;
-        if word == walk.vacant && !is_in_batch && position >= walk.seen {
+        let is_in_round = position < walk.bookmark.until_position;
+        if word == walk.vacant && !is_in_round && position >= walk.seen {
             // Its producer may have died before it could announce its claim.
             if walk.pages == Pages::Unproven {
                 self.suspect(position);
@@ -210,7 +210,7 @@ impl Flaws {
             return;
         }
         self.hole.get_or_insert(position..position).end = position + 8;
-        self.has_junk |= is_in_batch || word != walk.vacant && word != 0;
+        self.has_junk |= is_in_round || word != walk.vacant && word != 0;
     }
 
     fn suspect(&mut self, from: Position) {

@@ -6,7 +6,7 @@ use super::{Stop, Writer};
 use crate::Observer;
 
 impl<O: Observer> Writer<O> {
-    /// Ends the batch before an entry that the part cannot take as it is.
+    /// Ends the round before an entry that the part cannot take as it is.
     pub(super) fn make_way(&mut self, next: Header) -> Stop {
         if self.declarations.owes(next.kind) {
             self.undeclared = Some(next);
@@ -16,7 +16,7 @@ impl<O: Observer> Writer<O> {
         Stop::Break
     }
 
-    /// Leads the batch with the declaration that `next` waits for. Those that the entries behind it
+    /// Leads the round with the declaration that `next` waits for. Those that the entries behind it
     /// would wait for come too, or each would cost a write of its own.
     pub(super) fn declare_ahead(&mut self, next: Header) {
         let start = self.consumer.end().offset;
@@ -26,7 +26,7 @@ impl<O: Observer> Writer<O> {
             return;
         }
         let before_soft_limit = self.part.soft_limit_after(start) - start.byte;
-        let most_bytes = self.part.batch_bytes().min(self.part.room(start)).min(before_soft_limit);
+        let most_bytes = self.part.round_bytes().min(self.part.room(start)).min(before_soft_limit);
         let (mut due, mut bytes) = (Vec::from_iter(self.declarations.pay(next.kind)), first_bytes);
         for behind in self.consumer.headers_after_next() {
             let more_bytes = self.declarations.owed_bytes(behind.kind) + behind.size_bytes();

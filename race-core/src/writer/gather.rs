@@ -74,7 +74,7 @@ impl<O: Observer> Writer<O> {
         }
     }
 
-    /// Within how many bytes of a batch RACE's own entries may begin. While the queue is filling
+    /// Within how many bytes of a round RACE's own entries may begin. While the queue is filling
     /// they stand back, so that no append waits for them. They do not if appends come too fast
     /// anyway, if the part is running out, or if the queue or a caller is waiting for them.
     fn own_share_bytes(&self) -> u32 {
@@ -83,7 +83,7 @@ impl<O: Observer> Writer<O> {
             && self.unsettled_messages < MOST_UNSETTLED_MESSAGES
             && !self.part.is_near_hard_limit(self.consumer.end().offset)
             && !self.progress.awaits_own_entries();
-        self.part.batch_bytes() / if stands_back { 8 } else { 1 }
+        self.part.round_bytes() / if stands_back { 8 } else { 1 }
     }
 
     fn notice_load(&mut self, tail: Position) {
@@ -103,12 +103,12 @@ impl<O: Observer> Writer<O> {
     }
 
     fn gather_queued(&mut self, tail: Position) -> Stop {
-        let (start, batch_bytes) = (self.consumer.end(), self.part.batch_bytes());
-        let boundary = (start.offset.byte | (batch_bytes - 1)) + 1;
+        let (start, round_bytes) = (self.consumer.end(), self.part.round_bytes());
+        let boundary = (start.offset.byte | (round_bytes - 1)) + 1;
         let last_byte = boundary.min(self.part.soft_limit_after(start.offset));
-        // A batch that takes little room in the log must still hand room in the queue back.
+        // A round that takes little room in the log must still hand room in the queue back.
         let last_position =
-            (start.position + batch_bytes.into()).min(self.gap_position.unwrap_or(tail));
+            (start.position + round_bytes.into()).min(self.gap_position.unwrap_or(tail));
         loop {
             if self.observer.backlog() == Backlog::Urgent
                 || self.unsettled_messages >= MOST_UNSETTLED_MESSAGES

@@ -1,6 +1,6 @@
-//! The logger thread: it drains the queue into parts, one batch at a time.
+//! The logger thread: it drains the queue into parts, one round at a time.
 //!
-//! A batch is RACE's own entries, if there are any, and then records from the queue. [`gather`]
+//! A round is RACE's own entries, if there are any, and then records from the queue. [`gather`]
 //! gives them their offsets, and [`write`](mod@write) writes them and hands their room back. This
 //! file decides when to do that, when to rest and how to end.
 
@@ -25,16 +25,16 @@ use crate::sys::clock::{Calibrator, Clock};
 use crate::sys::{threads, timeout::SLICE, timeout::spin};
 use crate::{Backlog, Observer, OwnEntry};
 
-/// The rest after a batch that was short, and after one that was tiny or empty.
+/// The rest after a round that was short, and after one that was tiny or empty.
 const SHORT_NAP: Duration = Duration::from_micros(100);
 const LONG_NAP: Duration = Duration::from_micros(400);
 /// How long the logger naps over an empty queue before it sleeps and an append has to wake it.
 const LINGER: Duration = Duration::from_millis(50);
 
-/// Why a batch ends where it does.
+/// Why a round ends where it does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Stop {
-    /// It has crossed a multiple of `batch_bytes`.
+    /// It has crossed a multiple of `round_bytes`.
     Boundary,
     /// Something must happen between it and the next record.
     Break,
@@ -65,7 +65,7 @@ pub struct Writer<O> {
     /// The header of the next entry, if it waits for its declaration.
     undeclared: Option<Header>,
     accumulator: Accumulator,
-    /// A batch that is gathered but not yet written and published.
+    /// A round that is gathered but not yet written and published.
     unfinished: Option<Stop>,
     /// An own entry that did not fit the part.
     held: Option<OwnEntry>,

@@ -15,7 +15,7 @@ pub struct Part {
     dir: Directory,
     id: LogId,
     strategy: Arc<dyn SwitchStrategy>,
-    batch_bytes: u32,
+    round_bytes: u32,
 
     pub(super) writer: PartWriter,
     /// No more entries go into this part.
@@ -45,7 +45,7 @@ impl Part {
             dir,
             id,
             strategy: Arc::clone(&config.switch_strategy),
-            batch_bytes: config.batch_bytes.clamp(4096, 1 << 24).next_power_of_two(),
+            round_bytes: config.round_bytes.clamp(4096, 1 << 24).next_power_of_two(),
             fresh_until: Offset::new(writer.end().part, PART_HEADER_BYTES),
             writer,
             has_ended: false,
@@ -64,8 +64,8 @@ impl Part {
     }
 
     /// Under load, writes end on multiples of this.
-    pub fn batch_bytes(&self) -> u32 {
-        self.batch_bytes
+    pub fn round_bytes(&self) -> u32 {
+        self.round_bytes
     }
 
     /// Becomes the next part, whose number has been reserved. `entries` have been written so far.
@@ -100,7 +100,7 @@ impl Part {
         self.entries_before.take_if(|before| is_past && end.entries > *before).is_some()
     }
 
-    /// Asks the strategy for the limits of the next batch, which begins at `end`.
+    /// Asks the strategy for the limits of the next round, which begins at `end`.
     pub fn review(&mut self, end: Offset) {
         let progress =
             PartProgress { number: end.part, size_bytes: end.byte.into(), created: self.created };
@@ -132,12 +132,12 @@ impl Part {
         offset == self.fresh_until
     }
 
-    /// Under load, tells the file system of a write up to `until`, and of the next few batches.
+    /// Under load, tells the file system of a write up to `until`, and of the next few rounds.
     pub fn expect_writes(&mut self, until: u32) {
         let from = self.writer.end().byte.max(self.expected_until);
         if until > from {
             let limit = self.soft_byte.min(self.hard_byte).max(until);
-            self.expected_until = until.saturating_add(16 * self.batch_bytes).min(limit);
+            self.expected_until = until.saturating_add(16 * self.round_bytes).min(limit);
             self.writer.file().expect_writes(from.into(), (self.expected_until - from).into());
         }
     }

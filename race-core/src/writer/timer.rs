@@ -28,7 +28,7 @@ impl PartTimer {
         (self.deadline, self.entries_before) = (None, Some(entries));
     }
 
-    /// Asked before each batch, so the time is that of the batch with the part's first entry.
+    /// Asked before each round, so the time is that of the round with the part's first entry.
     pub fn has_run_out(&mut self, entries: u64) -> bool {
         self.entries_before.take_if(|before| entries > *before);
         if self.entries_before.is_some() {

@@ -13,9 +13,9 @@ impl<O: Observer> Writer<O> {
     pub(super) fn write(&mut self, stop: Stop) -> Result<()> {
         let end = self.consumer.end();
         let is_held_up = self.is_behind_claim && self.accumulator.is_empty();
-        // Under load the write ends on the boundary, and the last entry's rest leads the next batch.
+        // Under load the write ends on the boundary, and the last entry's rest leads the next round.
         let boundary =
-            Offset::new(end.offset.part, end.offset.byte & !(self.part.batch_bytes() - 1));
+            Offset::new(end.offset.part, end.offset.byte & !(self.part.round_bytes() - 1));
         let is_cut = stop == Stop::Boundary
             && boundary != end.offset
             && boundary >= self.part.writer.end()
@@ -64,7 +64,7 @@ impl<O: Observer> Writer<O> {
     /// second attempt, so a failure is the lender's.
     pub(super) fn write_loan(&mut self, header: Header) {
         let Parcel::Loan(serial, mut callback) = self.consumer.take_parcel().parcel else {
-            unreachable!("the batch stopped at a loan");
+            unreachable!("the round stopped at a loan");
         };
         let start @ Place { offset, .. } = self.consumer.end();
         Arc::clone(&self.queue).loans.borrow(serial, |pieces| {
@@ -92,7 +92,7 @@ impl<O: Observer> Writer<O> {
         self.unfinished = Some(Stop::Break);
     }
 
-    /// Begins the next part, whose preamble is a batch of its own. The accumulator is empty.
+    /// Begins the next part, whose preamble is a round of its own. The accumulator is empty.
     pub(super) fn switch(&mut self) -> Result<()> {
         if let Some(file) = self.declarations.save()? {
             self.progress.add_types_file(file);
