@@ -1,4 +1,4 @@
-//! Compiles and runs the Rust snippets of the guide, and of the pages on statements and types.
+//! Compiles and runs the Rust snippets of the manual.
 
 #![cfg_attr(doctest, doc = include_str!("../docs/guide.md"))]
 
@@ -9,3 +9,7 @@ mod statements {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/types.md")]
 mod types {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/batches.md")]
+mod batches {}

@@ -127,6 +127,12 @@
 #define RACE_MAX_COUNT (1 << 20)
 
 /**
+ * Appends, puts and deletes that take effect together or not at all. It holds copies, and keeps
+ * its memory: one that is used again allocates nothing. A call that fails adds nothing to it.
+ */
+typedef struct race_batch race_batch;
+
+/**
  * A consumer's position, kept with the log under a name.
  */
 typedef struct race_cursor race_cursor;
@@ -244,7 +250,7 @@ typedef struct {
 } race_opening;
 
 /**
- * Any of `RACE_DELETED`, `RACE_DISCARDABLE` and `RACE_NO_WAIT`, joined with `|`.
+ * Any of the flags that follow, joined with `|`.
  */
 typedef uint32_t race_flags;
 
@@ -1048,7 +1054,7 @@ typedef struct {
 #define RACE_INVALID_OPTION 4
 
 /**
- * A payload, key or array is above its limit.
+ * A payload, key, array or batch is above its limit.
  */
 #define RACE_TOO_LARGE 5
 
@@ -1151,6 +1157,16 @@ typedef struct {
  * Flag: on a full queue, return `RACE_FULL` at once.
  */
 #define RACE_NO_WAIT 4
+
+/**
+ * Flag, of an entry that is read: the next entry belongs to its batch.
+ */
+#define RACE_MORE 8
+
+/**
+ * Flag, of an entry that is read: the entry before it belongs to its batch.
+ */
+#define RACE_CONTINUES 16
 
 /**
  * Field kind: one byte that is true unless it is zero.
@@ -1748,6 +1764,55 @@ race_status race_try_claim_commit(race_claim *claim, race_ticket *ticket_or_null
 race_status race_claim_abandon(race_claim *claim);
 
 /**
+ * Makes an empty batch, which belongs to no logger.
+ */
+race_batch *race_batch_new(void);
+
+/**
+ * Adds what `race_append` would append.
+ */
+race_status race_batch_append(race_batch *batch, uint32_t type, const void *data, size_t len);
+
+/**
+ * Adds what `race_put` would append.
+ */
+race_status race_batch_put(race_batch *batch,
+                           uint32_t type,
+                           const void *key,
+                           size_t key_len,
+                           const void *data,
+                           size_t len);
+
+/**
+ * Adds what `race_delete` would append.
+ */
+race_status race_batch_delete(race_batch *batch, uint32_t type, const void *key, size_t key_len);
+
+/**
+ * Stamps the entries with `time` instead of the time of the commit, until the batch is emptied.
+ */
+race_status race_batch_set_time(race_batch *batch, race_time time);
+
+/**
+ * Appends all entries of the batch or none, side by side and with one time. It waits for room as
+ * `race_append` does. After `RACE_OK` the batch is empty again, and otherwise it keeps its
+ * entries. One that needs more than half of "queue-size" gets `RACE_TOO_LARGE`.
+ */
+race_status race_batch_commit(race_logger *logger,
+                              race_batch *batch,
+                              race_ticket *ticket_or_null);
+
+/**
+ * Forgets the entries of a batch.
+ */
+void race_batch_clear(race_batch *batch_or_null);
+
+/**
+ * Frees a batch. Entries that were not committed are dropped.
+ */
+void race_batch_free(race_batch *batch);
+
+/**
  * Takes the cut of a snapshot, and returns. A later flush or sync covers the snapshot.
  */
 race_status race_snapshot(race_logger *logger);
@@ -1946,6 +2011,7 @@ race_status race_reader_wait(race_reader *reader, uint32_t timeout_ms);
 
 /**
  * Tells where to resume after what has been read: for `race_cursor_commit`, or a query's `from`.
+ * In the middle of a batch that is the batch's start.
  */
 race_status race_reader_position(race_reader *reader, race_offset *out);
 
@@ -2028,6 +2094,19 @@ race_status race_value_find(const race_value *parent, const char *name, race_val
  */
 race_status race_log_recover(const race_log *log,
                              const race_semantic *semantic);
+
+/**
+ * Like `race_log_recover`, and gives a reader that goes on from exactly where the recovery ended.
+ * A standby calls `race_reader_wait` and `race_reader_feed` on it in turn.
+ */
+race_status race_log_recover_and_follow(const race_log *log,
+                                        const race_semantic *semantic,
+                                        race_reader **out);
+
+/**
+ * Feeds `semantic` all that a reader of a range has for now. That is whole batches.
+ */
+race_status race_reader_feed(race_reader *reader, const race_semantic *semantic);
 
 /**
  * Opens a cursor, and creates it if need be. It has one holder at a time: a second gets `RACE_LOCKED`.

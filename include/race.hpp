@@ -3,7 +3,7 @@
 //
 //     race::Logger logger("app.race");
 //     RACE_INFO(logger, "{} opens at {:.2f}", symbol, price);   // from C++14 on
-//     logger.put(QUOTE, "ACME", Quote{101.5, 300});
+//     logger.put(QUOTE, "ACME", Quote{101.5, 300}).check();
 //     logger.close();
 //
 //     for (const race::Entry &entry : race::Log("app.race").state())

@@ -151,6 +151,26 @@ struct RandomPut : Put {
     uint64_t state_ = 0;
 };
 
+// Commits every three puts as one batch.
+struct BatchedPut : Put {
+    using Put::Put;
+
+    void append(std::string_view payload) {
+        advance();
+        check(race_batch_put(batch_, TYPE, &key_, sizeof key_, payload.data(), payload.size()));
+        if (++puts_ % 3 == 0) check(race_batch_commit(logger_, batch_, nullptr));
+    }
+
+    void finish() {
+        check(race_batch_commit(logger_, batch_, nullptr));
+        Put::finish();
+    }
+
+  private:
+    race_batch *batch_ = race_batch_new();
+    uint64_t puts_ = 0;
+};
+
 // Counts the puts that find the queue full, which are those that have to wait.
 class CountedPut : public Put {
   public:
@@ -186,6 +206,7 @@ int main(int argc, char **argv) {
     if (job.is("mode", "stamped")) bench::drive<Stamped>(job);
     if (job.is("mode", "put")) bench::drive<Put>(job);
     if (job.is("mode", "random-put")) bench::drive<RandomPut>(job);
+    if (job.is("mode", "batched-put")) bench::drive<BatchedPut>(job);
     if (job.is("mode", "counted-put")) bench::drive<CountedPut>(job);
     bench::fail("unknown mode " + job.text("mode"));
 }

@@ -63,7 +63,7 @@ pub const READS: [fn(&Log) -> Result<()>; 8] = [
     |log| {
         read_state(log, At::Time(Time(50)), &Filter { types: vec![], key: Some(b"key 3".into()) })
     },
-    |log| log.recover(&mut Lenient),
+    |log| log.recover(&mut Lenient).map(drop),
     |log| log.declarations().map(drop),
     |log| log.verify(|_, _| ()).map(drop),
 ];

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, sync::LazyLock};
 
 use race_logfile::{Directory, Survey, part_name};
-use racelog::{Log, Options, Type};
+use racelog::{Batch, Log, Options, Type};
 
 use crate::memory::{Files, Memory};
 
@@ -67,8 +67,16 @@ fn continued(files: &Files) -> Files {
     crate::exercise::write(dir.path());
     let logger = Options::new().set("queue-size", "4KiB").unwrap().open(&dir).unwrap();
     let put = |key: u8| _ = logger.put(Type(2), format!("key {key}").as_bytes(), b"later").unwrap();
+    let commit = || {
+        let mut batch = Batch::new();
+        batch.put(Type(2), b"key 0", b"together").unwrap();
+        batch.append(Type(1), b"together").unwrap();
+        batch.delete(Type(2), b"key 1").unwrap();
+        logger.commit(&mut batch).unwrap();
+    };
     for keys in [0..9, 2..4] {
         keys.for_each(put);
+        commit();
         logger.delete(Type(2), b"key 5").unwrap();
         logger.snapshot_with(&[Type(1)]).unwrap().remove(0).supply(b"tally").unwrap();
         logger.sync().unwrap();
@@ -77,5 +85,6 @@ fn continued(files: &Files) -> Files {
     log.cursor("billing").unwrap().commit(log.end()).unwrap();
     let _holds_up_the_rest = logger.entry(Type(1)).claim(8).unwrap();
     (3..7).for_each(put);
+    commit();
     load(dir.path())
 }

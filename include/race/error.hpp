@@ -9,6 +9,12 @@
 
 #include "../race.h"
 
+#if __cplusplus >= 201703L
+#define RACE_NODISCARD [[nodiscard]]
+#else
+#define RACE_NODISCARD
+#endif
+
 namespace race {
 
 /// A call has failed. what() names the cause.
@@ -27,8 +33,8 @@ inline void check(race_status status) {
     if (status != RACE_OK) throw Error(status, race_last_error());
 }
 
-/// The outcome of an append: true if the entry was accepted.
-class Result {
+/// The outcome of an append: true if the entry was accepted. From C++17 on, ignoring it is a warning.
+class RACE_NODISCARD Result {
 public:
     Result(race_status status) noexcept : status_(status) {}
 
@@ -43,7 +49,7 @@ private:
 };
 
 /// The outcome of an append that can be waited for.
-class Receipt : public Result {
+class RACE_NODISCARD Receipt : public Result {
 public:
     Receipt(race_status status, race_ticket ticket) noexcept : Result(status), ticket_(ticket) {}
 
@@ -62,6 +68,7 @@ namespace detail {
 struct Free {
     void operator()(race_options *handle) const noexcept { race_options_free(handle); }
     void operator()(race_logger *handle) const noexcept { race_close(handle); }
+    void operator()(race_batch *handle) const noexcept { race_batch_free(handle); }
     void operator()(race_promise *handle) const noexcept { race_promise_free(handle); }
     void operator()(race_log *handle) const noexcept { race_log_free(handle); }
     void operator()(race_reader *handle) const noexcept { race_reader_free(handle); }

@@ -163,7 +163,35 @@ struct Recovery {
     }
 };
 
+/// Gives `read` the table of C functions that stands for `semantic`.
+template <class Read> void feed(Semantic &semantic, Supplies supplies, Read read) {
+    Recovery recovery{semantic, supplies, nullptr};
+    auto table = sized<race_semantic>();
+    table.context = &recovery;
+    table.entry = [](void *context, const race_entry *entry) {
+        return Recovery::run(context, [=](Semantic &target) { target.entry(Entry(*entry)); });
+    };
+    table.supplied = [](void *context, std::uint32_t type, const void *data, std::size_t len) {
+        return Recovery::run(context, [=](Semantic &target) { target.supplied(type, Bytes(data, len)); });
+    };
+    if (supplies == Supplies::no || semantic.needs_only_keys()) table.supplied = nullptr;
+    table.gap = [](void *context, const race_gap *gap) {
+        race_gap told = *gap;
+        if (told.cause == RACE_GAP_EXPIRED)
+            told.is_damage = static_cast<Recovery *>(context)->supplies == Supplies::yes;
+        return Recovery::run(context, [&](Semantic &target) { target.gap(told); });
+    };
+    const race_status status = read(&table);
+    if (recovery.exception) std::rethrow_exception(recovery.exception);
+    check(status);
+}
+
 } // namespace detail
+
+inline void Reader::feed(Semantic &semantic) {
+    detail::feed(semantic, detail::Supplies::unknown,
+                 [this](const race_semantic *table) { return race_reader_feed(handle_.get(), table); });
+}
 
 /// A log as it was when it was opened for reading. Each call is its namesake in race.h.
 class Log {
@@ -182,13 +210,14 @@ public:
         return reader(race_log_state_at_offset, query, offset);
     }
 
+    /// The reader that it returns goes on from exactly where the recovery ended, for a standby to wait on and feed.
     template <class S, class = typename std::enable_if<std::is_convertible<S *, Semantic *>::value>::type>
-    void recover(S &semantic) const {
-        recover(semantic, detail::supplies(semantic, 0));
+    Reader recover(S &semantic) const {
+        return recover(semantic, detail::supplies(semantic, 0));
     }
 
     /// For a class whose base is private.
-    void recover(Semantic &semantic) const { recover(semantic, detail::Supplies::unknown); }
+    Reader recover(Semantic &semantic) const { return recover(semantic, detail::Supplies::unknown); }
 
     Cursor cursor(const std::string &name) const {
         return Cursor(detail::open<race_cursor>(race_cursor_open, get(), name.c_str()));
@@ -209,27 +238,11 @@ public:
     const race_log *get() const noexcept { return handle_.get(); }
 
 private:
-    void recover(Semantic &semantic, detail::Supplies supplies) const {
-        using detail::Recovery;
-        Recovery recovery{semantic, supplies, nullptr};
-        auto table = detail::sized<race_semantic>();
-        table.context = &recovery;
-        table.entry = [](void *context, const race_entry *entry) {
-            return Recovery::run(context, [=](Semantic &target) { target.entry(Entry(*entry)); });
-        };
-        table.supplied = [](void *context, std::uint32_t type, const void *data, std::size_t len) {
-            return Recovery::run(context, [=](Semantic &target) { target.supplied(type, Bytes(data, len)); });
-        };
-        if (supplies == detail::Supplies::no || semantic.needs_only_keys()) table.supplied = nullptr;
-        table.gap = [](void *context, const race_gap *gap) {
-            race_gap told = *gap;
-            if (told.cause == RACE_GAP_EXPIRED)
-                told.is_damage = static_cast<Recovery *>(context)->supplies == detail::Supplies::yes;
-            return Recovery::run(context, [&](Semantic &target) { target.gap(told); });
-        };
-        const race_status status = race_log_recover(get(), &table);
-        if (recovery.exception) std::rethrow_exception(recovery.exception);
-        check(status);
+    Reader recover(Semantic &semantic, detail::Supplies supplies) const {
+        race_reader *reader = nullptr;
+        detail::feed(semantic, supplies,
+                     [&](const race_semantic *table) { return race_log_recover_and_follow(get(), table, &reader); });
+        return Reader(detail::Handle<race_reader>(reader));
     }
 
     template <class Function, class... Place> Reader reader(Function open, const Query &query, Place... place) const {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "batch.hpp"
 #include "draft.hpp"
 #include "field.hpp"
 #include "options.hpp"
@@ -95,6 +96,9 @@ public:
         if (detail::Scratch::room_for(payload) > detail::Scratch::STACK_BYTES) return try_in_place(type, payload);
         return call_with(race_try_append, type, payload);
     }
+
+    /// race_batch_commit.
+    Receipt commit(Batch &batch) noexcept { return batch.commit(get()); }
 
     /// Starts an append with every choice.
     Draft entry(std::uint32_t type) noexcept { return Draft(get(), type); }

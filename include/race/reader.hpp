@@ -29,6 +29,9 @@ public:
     bool has_key() const noexcept { return entry_.key != nullptr; }
     Bytes key() const noexcept { return Bytes(entry_.key, entry_.key_len); }
     bool is_delete() const noexcept { return (entry_.flags & RACE_DELETED) != 0; }
+    /// Whether it is the first, and the last, that the reader gives of its batch. An entry in no batch is both.
+    bool begins_batch() const noexcept { return (entry_.flags & RACE_CONTINUES) == 0; }
+    bool ends_batch() const noexcept { return (entry_.flags & RACE_MORE) == 0; }
     Bytes payload() const noexcept { return Bytes(entry_.data, entry_.len); }
 
     /// The key as a number. Throws unless its type had declared such keys, and a T can hold this one.
@@ -88,6 +91,8 @@ private:
     race_reader *reader_;
 };
 
+class Semantic;
+
 /// The entries of a range or of a state, for a range-for. A second loop goes on after the last
 /// entry that the first one saw, which is how to follow a log.
 ///
@@ -134,6 +139,9 @@ public:
 
     /// By value, so that a range-for keeps the temporary alive.
     Reader on_gap(GapHandler handler) && { return std::move(on_gap(std::move(handler))); }
+
+    /// Gives `semantic` all that there is for now, gaps too.
+    inline void feed(Semantic &semantic);
 
     /// Sleeps until there is more to read. False if the timeout or a signal came first.
     bool wait(std::chrono::duration<std::uint32_t, std::milli> timeout) {

@@ -123,25 +123,26 @@ impl CatRun<'_> {
         if is_whole_log { self.relay.sink.print_mark() } else { Ok(()) }
     }
 
-    /// False at the end of the log.
+    /// False at the end of the log. It does not stop within a batch, so no signal splits one.
     fn print_some(&mut self) -> Result<bool> {
         if let Some(receipts) = &mut self.receipts {
             receipts.collect(&self.relay.sink)?;
         }
-        let mut left = STRIDE;
-        while left > 0
-            && let Some(item) = self.reader.next()?
+        let (mut left, mut is_in_batch) = (STRIDE, false);
+        while (left > 0 || is_in_batch)
+            && let Some(item) = self.relay.next(&mut self.reader)?
         {
             if let (Some(receipts), Item::Entry(entry)) = (&mut self.receipts, &item)
-                && let Some(offset) = entry.offset()
+                && let Some(offset) = entry.batch_offset()
             {
                 receipts.expect(offset, &self.relay.sink);
             }
             if let Item::Gap(Gap { cause: GapCause::Expired, from, to: Some(_), .. }) = item {
                 self.is_overtaken |= self.receipts.is_some() && from > Some(Offset::ZERO);
             }
+            is_in_batch = matches!(item, Item::Entry(entry) if !entry.ends_batch());
             self.relay.item(item)?;
-            left -= 1;
+            left = left.saturating_sub(1);
         }
         if let Some(receipts) = &mut self.receipts {
             receipts.expect(self.reader.position(), &self.relay.sink);

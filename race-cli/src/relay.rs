@@ -1,7 +1,7 @@
 //! Passes what a log yields to an output, so that every command treats gaps and damage alike.
 
 use anyhow::Result;
-use racelog::{Entry, Gap, Item, State};
+use racelog::{Entry, Gap, Item, Reader, State};
 
 use crate::report::{Outcome, warn};
 use crate::select::FilterArgs;
@@ -23,10 +23,14 @@ impl<'a, S: Sink> Relay<'a, S> {
         Self { sink, which, damaged: false }
     }
 
+    /// The next item that is wanted.
+    pub fn next<'r>(&self, reader: &'r mut Reader) -> Result<Option<Item<'r>>> {
+        Ok(reader.next_where(|entry| self.which.wants(entry))?)
+    }
+
     pub fn item(&mut self, item: Item<'_>) -> Result<()> {
         match item {
-            Item::Entry(entry) if self.which.wants(&entry) => self.sink.entry(entry),
-            Item::Entry(_) => Ok(()),
+            Item::Entry(entry) => self.sink.entry(entry),
             Item::Gap(gap) => {
                 self.damaged |= gap.is_damage();
                 self.sink.gap(gap)
@@ -38,7 +42,9 @@ impl<'a, S: Sink> Relay<'a, S> {
         let mut doubtful = false;
         while let Some(item) = state.next()? {
             doubtful |= matches!(item, Item::Gap(gap) if gap.casts_doubt());
-            self.item(item)?;
+            if !matches!(&item, Item::Entry(entry) if !self.which.wants(entry)) {
+                self.item(item)?;
+            }
         }
         if doubtful {
             self.damaged = true;

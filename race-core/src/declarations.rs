@@ -3,7 +3,7 @@
 use std::mem;
 
 use foldhash::HashSet;
-use race_logfile::{DeclarationMap, Directory, LogFile, LogId, Result, Type, TypesFile};
+use race_logfile::{DeclarationMap, Directory, Header, LogFile, LogId, Result, Type, TypesFile};
 
 use crate::OwnEntry;
 
@@ -64,12 +64,17 @@ impl Declarations {
         self.owed.contains(&kind)
     }
 
-    /// The room that the declaration takes which an entry of this type must wait for, or zero.
-    pub fn owed_bytes(&self, kind: Type) -> u32 {
-        if self.owes(kind) { self.entry(kind).size_bytes() } else { 0 }
+    /// The room that these entries take, with the declarations that they must wait for.
+    pub fn bytes_for(&self, entries: impl IntoIterator<Item = Header>) -> u32 {
+        let mut counted = HashSet::default();
+        entries.into_iter().fold(0, |total: u32, header| {
+            let is_first = self.owes(header.kind) && counted.insert(header.kind);
+            let owed_bytes = if is_first { self.entry(header.kind).size_bytes() } else { 0 };
+            total.saturating_add(header.size_bytes() + owed_bytes)
+        })
     }
 
-    /// That declaration, which the caller adds to the part.
+    /// The declaration that a type must wait for, which the caller adds to the part.
     pub fn pay(&mut self, kind: Type) -> Option<OwnEntry> {
         self.owed.remove(&kind).then(|| {
             self.present.push(kind);

@@ -31,6 +31,11 @@ pub enum AppendError {
     ReservedType,
     /// The entry needs more than half the queue, and this way of appending cannot bypass it.
     TooLargeForQueue,
+    /// The batch needs more than half the queue.
+    BatchTooLarge {
+        /// The most that a batch may take in this queue.
+        limit_bytes: u32,
+    },
 }
 
 impl AppendError {
@@ -53,6 +58,7 @@ impl AppendError {
             Self::TooLargeForQueue => {
                 "the entry needs more than half the queue: raise queue-size, or use a plain append"
             }
+            Self::BatchTooLarge { .. } => "the batch is too large for the queue",
         }
     }
 }
@@ -62,6 +68,9 @@ impl fmt::Display for AppendError {
         f.write_str(self.as_str())?;
         match *self {
             Self::Disk(errno) => write!(f, ": {}", io::Error::from_raw_os_error(errno)),
+            Self::BatchTooLarge { limit_bytes } => {
+                write!(f, ": the limit is {limit_bytes} bytes, and a larger queue-size raises it")
+            }
             _ => Ok(()),
         }
     }
@@ -81,6 +90,6 @@ impl From<AppendError> for Error {
             AppendError::Forked => ErrorKind::Forked,
             _ => ErrorKind::InvalidArgument,
         };
-        Self::new(kind, error.as_str())
+        Self::new(kind, error.to_string())
     }
 }

@@ -15,7 +15,7 @@ use crate::status::race_status;
 /// Nanoseconds since the Unix epoch.
 pub type race_time = i64;
 
-/// Any of `RACE_DELETED`, `RACE_DISCARDABLE` and `RACE_NO_WAIT`, joined with `|`.
+/// Any of the flags that follow, joined with `|`.
 pub type race_flags = u32;
 
 /// Flag: the entry deletes its key. It has no payload.
@@ -24,6 +24,10 @@ pub const RACE_DELETED: race_flags = 1;
 pub const RACE_DISCARDABLE: race_flags = 2;
 /// Flag: on a full queue, return `RACE_FULL` at once.
 pub const RACE_NO_WAIT: race_flags = 4;
+/// Flag, of an entry that is read: the next entry belongs to its batch.
+pub const RACE_MORE: race_flags = 8;
+/// Flag, of an entry that is read: the entry before it belongs to its batch.
+pub const RACE_CONTINUES: race_flags = 16;
 
 /// All there is to say about a new entry, but for its payload.
 #[repr(C)]

@@ -6,7 +6,7 @@ use std::ptr;
 use racelog::{Declaration, Entry, Gap, GapCause, Offset, Time};
 
 use crate::args;
-use crate::draft::{RACE_DELETED, race_flags, race_time};
+use crate::draft::{RACE_CONTINUES, RACE_DELETED, RACE_MORE, race_flags, race_time};
 use crate::dumpable::race_offset;
 use crate::growable::{self, Growable};
 use crate::guard::{CallResult, Failure};
@@ -22,7 +22,7 @@ pub struct race_entry {
     pub time: race_time,
     /// Its type.
     pub r#type: u32,
-    /// `RACE_DELETED`, or 0.
+    /// Any of `RACE_DELETED`, `RACE_MORE` and `RACE_CONTINUES`.
     pub flags: race_flags,
     /// NULL if it has no key.
     pub key: *const c_void,
@@ -92,6 +92,7 @@ impl From<Entry<'_>> for race_entry {
     #[inline]
     fn from(entry: Entry<'_>) -> Self {
         let (key, payload) = (entry.key(), entry.payload());
+        let flag = |is_set, flag| if is_set { flag } else { 0 };
         let declaration = entry.declaration();
         let type_name = declaration.map(Declaration::name);
         Self {
@@ -99,7 +100,9 @@ impl From<Entry<'_>> for race_entry {
             offset: entry.offset().map_or(0, Offset::to_bits),
             time: entry.time().0,
             r#type: entry.kind().0,
-            flags: if entry.is_delete() { RACE_DELETED } else { 0 },
+            flags: flag(entry.is_delete(), RACE_DELETED)
+                | flag(!entry.ends_batch(), RACE_MORE)
+                | flag(!entry.begins_batch(), RACE_CONTINUES),
             key: key.map_or(ptr::null(), |key| key.as_ptr().cast()),
             key_len: key.map_or(0, <[u8]>::len),
             data: payload.as_ptr().cast(),

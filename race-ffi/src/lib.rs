@@ -24,6 +24,8 @@ pub mod draft;
 
 pub mod claim;
 
+pub mod batch;
+
 pub mod snapshot;
 
 pub mod field;

@@ -39,7 +39,7 @@ impl race_reader {
         Ok((statement.ok_or(Failure::Invalid("reader", "is not at a statement"))?, &mut self.texts))
     }
 
-    fn range(&mut self) -> CallResult<&mut Reader> {
+    pub(crate) fn range(&mut self) -> CallResult<&mut Reader> {
         self.last_entry = None;
         match &mut self.source {
             ReaderSource::Range(reader) => Ok(reader),
@@ -112,6 +112,7 @@ pub extern "C" fn race_reader_wait(
 }
 
 /// Tells where to resume after what has been read: for `race_cursor_commit`, or a query's `from`.
+/// In the middle of a batch that is the batch's start.
 #[unsafe(no_mangle)]
 pub extern "C" fn race_reader_position(
     reader: Option<&mut race_reader>,

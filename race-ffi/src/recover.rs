@@ -1,14 +1,16 @@
 //! Getting an application's state back, through a table of C functions.
 
 use std::ffi::c_void;
+use std::mem::MaybeUninit;
 
 use racelog::{Entry, Error, ErrorKind, Gap, GapCause, Semantic, Type};
 
 use crate::args::required;
 use crate::growable::{self, Growable};
-use crate::guard::{Failure, guard};
+use crate::guard::{CallResult, Failure, guard};
 use crate::item::{race_entry, race_gap};
 use crate::log::race_log;
+use crate::reader::{ReaderSource, race_reader};
 use crate::status::{RACE_OK, race_status};
 
 /// What a recovery calls, on your thread. Each function returns `RACE_OK` to go on; any other
@@ -108,13 +110,56 @@ pub unsafe extern "C" fn race_log_recover(
     semantic: *const race_semantic,
 ) -> race_status {
     guard(|| {
+        let log = &required("log", log)?.0;
         // SAFETY: the conventions of race.h.
-        let table = unsafe { growable::read("semantic", semantic) }?;
-        required("semantic.entry", table.entry)?;
-        let mut semantic = ForeignSemantic { table, last_answer: RACE_OK };
-        required("log", log)?.0.recover(&mut semantic).map_err(|error| match semantic.last_answer {
-            RACE_OK => error.into(),
-            answer => Failure::Described(answer, error.to_string()),
-        })
+        unsafe { feed(semantic, |semantic| log.recover(semantic).map(drop)) }
+    })
+}
+
+/// Like `race_log_recover`, and gives a reader that goes on from exactly where the recovery ended.
+/// A standby calls `race_reader_wait` and `race_reader_feed` on it in turn.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn race_log_recover_and_follow(
+    log: Option<&race_log>,
+    semantic: *const race_semantic,
+    out: Option<&mut MaybeUninit<Box<race_reader>>>,
+) -> race_status {
+    guard(|| {
+        let (log, out) = (&required("log", log)?.0, required("out", out)?);
+        // SAFETY: the conventions of race.h.
+        let reader = unsafe { feed(semantic, |semantic| log.recover(semantic)) }?;
+        out.write(Box::new(race_reader::new(ReaderSource::Range(Box::new(reader)))));
+        Ok(())
+    })
+}
+
+/// Feeds `semantic` all that a reader of a range has for now. That is whole batches.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn race_reader_feed(
+    reader: Option<&mut race_reader>,
+    semantic: *const race_semantic,
+) -> race_status {
+    guard(|| {
+        let reader = required("reader", reader)?.range()?;
+        // SAFETY: the conventions of race.h.
+        unsafe { feed(semantic, |semantic| reader.feed(semantic)) }
+    })
+}
+
+/// Runs `read`. If a callback ends it, the status is that callback's.
+///
+/// # Safety
+/// `table` keeps to the conventions of race.h.
+unsafe fn feed<T>(
+    table: *const race_semantic,
+    read: impl FnOnce(&mut ForeignSemantic) -> racelog::Result<T>,
+) -> CallResult<T> {
+    // SAFETY: the caller's promise.
+    let table = unsafe { growable::read("semantic", table) }?;
+    required("semantic.entry", table.entry)?;
+    let mut semantic = ForeignSemantic { table, last_answer: RACE_OK };
+    read(&mut semantic).map_err(|error| match semantic.last_answer {
+        RACE_OK => error.into(),
+        answer => Failure::Described(answer, error.to_string()),
     })
 }

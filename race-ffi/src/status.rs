@@ -17,7 +17,7 @@ pub const RACE_GAP: race_status = 2;
 pub const RACE_INVALID_ARGUMENT: race_status = 3;
 /// An option is unknown, or its value is bad.
 pub const RACE_INVALID_OPTION: race_status = 4;
-/// A payload, key or array is above its limit.
+/// A payload, key, array or batch is above its limit.
 pub const RACE_TOO_LARGE: race_status = 5;
 /// A discardable entry was dropped under load. Readers see a gap.
 pub const RACE_DISCARDED: race_status = 6;
@@ -74,7 +74,7 @@ pub(crate) fn message(status: race_status) -> &'static CStr {
         RACE_GAP => c"entries are missing here",
         RACE_INVALID_ARGUMENT => c"an argument is NULL or out of range",
         RACE_INVALID_OPTION => c"an option is unknown or has a bad value",
-        RACE_TOO_LARGE => c"a payload, key or array is too large",
+        RACE_TOO_LARGE => c"a payload, key, array or batch is too large",
         RACE_DISCARDED => c"the entry was discarded under load",
         RACE_FULL => c"the queue is full",
         RACE_TIMED_OUT => c"the wait timed out",
@@ -127,9 +127,10 @@ pub(crate) fn of_append(error: AppendError) -> race_status {
         AppendError::Stopped => RACE_STOPPED,
         AppendError::Closed => RACE_CLOSED,
         AppendError::Forked => RACE_FORKED,
-        AppendError::PayloadTooLarge | AppendError::KeyTooLong | AppendError::TooLargeForQueue => {
-            RACE_TOO_LARGE
-        }
+        AppendError::PayloadTooLarge
+        | AppendError::KeyTooLong
+        | AppendError::TooLargeForQueue
+        | AppendError::BatchTooLarge { .. } => RACE_TOO_LARGE,
         AppendError::ReservedType | AppendError::KeyMisfit => RACE_INVALID_ARGUMENT,
     }
 }

@@ -84,7 +84,10 @@ impl IndexWriter {
     /// Takes in the next entry.
     #[inline(always)]
     pub fn observe(&mut self, offset: Offset, entry: RawEntry<'_>) {
-        self.reach(offset);
+        // A reader that skips a block must not skip half of a batch.
+        if !entry.header.continues() {
+            self.reach(offset);
+        }
         self.open.add(offset, entry);
         if entry.header.kind == Type::WHOLE_SNAPSHOT {
             self.end_block();

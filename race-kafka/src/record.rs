@@ -42,6 +42,8 @@ pub(crate) struct RecordMaker {
     key: Vec<u8>,
     value: Vec<u8>,
     text: Vec<u8>,
+    /// The entries so far of the latest batch.
+    batch_entries: u64,
 }
 
 impl RecordMaker {
@@ -55,7 +57,13 @@ impl RecordMaker {
             key,
             value,
             text,
+            batch_entries: 0,
         }
+    }
+
+    /// Takes note of the next entry, whether or not it becomes a record.
+    pub fn count(&mut self, entry: Entry<'_>) {
+        self.batch_entries = if entry.begins_batch() { 1 } else { self.batch_entries + 1 };
     }
 
     pub fn make<'a>(&'a mut self, entry: Entry<'a>, offset: Offset) -> KafkaRecord<'a> {
@@ -65,6 +73,12 @@ impl RecordMaker {
             .with("race.offset", print(&mut self.text, offset))
             .with("race.type", print(&mut self.text, kind.0))
             .with("race.time", print(&mut self.text, entry.time().0));
+        if !(entry.begins_batch() && entry.ends_batch()) {
+            let (first, number) = (entry.batch_offset().unwrap_or(offset), self.batch_entries);
+            let role = if entry.ends_batch() { "last" } else { "more" };
+            let text = print(&mut self.text, format_args!("{first} {number} {role}"));
+            headers = headers.with("race.batch", text);
+        }
         if let Some(declaration) = entry.declaration() {
             headers = headers.with("race.name", declaration.name().as_bytes());
         }

@@ -107,7 +107,7 @@ impl<'a> Sender<'a> {
     pub fn send(
         &mut self,
         topic: &str,
-        offset: Offset,
+        [resume, offset]: [Offset; 2],
         kind: Type,
         record: KafkaRecord<'_>,
     ) -> Result<(), Halt> {
@@ -118,7 +118,7 @@ impl<'a> Sender<'a> {
         self.wait_until(|window| window.has_room_for(record.size_bytes))?;
         let partition = self.open_partition(topic, record.placement, serial)?;
 
-        let sent = Sent { offset, kind, size_bytes: record.size_bytes, at: Time::now() };
+        let sent = Sent { offset, resume, kind, size_bytes: record.size_bytes, at: Time::now() };
         let mut outgoing = Outgoing {
             topic,
             partition: Some(partition as i32),

@@ -88,7 +88,7 @@ impl Shipper<'_> {
                     }
                 }
                 Err(Halt::Refused(refusal, _)) => {
-                    if self.sender.position() == Some(refusal.sent.offset) {
+                    if self.sender.position() == Some(refusal.sent.resume) {
                         return Err(refusal.to_error(&self.shipment.topic));
                     }
                     self.refused = Some(refusal);
@@ -206,7 +206,9 @@ impl Shipper<'_> {
 
     fn send(&mut self, entry: Entry<'_>) -> Result<(), Halt> {
         let offset = entry.offset().expect("a durable entry has an offset");
-        self.sender.unsent = Some(offset);
+        let resume = entry.batch_offset().unwrap_or(offset);
+        self.sender.unsent = Some(resume);
+        self.records.count(entry);
         if self.shipment.skip.contains(&offset) {
             self.sender.say(&format!("leaving out the entry at {offset}, as asked"));
             return Ok(());
@@ -217,6 +219,6 @@ impl Shipper<'_> {
         }
         let kind = entry.kind();
         let topic = self.topics.entry(kind).or_insert_with(|| self.shipment.topic.name_for(kind));
-        self.sender.send(topic, offset, kind, self.records.make(entry, offset))
+        self.sender.send(topic, [resume, offset], kind, self.records.make(entry, offset))
     }
 }

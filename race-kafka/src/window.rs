@@ -17,6 +17,8 @@ pub(crate) type Serial = usize;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Sent {
     pub offset: Offset,
+    /// Where to read from to send it again: a reader cannot begin within a batch of the log's.
+    pub resume: Offset,
     pub kind: Type,
     pub size_bytes: usize,
     pub at: Time,
@@ -82,9 +84,9 @@ impl InFlight {
         self.slots.front().is_some_and(|slot| is_stale(slot.sent.at, now))
     }
 
-    /// The offset of the oldest entry that is not acknowledged.
+    /// Where to read from to get the oldest entry that is not acknowledged.
     pub fn oldest(&self) -> Option<Offset> {
-        self.slots.front().map(|slot| slot.sent.offset)
+        self.slots.front().map(|slot| slot.sent.resume)
     }
 }
 
@@ -93,7 +95,8 @@ mod tests {
     use super::*;
 
     fn sent(byte: u32, size_bytes: usize) -> Sent {
-        Sent { offset: Offset { part: 1, byte }, kind: Type(1), size_bytes, at: Time(0) }
+        let offset = Offset { part: 1, byte };
+        Sent { offset, resume: offset, kind: Type(1), size_bytes, at: Time(0) }
     }
 
     #[test]

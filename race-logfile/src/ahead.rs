@@ -1,13 +1,17 @@
 //! A scan's inner loop. It checks some KiB of entries ahead of the reader, three at a time.
 
 use crate::crc::{Crc, CrcInstruction};
-use crate::{Offset, RawEntry, Salt, entry::UncheckedEntry};
+use crate::{Header, Offset, RawEntry, Salt, entry::UncheckedEntry};
 
-/// How many of `bytes`, which lie at `offset`, are valid entries that begin within `enough_bytes`.
+/// How many of `bytes`, which lie at `offset`, are valid entries and whole batches that begin within
+/// `enough_bytes`.
 #[inline(never)]
 pub fn valid_bytes(bytes: &[u8], offset: Offset, salt: Salt, enough_bytes: usize) -> usize {
     let binding = |at: usize| salt.bind(offset.to_bits() + at as u64);
-    let mut valid = 0;
+    if Header::words(bytes).is_some_and(|words| Header::from_words(words).continues()) {
+        return 0;
+    }
+    let (mut valid, mut whole) = (0, 0);
     if let Some(unit) = CrcInstruction::detect() {
         let short = |at| UncheckedEntry::short(bytes.get(at..)?);
         while let Some(first) = short(valid)
@@ -21,14 +25,22 @@ pub fn valid_bytes(bytes: &[u8], offset: Offset, salt: Salt, enough_bytes: usize
             && third.is_valid(Some(unit), sums[2], binding(third_at))
         {
             valid = third_at + third.size_bytes();
+            if !third.has_more() {
+                whole = valid;
+            } else if !second.has_more() {
+                whole = third_at;
+            } else if !first.has_more() {
+                whole = second_at;
+            }
         }
     }
-    while valid < enough_bytes
+    while whole < enough_bytes
         && let Some(entry) = RawEntry::parse(&bytes[valid..], binding(valid))
     {
         valid += entry.header.size_bytes() as usize;
+        whole = if entry.header.has_more() { whole } else { valid };
     }
-    valid
+    whole
 }
 
 #[cfg(test)]

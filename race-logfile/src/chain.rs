@@ -31,6 +31,8 @@ pub struct Chain {
     /// The next item of the queue, once the chain is past the parts, and the first not to read.
     next_queued: Option<usize>,
     queue_end: usize,
+    /// The last item of the queue that continued no batch.
+    queued_batch: usize,
     origin: Origin,
 }
 
@@ -44,6 +46,7 @@ impl Chain {
             reads_base: false,
             next_queued: None,
             queue_end: usize::MAX,
+            queued_batch: 0,
             origin,
         }
     }
@@ -127,7 +130,11 @@ impl Chain {
     fn advance_in_queue(&mut self) -> Step {
         let index = self.next_queued.unwrap_or(0);
         let step = match self.log().queued(index).filter(|_| index < self.queue_end) {
-            Some(RawItem::Entry(..)) => Step::Entry,
+            Some(RawItem::Entry(_, entry)) => {
+                self.queued_batch =
+                    if entry.header.continues() { self.queued_batch } else { index };
+                Step::Entry
+            }
             Some(RawItem::Gap(gap)) => Step::Gap(gap),
             None => return Step::End,
         };
@@ -143,6 +150,25 @@ impl Chain {
             Origin::Part => self.parts.offset(),
             Origin::Queue(index) => Offset::in_queue(index),
         }
+    }
+
+    /// The offset of the first entry of its batch, or its own if it is in none.
+    #[inline(always)]
+    pub fn batch_offset(&self) -> Offset {
+        match self.origin {
+            Origin::Base(offset) => offset,
+            Origin::Part => self.parts.batch_offset(),
+            Origin::Queue(_) => Offset::in_queue(self.queued_batch),
+        }
+    }
+
+    /// The entries that follow it in its batch.
+    pub fn rest_of_batch(&self) -> impl Iterator<Item = RawEntry<'_>> {
+        let queued = self.next_queued.into_iter().flat_map(|next| next..);
+        self.parts.rest_of_batch().chain(queued.map_while(|index| match self.log().queued(index) {
+            Some(RawItem::Entry(_, entry)) if entry.header.continues() => Some(entry),
+            _ => None,
+        }))
     }
 
     /// The entry that the chain has just moved to.

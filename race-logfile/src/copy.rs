@@ -69,7 +69,11 @@ fn read_to_end(
 }
 
 /// Whether the file ends within the entry at `offset`, or has zeros for its start or its last page.
-fn is_unwritten(window: &mut Window, offset: Offset, salt: Salt) -> Result<bool> {
+/// In a batch, that is asked of the first entry that is not valid.
+fn is_unwritten(window: &mut Window, mut offset: Offset, salt: Salt) -> Result<bool> {
+    while let Some(valid) = window.check(offset.byte.into(), salt.at(offset))? {
+        offset = offset.plus(valid.size_bytes());
+    }
     let position = offset.byte.into();
     let header = window.header(position, salt.at(offset))?;
     let size_bytes = header.map_or(crate::HEADER_BYTES as u64, |header| header.size_bytes().into());

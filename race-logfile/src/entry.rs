@@ -27,6 +27,10 @@ pub const MAX_KEY_BYTES: usize = u16::MAX as usize;
 
 const KEYED: u16 = 1;
 const DELETED: u16 = 2;
+/// The next entry, and the one before, belong to the same batch.
+const MORE: u16 = 4;
+const CONTINUES: u16 = 8;
+const BATCHED: u16 = MORE | CONTINUES;
 /// The bits of the third word that are not checks: the key's length and the four flags.
 const PLAIN_BITS: u64 = 0xF_FFFF;
 
@@ -98,6 +102,14 @@ impl Header {
         Self { flags: self.flags | if deleted { DELETED } else { 0 }, ..self }
     }
 
+    /// Gives the entry its place in a batch, or with neither neighbour takes it out of one.
+    #[inline(always)]
+    #[must_use]
+    pub fn batched(self, continues: bool, has_more: bool) -> Self {
+        let bits = (u16::from(continues) * CONTINUES) | (u16::from(has_more) * MORE);
+        Self { flags: self.flags & !BATCHED | bits, ..self }
+    }
+
     /// The bytes that the entry occupies, padding included.
     #[inline(always)]
     pub fn size_bytes(&self) -> u32 {
@@ -131,6 +143,24 @@ impl Header {
     #[inline(always)]
     pub fn is_delete(&self) -> bool {
         self.flags & DELETED != 0
+    }
+
+    /// Whether the entry is one of several in a batch.
+    #[inline(always)]
+    pub fn is_batched(&self) -> bool {
+        self.flags & BATCHED != 0
+    }
+
+    /// Whether the entry before it belongs to its batch.
+    #[inline(always)]
+    pub fn continues(&self) -> bool {
+        self.flags & CONTINUES != 0
+    }
+
+    /// Whether the next entry belongs to its batch.
+    #[inline(always)]
+    pub fn has_more(&self) -> bool {
+        self.flags & MORE != 0
     }
 
     /// The header's three words, with zeros for its checks.
@@ -179,7 +209,7 @@ impl Header {
     pub fn is_plausible(&self) -> bool {
         let payload_bytes =
             u64::from(self.length).wrapping_sub(HEADER_BYTES as u64 + u64::from(self.key_bytes));
-        match self.flags {
+        match self.flags & !BATCHED {
             0 => self.key_bytes == 0 && payload_bytes <= MAX_PAYLOAD_BYTES as u64,
             KEYED => payload_bytes <= MAX_PAYLOAD_BYTES as u64,
             flags => flags == KEYED | DELETED && payload_bytes == 0,
@@ -232,6 +262,11 @@ impl<'a> UncheckedEntry<'a> {
         HEADER_BYTES + self.body.len()
     }
 
+    #[inline(always)]
+    pub fn has_more(&self) -> bool {
+        Header::from_words(self.words).has_more()
+    }
+
     /// Whether it is an entry, given the sum of its body. This is [`Header::seal`] in reverse, which
     /// leaves less work after the sum than sealing again and comparing.
     #[inline(always)]
@@ -265,6 +300,13 @@ impl<'a> RawEntry<'a> {
         let bytes = payload.unwrap_or_default();
         let header = Header::new(kind, time, bytes.len(), Some(key.len()));
         Self { header: header.deleting(payload.is_none()), payload: bytes, key: Some(key) }
+    }
+
+    /// The same entry, outside any batch.
+    #[inline(always)]
+    #[must_use]
+    pub fn alone(self) -> Self {
+        Self { header: self.header.batched(false, false), ..self }
     }
 
     /// Splits the bytes that follow a plausible header, without checking them.

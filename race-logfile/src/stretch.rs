@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::{Offset, TimeSpan, Type};
 
-/// Neighbouring entries of the application's in one part, less their payloads.
+/// Neighbouring entries of the application's in one part, less their payloads. It holds whole batches.
 #[derive(Clone, Debug)]
 pub struct Stretch<'a> {
     /// From the first one's offset to the last one's end.

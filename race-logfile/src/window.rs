@@ -87,6 +87,16 @@ impl Window {
         Ok(())
     }
 
+    /// Brings `position` into view for a walk backwards, which keeps as much ahead of it in view.
+    #[inline]
+    pub fn look_back(&mut self, position: u64) -> Result<()> {
+        if position >= self.start {
+            return Ok(());
+        }
+        let half = self.buffered_bytes.clamp(LEAST_READ_BYTES, MOST_READ_BYTES / 2) & !7;
+        self.slide(position.saturating_sub(half as u64), 2 * half)
+    }
+
     /// The header at `position`, if its own check holds.
     #[inline]
     pub fn header(&mut self, position: u64, binding: Binding) -> Result<Option<Header>> {

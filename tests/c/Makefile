@@ -9,14 +9,14 @@ ACE_LIBS := $(shell pkg-config --libs ACE)
 ACE_CXX ?= $(CXX) -std=c++11
 ACE_OUT ?= bin
 
-C_TESTS := append arguments declared follow loading order processes records state strategies threads
+C_TESTS := append arguments batches declared follow loading order processes records state strategies threads
 PADDING_TESTS := $(foreach compiler,gcc clang,padding-$(compiler) padding98-$(compiler) typed-$(compiler))
 
 STATEMENT_TESTS := printf printf98 printf_property fmt14 fmt20 fmt_property survival talker.so sink
 FMT_CFLAGS := -isystem $(FMT_PREFIX)/include -DFMT_HEADER_ONLY
 
 .PHONY: all ace statements
-all: $(addprefix bin/,$(C_TESTS) $(PADDING_TESTS) described11 described17 destructors wrapper declared-cpp append-static plugin.so) ace statements
+all: $(addprefix bin/,$(C_TESTS) $(PADDING_TESTS) described11 described17 destructors wrapper batches-cpp declared-cpp append-static plugin.so) ace statements
 statements: $(addprefix bin/,$(STATEMENT_TESTS))
 ace: $(addprefix $(ACE_OUT)/,backend blocks unaware)
 
@@ -28,6 +28,9 @@ bin/%: %.cpp
 
 bin/declared-cpp: declared.c
 	$(CXX) -std=c++20 -pedantic $(COMMON) $(RACE_CFLAGS) -x c++ $< -o $@ $(RACE_LIBS)
+
+bin/batches-cpp: batches.cpp
+	$(CXX) -std=c++17 -pedantic $(COMMON) $(RACE_CFLAGS) $< -o $@ $(RACE_LIBS)
 
 # Each compiler finds padding in a way of its own. Valgrind cannot read all of Clang's DWARF 5.
 CXX_gcc := g++

@@ -19,7 +19,7 @@
 #endif
 #define ACCEPT(name, ...) \
     struct name __VA_ARGS__; \
-    void append(race::Logger &logger, const name &payload) { logger.append(1, payload); }
+    void append(race::Logger &logger, const name &payload) { (void)logger.append(1, payload); }
 
 struct Price {
     explicit Price(int) {}

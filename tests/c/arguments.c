@@ -386,6 +386,35 @@ static void bad_statements_are_refused(void) {
     race_reader_free(reader);
 }
 
+static void bad_batches_and_standbys_are_refused(void) {
+    const race_semantic empty = {.size = sizeof empty};
+    race_logger *logger = open_small();
+    race_batch *batch = race_batch_new();
+    INVALID(race_batch_append(NULL, 1, "a", 1), "batch");
+    INVALID(race_batch_append(batch, 1, NULL, 1), "data");
+    INVALID(race_batch_put(batch, RESERVED, "k", 1, "a", 1), "RACE's own");
+    TOO_LARGE(race_batch_delete(batch, 1, "k", RACE_MAX_KEY_BYTES + 1), "key");
+    INVALID(race_batch_set_time(NULL, 0), "batch");
+    INVALID(race_batch_commit(NULL, batch, NULL), "logger");
+    INVALID(race_batch_commit(logger, NULL, NULL), "batch");
+    race_batch_clear(NULL);
+    race_batch_free(NULL);
+    OK(race_batch_commit(logger, batch, NULL));
+    race_batch_free(batch);
+    OK(race_close(logger));
+    EQUAL(count_entries(NULL), 0);
+
+    race_log *log = open_log();
+    race_reader *reader = read_log(NULL);
+    INVALID(race_log_recover_and_follow(NULL, &empty, &reader), "log");
+    INVALID(race_log_recover_and_follow(log, &empty, NULL), "out");
+    INVALID(race_log_recover_and_follow(log, &empty, &reader), "semantic.entry");
+    INVALID(race_reader_feed(NULL, &empty), "reader");
+    INVALID(race_reader_feed(reader, NULL), "semantic");
+    race_reader_free(reader);
+    race_log_free(log);
+}
+
 int main(void) {
     SAME_TEXT(race_last_error(), "");
     SAME_TEXT(race_version(), VERSION);
@@ -401,5 +430,6 @@ int main(void) {
     RUN(freeing_null_is_no_failure);
     RUN(a_struct_from_a_newer_header_works_unless_it_uses_what_is_new);
     RUN(bad_statements_are_refused);
+    RUN(bad_batches_and_standbys_are_refused);
     return 0;
 }

@@ -44,6 +44,7 @@ export PATH=$prefix/bin:$PATH
 check "$tests/installed.sh" "$prefix"
 check "$tests/addresses.sh" "$prefix/include"
 check "$tests/statements/mistakes.sh" "$prefix/include" "$FMT_PREFIX/include"
+check "$tests/ignored.sh" "$prefix/include"
 
 echo "--- CMake"
 cmake -S "$tests" -B "$work/cmake" -DCMAKE_PREFIX_PATH="$prefix" >/dev/null
@@ -60,7 +61,7 @@ make --silent -C "$tests" -j "$(nproc)"
 for test in append-static order processes threads loading destructors backend padding{,98}-{gcc,clang} typed-clang; do
     check "$tests/bin/$test"
 done
-for test in append arguments strategies state follow order threads loading destructors wrapper typed-gcc backend blocks; do
+for test in append arguments batches batches-cpp strategies state follow order threads loading destructors wrapper typed-gcc backend blocks; do
     under_valgrind "$tests/bin/$test"
 done
 for test in printf98 printf_property fmt20 fmt_property survival sink; do

@@ -167,7 +167,7 @@ fn tallied() -> Specimen {
 
 fn recover(specimen: &Specimen) -> Result<(Option<u8>, u8)> {
     let mut tally = Tally::default();
-    specimen.log().recover(&mut tally).map(|()| (tally.supplied, tally.events))
+    specimen.log().recover(&mut tally).map(|_| (tally.supplied, tally.events))
 }
 
 #[test]

@@ -183,7 +183,7 @@ impl Semantic for Count {
 
 fn count(dir: &TempDir) -> Result<usize, ErrorKind> {
     let mut count = Count(0);
-    Log::open(dir).unwrap().recover(&mut count).map(|()| count.0).map_err(|error| error.kind())
+    Log::open(dir).unwrap().recover(&mut count).map(|_| count.0).map_err(|error| error.kind())
 }
 
 /// Lets all that the log holds expire, and then appends with `append`.

@@ -1,5 +1,6 @@
 //! What the tests share: opening logs, owning what readers lend, and a disk with hooks.
 
+pub mod bank;
 pub mod child;
 mod hooked;
 

@@ -5,7 +5,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::{cell::Cell, sync::Arc};
 
 use race_tests::{Gate, options};
-use racelog::{AppendError, schema::Record};
+use racelog::{AppendError, Batch, schema::Record};
 
 use crate::KIND;
 
@@ -83,5 +83,22 @@ fn a_record_allocates_nothing_be_it_short_or_long() {
         [1, 10_000].map(|count| Order { venue: "XNAS".into(), fills: vec![Some(1); count] });
     let before = ALLOCATIONS.get();
     orders.iter().for_each(|order| _ = logger.put_record(KIND, 7, order).unwrap());
+    assert_eq!(ALLOCATIONS.get(), before);
+}
+
+#[test]
+fn a_batch_that_is_used_again_allocates_nothing() {
+    let dir = tempfile::tempdir().unwrap();
+    let (logger, mut batch) = (options("queue-size=16K").open(&dir).unwrap(), Batch::new());
+    batch.append(KIND, &[0; 9000]).unwrap();
+    let before = ALLOCATIONS.get();
+    assert!(logger.commit(&mut batch).is_err());
+    batch.clear();
+    for count in 0..500u64 {
+        batch.put(KIND, &count.to_le_bytes(), &[1; 1000]).unwrap();
+        batch.delete(KIND, b"gone").unwrap();
+        batch.claim(KIND, None, 300).unwrap().fill(2);
+        logger.commit(&mut batch).unwrap();
+    }
     assert_eq!(ALLOCATIONS.get(), before);
 }

@@ -37,6 +37,26 @@ pub fn puts(suite: &Suite) -> Result<Vec<Figure>> {
     Ok(vec![figure.target("appends", AtLeast(0.5))])
 }
 
+pub fn batches(suite: &Suite) -> Result<Vec<Figure>> {
+    let race = suite.contender("race")?;
+    let compare = |job: Job| {
+        let batched = job.clone().with("mode", "batched-put").with("keys", 100_000);
+        let cases = [("batches", batched), ("puts", over_keys(job, 100_000))];
+        suite.interleave(&cases, 7, |job| suite.run(race, job))
+    };
+    let calls = compare(Job::calls(suite.scaled(210_000), 32, 21, 100_000))?;
+    let rates = compare(Job::rate(suite.scaled(6_000_000), 32, 1))?;
+    let three_puts = |readings: &Readings| Ok(3.0 * readings.get("p50_ns")?);
+    Ok(vec![
+        calls
+            .figure("Call time of a batch of three puts at 32 B, p50", "ns", three_puts)?
+            .target("puts", AtMost(1.0)),
+        rates
+            .figure("Puts in batches of three at 32 B", "M/s", millions)?
+            .target("puts", AtLeast(1.0)),
+    ])
+}
+
 pub fn snapshot_size(suite: &Suite) -> Result<Vec<Figure>> {
     const SNAPSHOTS: u64 = 100;
     const PAYLOAD: [u8; 8] = [7; 8];

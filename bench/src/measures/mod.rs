@@ -56,6 +56,7 @@ pub const MEASURES: &[Measure] = &[
     ),
     measure("scan", "checked scan at 128 B", scan::checked),
     measure("puts", "puts over 100,000 keys against appends", keys::puts),
+    measure("batch", "a batch of three puts against three puts", keys::batches),
     measure(
         "snapshot-size",
         "a snapshot of 1,000 changes against one of 1 M keys",

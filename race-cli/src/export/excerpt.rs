@@ -1,11 +1,13 @@
 //! A window of a log, as a log of its own.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use racelog::statement::{RegisteredSite, register};
-use racelog::{Entry, Gap, Log, Logger, Offset, Options, Query, Supplied, Type};
+use racelog::{
+    AppendError, Batch, Entry, Gap, Log, Logger, Offset, Options, Query, Supplied, Type,
+};
 
 use super::Output;
 use super::target::Audience;
@@ -14,6 +16,9 @@ use crate::relay::Sink;
 
 pub struct Excerpt {
     logger: Logger,
+    options: Options,
+    dir: PathBuf,
+    batch: Batch,
     declared: Declared,
     sites: HashMap<u64, &'static RegisteredSite>,
     source: Log,
@@ -35,12 +40,34 @@ impl Excerpt {
         let (supplied, source) = (source.supplied_within(query)?, source.clone());
         Ok(Self {
             logger,
+            options,
+            dir: dir.into(),
+            batch: Batch::new(),
             declared: Declared::default(),
             sites: HashMap::new(),
             source,
             supplied,
             is_in_window: false,
         })
+    }
+
+    fn add_to_batch(&mut self, entry: Entry<'_>) -> Result<()> {
+        match entry.key() {
+            Some(key) if entry.is_delete() => self.batch.delete(entry.kind(), key),
+            Some(key) => self.batch.put(entry.kind(), key, entry.payload()),
+            None => self.batch.append(entry.kind(), entry.payload()),
+        }?;
+        if entry.ends_batch() {
+            self.batch.set_time(entry.time());
+            if let Err(error) = self.logger.commit(&mut self.batch) {
+                ensure!(matches!(error, AppendError::BatchTooLarge { .. }), error);
+                self.logger.close()?;
+                let queue_size = (2 * self.batch.size_bytes()).to_string();
+                self.logger = self.options.set("queue-size", &queue_size)?.open(&self.dir)?;
+                self.logger.commit(&mut self.batch)?;
+            }
+        }
+        Ok(())
     }
 
     /// Copies the snapshots whose cuts come before an entry or a gap. Without an offset, it comes after all.
@@ -71,6 +98,9 @@ impl Sink for Excerpt {
             None => {
                 if let Some(declaration) = self.declared.news(entry) {
                     self.logger.declare(entry.kind(), declaration)?;
+                }
+                if !(entry.begins_batch() && entry.ends_batch()) {
+                    return self.add_to_batch(entry);
                 }
                 self.logger.entry(entry.kind())
             }

@@ -101,7 +101,7 @@ impl Export {
         let start = reader.position();
         bar.set_length(log.bytes_between(start, log.end()));
         for number in 0_u64.. {
-            let Some(item) = reader.next()? else { break };
+            let Some(item) = relay.next(&mut reader)? else { break };
             relay.item(item)?;
             if number.is_multiple_of(PROGRESS_STEP) && !bar.is_hidden() {
                 bar.set_position(log.bytes_between(start, reader.position()));

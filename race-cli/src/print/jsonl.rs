@@ -47,6 +47,12 @@ pub fn write_entry(
     if entry.is_delete() {
         write_member(out, "deleted", true)?;
     }
+    match (entry.begins_batch(), entry.ends_batch()) {
+        (true, true) => {}
+        (true, false) => write_member(out, "batch", "first")?,
+        (false, false) => write_member(out, "batch", "middle")?,
+        (false, true) => write_member(out, "batch", "last")?,
+    }
     write_content(out, entry)?;
     if let Some(declaration) = announce {
         write_member(out, "declaration", declaration)?;

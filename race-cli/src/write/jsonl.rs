@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
+use super::batch::{BatchRole, PendingBatch};
 use super::recorder::Recorder;
 use super::{Times, fields};
 use crate::select::user_type;
@@ -32,6 +33,7 @@ struct JsonLine<'a> {
     data: Option<String>,
     data_base64: Option<String>,
     deleted: Option<bool>,
+    batch: Option<BatchRole>,
     edges: Option<String>,
     declaration: Option<Declaration>,
     lacks_supplied: Option<bool>,
@@ -56,8 +58,14 @@ enum JsonKey {
     Unsigned(u64),
 }
 
-pub fn record(text: &[u8], times: &Times, recorder: &mut Recorder<'_>) -> Result<()> {
+pub fn record(
+    text: &[u8],
+    times: &Times,
+    batch: &mut PendingBatch,
+    recorder: &mut Recorder<'_>,
+) -> Result<()> {
     let Some(line) = parse(text)? else { return Ok(()) };
+    batch.expect(line.batch)?;
     if let Some(edges) = &line.edges {
         let edges = BASE64_STANDARD.decode(edges).ok().and_then(|it| racelog::Edges::decode(&it));
         recorder.adopt_edges(&edges.context("\"edges\" is not as `race cat` prints it")?)?;
@@ -89,14 +97,22 @@ pub fn record(text: &[u8], times: &Times, recorder: &mut Recorder<'_>) -> Result
         (false, Some(key), _) => draft.key(key),
         (false, None, _) => draft,
     };
-    if let Some(time) = line.time {
-        draft = draft.time(times.read(time)?);
-    }
+    let time = line.time.map(|time| times.read(time)).transpose()?;
     if let Some(declaration) = &line.declaration {
         recorder.declare(kind, declaration.clone())?;
     }
-    draft.copy(data.as_deref().unwrap_or_default())?;
-    Ok(())
+    let data = data.as_deref().unwrap_or_default();
+    let Some(role) = line.batch else {
+        time.map_or(draft, |time| draft.time(time)).copy(data)?;
+        return Ok(());
+    };
+    batch.stamp(time)?;
+    match &key {
+        Some(key) if line.deleted == Some(true) => batch.entries.delete(kind, key),
+        Some(key) => batch.entries.put(kind, key, data),
+        None => batch.entries.append(kind, data),
+    }?;
+    if role == BatchRole::Last { batch.commit(recorder.logger) } else { Ok(()) }
 }
 
 fn key<'a>(line: &'a JsonLine<'_>, shape: Option<KeyShape>) -> Result<Option<Cow<'a, [u8]>>> {
@@ -115,6 +131,7 @@ fn key<'a>(line: &'a JsonLine<'_>, shape: Option<KeyShape>) -> Result<Option<Cow
 
 fn record_statement(line: &JsonLine<'_>, times: &Times, recorder: &mut Recorder<'_>) -> Result<()> {
     ensure!(line.key.is_none() && line.key_base64.is_none(), "a statement has no key");
+    ensure!(line.batch.is_none(), "a statement is in no batch");
     let data =
         bytes("data", line.data.as_deref(), &line.data_base64)?.context("there is no \"data\"")?;
     let (time, mut payload) =

@@ -1,5 +1,6 @@
 //! `race write`.
 
+mod batch;
 mod capture;
 mod failures;
 mod feed;

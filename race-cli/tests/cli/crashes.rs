@@ -44,7 +44,7 @@ fn assert_says_for_good(scratch: &Scratch, status: i32, recovery: Result<(), Err
             assert!(ran.output().contains("key=a: kept"));
         }
         assert_eq!(
-            Log::open(&dir).unwrap().recover(&mut Keys).map_err(|error| error.kind()),
+            Log::open(&dir).unwrap().recover(&mut Keys).map(drop).map_err(|error| error.kind()),
             recovery
         );
         scratch.run("verify crashed").ok();

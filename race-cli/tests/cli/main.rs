@@ -1,5 +1,6 @@
 //! Runs the `race` command as a user does.
 
+mod batches;
 mod captures;
 mod compressed;
 mod consumers;

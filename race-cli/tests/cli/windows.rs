@@ -173,7 +173,7 @@ impl Semantic for Total {
 fn total(scratch: &Scratch, log: &str) -> Result<u8, ErrorKind> {
     let mut total = Total(0);
     let recovered = Log::open(scratch.path(log)).unwrap().recover(&mut total);
-    recovered.map(|()| total.0).map_err(|error| error.kind())
+    recovered.map(|_| total.0).map_err(|error| error.kind())
 }
 
 /// An opening balance of 30, and sales of 1, 2, 4 and 5 on the first seconds of 1970, with a snapshot after two.

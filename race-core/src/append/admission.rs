@@ -9,7 +9,7 @@ use crate::sys::timeout::{SLICE, Timeout};
 use crate::{AppendError, Reaction};
 
 /// The flags after which no append succeeds again.
-const ENDED: u64 = CLOSED | STOPPED;
+pub const ENDED: u64 = CLOSED | STOPPED;
 
 /// How an append wants to be treated when there is no room.
 #[derive(Clone, Copy, Default)]
@@ -175,7 +175,7 @@ impl Appender {
     #[cold]
     pub(super) fn refuse(&self, terms: Terms, error: AppendError) -> AppendError {
         if !terms.privileged {
-            self.queue.count_refusal();
+            self.queue.count_refusals(1);
         }
         error
     }

@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::{Arc, atomic::compiler_fence};
 use std::{mem::ManuallyDrop, slice};
 
-use race_logfile::{HEADER_BYTES, Header, crc::Crc, crc::CrcInstruction};
+use race_logfile::{HEADER_BYTES, Header, Time, crc::Crc, crc::CrcInstruction};
+use zerocopy::IntoBytes;
 
 use super::ring::{Memory, Position, Refusal, SLEEPING};
 use super::{Queue, words};
@@ -57,8 +58,8 @@ impl Producer {
         }
     }
 
-    pub fn count_refusal(&self) {
-        self.refused.fetch_add(1, Relaxed);
+    pub fn count_refusals(&self, entries: u64) {
+        self.refused.fetch_add(entries, Relaxed);
     }
 
     pub fn refusals(&self) -> u64 {
@@ -177,10 +178,38 @@ impl Slot<'_> {
             .take(7)
             .for_each(|byte| *byte = 0);
         let words = header.seal(Crc::of(this.body()), this.queue.salt.bind(this.position.0));
-        let memory = this.queue.ring.memory();
-        memory.word(this.position + 8).store(words[1], Relaxed);
-        memory.word(this.position + 16).store(words[2], Relaxed);
-        this.queue.ring.commit(this.position, words[0]);
+        this.publish(words);
+    }
+
+    /// Fills the slot with `entries`, whose headers are unsealed, and publishes them as one batch.
+    /// Until the first word is stored, the claim's announcement hides them all.
+    #[inline]
+    pub fn commit_batch(self, entries: &[u8], time: Time) {
+        let mut this = ManuallyDrop::new(self);
+        this.body_mut().copy_from_slice(&entries[HEADER_BYTES..]);
+        let (queue, position, unit) = (this.queue, this.position, CrcInstruction::detect());
+        let (mut at, mut first) = (0, [0; 3]);
+        while let Some(mut header) = Header::words(&entries[at..]).map(Header::from_words) {
+            let end = at + header.size_bytes() as usize;
+            header.time = time;
+            let header = header.batched(at > 0, end < entries.len());
+            let sum = Crc::of(&entries[at + HEADER_BYTES..end]);
+            let words = header.seal_with(unit, sum, queue.salt.bind(position.0 + at as u64));
+            match at.checked_sub(HEADER_BYTES) {
+                Some(in_body) => this.body_mut()[in_body..at].copy_from_slice(words.as_bytes()),
+                None => first = words,
+            }
+            at = end;
+        }
+        this.publish(first);
+    }
+
+    #[inline(always)]
+    fn publish(&self, words: [u64; 3]) {
+        let memory = self.queue.ring.memory();
+        memory.word(self.position + 8).store(words[1], Relaxed);
+        memory.word(self.position + 16).store(words[2], Relaxed);
+        self.queue.ring.commit(self.position, words[0]);
     }
 }
 

@@ -19,8 +19,9 @@ const MOST_CHANGES: usize = 512;
 const NOT_ORDINARY: u64 = 0xC000_0000;
 
 /// Takes committed entries from `start` on, until it meets anything else, a type whose declaration
-/// `is_owed` or the ring's end, or has `enough_bytes`. It takes no more than `most_bytes`. If there
-/// were any, it shows them to `observe` and returns the places before and after the last.
+/// `is_owed` or the ring's end, or has `enough_bytes`. It takes no more than `most_bytes`, and a batch
+/// whole or not at all. If there were any, it shows them to `observe` and returns the places before and
+/// after the last entry or batch.
 ///
 /// # Safety
 /// The caller is the consumer, and both counts of bytes end at or below a tail that it has read.
@@ -39,43 +40,64 @@ pub unsafe fn sweep(
     let enough_bytes = enough_bytes.min(capacity - (start.position.0 & (capacity - 1)));
     let mut changes = ArrayVec::<Change<'_>, MOST_CHANGES>::new();
     let (mut times, mut keyed_times) = (TimeSpan::EMPTY, TimeSpan::EMPTY);
-    let (mut taken, mut last_size, mut entries, mut fetched) = (0, 0, 0, 0);
-    while taken < enough_bytes && !changes.is_full() {
-        let record = base.wrapping_add(taken as usize);
+    // The words of the record after so many bytes, if it is an entry that may be taken.
+    let words_at = |at: u64| {
+        let record = (at < most_bytes).then(|| base.wrapping_add(at as usize))?;
         // SAFETY: the record lies below the tail, so within a ring's worth of `base`, and is aligned.
         let first = unsafe { AtomicU64::from_ptr(record.cast()) }.load(Acquire);
-        let size = (u64::from(first as u32) + 7) & !7;
-        if first & NOT_ORDINARY != 0 || size < HEADER_BYTES as u64 || size > most_bytes - taken {
-            break;
-        }
-        let kind = Type((first >> 32) as u32);
-        if kind.is_own() || is_owed(kind) {
-            break;
+        let (size, kind) = ((u64::from(first as u32) + 7) & !7, Type((first >> 32) as u32));
+        if first & NOT_ORDINARY != 0 || size < HEADER_BYTES as u64 || size > most_bytes - at {
+            return None;
         }
         // SAFETY: as in `Ring::peek`, that load found the record committed, and it ends by the tail.
         let [second, third] = unsafe { &*record.add(8).cast::<[AtomicU64; 2]>() };
         let words = [first, second.load(Relaxed), third.load(Relaxed)];
-        let (header, offset) = (Header::from_words(words), start.offset.to_bits() + taken);
-        if Header::is_keyless(words) {
-            times.cover(TimeSpan::at(header.time));
-        } else {
-            if !header.is_plausible() {
-                break;
+        let is_plausible = Header::is_keyless(words) || Header::from_words(words).is_plausible();
+        (is_plausible && !kind.is_own() && !is_owed(kind)).then_some((words, third))
+    };
+    // Where the batch ends that begins there, if all of it may be taken.
+    let end_of_batch = |at: u64, mut header: Header, mut room: usize| {
+        let mut end = (!header.continues()).then_some(at)?;
+        loop {
+            room = room.checked_sub(header.is_keyed().into())?;
+            end += u64::from(header.size_bytes());
+            if !header.has_more() {
+                return Some(end);
             }
+            header = Some(Header::from_words(words_at(end)?.0)).filter(Header::continues)?;
+        }
+    };
+    let (mut taken, mut entries, mut fetched) = (0, 0, 0);
+    let (mut before_last, mut batch_end) = ((0, 0), 0);
+    while taken < batch_end || taken < enough_bytes && !changes.is_full() {
+        let Some((words, third)) = words_at(taken) else { break };
+        let (header, offset) = (Header::from_words(words), start.offset.to_bits() + taken);
+        if taken >= batch_end {
+            if header.is_batched() {
+                let room = changes.remaining_capacity();
+                let Some(end) = end_of_batch(taken, header, room) else { break };
+                batch_end = end;
+            }
+            before_last = (taken, entries);
+        }
+        if header.is_keyed() {
             let key_start = HEADER_BYTES + header.payload_bytes();
             // SAFETY: a plausible header puts the key within the record, which only we would clear.
             let key = unsafe {
-                slice::from_raw_parts(record.add(key_start), header.length as usize - key_start)
+                let key_bytes = header.length as usize - key_start;
+                slice::from_raw_parts(base.add(taken as usize + key_start), key_bytes)
             };
             let offset = Offset::from_bits(offset);
             changes.push(Change { kind: header.kind, key, offset, is_delete: header.is_delete() });
             keyed_times.cover(TimeSpan::at(header.time));
+        } else {
+            times.cover(TimeSpan::at(header.time));
         }
         third.store(
             queue_salt.bind(start.position.0 + taken).rebind(words[2], salt.bind(offset)),
             Relaxed,
         );
-        (taken, last_size, entries) = (taken + size, size, entries + 1);
+        (taken, entries) = (taken + u64::from(header.size_bytes()), entries + 1);
 
         // The kernel copies whole lines much faster from this core's cache, and we clear them faster.
         // Stopping at the tail takes no line from a producer.
@@ -98,6 +120,6 @@ pub unsafe fn sweep(
             keyed_times,
             changes: &changes,
         });
-        (after(taken - last_size, entries - 1), end)
+        (after(before_last.0, before_last.1), end)
     })
 }

@@ -1,6 +1,7 @@
 //! Opening a log for writing: take its lock and see how it was left (here), find what a dead
 //! writer's queue holds ([`salvage`]), and make the log whole ([`open`]).
 
+mod batches;
 mod open;
 mod salvage;
 mod walk;

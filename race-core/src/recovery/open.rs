@@ -170,7 +170,7 @@ impl LockedLog {
         self.dir.sync()
     }
 
-    /// Writes the preamble and as many finds as `limit` allows, but at least one.
+    /// Writes the preamble and as many finds as `limit` allows, but at least one. It splits no batch.
     fn fill(
         &self,
         file: &LogFile,
@@ -183,43 +183,51 @@ impl LockedLog {
         let (salt, preamble) = (Salt::from(self.status.id), declarations.begin_part());
         let mut part = PartWriter::resume(file.clone(), self.status.id, start);
         let mut pending = Vec::new();
-        let mut add = |entry: RawEntry<'_>, must_fit: bool| -> Result<bool> {
+        // It takes one entry, or one batch.
+        let mut add = |entries: &[RawEntry<'_>], must_fit: bool| -> Result<bool> {
             let offset = part.end().plus(pending.len() as u32);
-            let size_bytes = declarations.owed_bytes(entry.header.kind) + entry.header.size_bytes();
+            let size_bytes = declarations.bytes_for(entries.iter().map(|entry| entry.header));
             if must_fit && u64::from(offset.byte) + u64::from(size_bytes) > limit {
                 return Ok(false);
             }
-            let owed = declarations.pay(entry.header.kind);
-            for entry in owed.iter().map(|owed| owed.stamped(Time::now())).chain([entry]) {
+            let owed =
+                Vec::from_iter(entries.iter().filter_map(|it| declarations.pay(it.header.kind)));
+            for entry in
+                owed.iter().map(|owed| owed.stamped(Time::now())).chain(entries.iter().copied())
+            {
                 let offset = part.end().plus(pending.len() as u32);
                 observer.observe(offset, entry);
                 entry.encode(salt.at(offset), &mut pending);
+                if pending.len() >= CHUNK_BYTES {
+                    part.write(&mut [std::io::IoSlice::new(&pending)])?;
+                    pending.clear();
+                }
             }
-            if let Some(kind) = entry.declared_type() {
-                declarations.note(kind, entry.payload.into());
-            }
-            if pending.len() >= CHUNK_BYTES {
-                part.write(&mut [std::io::IoSlice::new(&pending)])?;
-                pending.clear();
+            for entry in entries {
+                entry
+                    .declared_type()
+                    .inspect(|&kind| declarations.note(kind, entry.payload.into()));
             }
             Ok(true)
         };
         for own in &preamble {
-            add(own.stamped(Time::now()), false)?;
+            add(&[own.stamped(Time::now())], false)?;
         }
-        let first_find = *next_find;
+        let (first_find, mut batch) = (*next_find, Vec::new());
         while let Some(find) = self.salvage.item(*next_find) {
             let must_fit = *next_find > first_find;
+            batch.clear();
+            batch.extend(self.salvage.batch(*next_find));
             let is_added = match find {
-                RawItem::Entry(_, entry) => add(entry, must_fit)?,
+                RawItem::Entry(..) => add(&batch, must_fit)?,
                 RawItem::Gap(gap) => {
-                    add(RawEntry::new(Type::GAP, Time::now(), &gap.encode()), must_fit)?
+                    add(&[RawEntry::new(Type::GAP, Time::now(), &gap.encode())], must_fit)?
                 }
             };
             if !is_added {
                 break;
             }
-            *next_find += 1;
+            *next_find += batch.len().max(1);
         }
         part.write(&mut [std::io::IoSlice::new(&pending)]).map(|()| part.end())
     }

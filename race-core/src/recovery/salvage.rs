@@ -144,7 +144,7 @@ impl Salvage {
             seen: Position(log.status().map_or(0, |status| status.queue_seen)),
             bookmark,
         };
-        let is_whole = self.walk(&walk, offset);
+        let is_whole = self.walk(&walk, offset) & self.drop_broken_batches();
 
         let is_gap_written = end > bookmark.from;
         let recorded = bookmark.discards[usize::from(is_gap_written)];
@@ -169,6 +169,20 @@ impl Salvage {
     pub(super) fn add_gap(&mut self, position: Position, gap: Gap) {
         self.finds.push((position, Find::Gap(self.gaps.len())));
         self.gaps.push(gap);
+    }
+
+    /// The header of an entry that the walk has found.
+    pub(super) fn header_at(&self, position: Position) -> Header {
+        let first = (position - self.start) as usize / 8;
+        Header::from_words([0, 1, 2].map(|word| self.ring[first + word]))
+    }
+
+    /// The entry that is find number `index`, and the rest of its batch.
+    pub(super) fn batch(&self, index: usize) -> impl Iterator<Item = RawEntry<'_>> {
+        (index..).map_while(move |at| match self.item(at)? {
+            RawItem::Entry(_, entry) if at == index || entry.header.continues() => Some(entry),
+            _ => None,
+        })
     }
 
     /// Whether nothing was found, not even a gap.
@@ -197,11 +211,10 @@ impl DeadQueue for Salvage {
         Some(match *self.finds.get(index)? {
             (_, Find::Gap(gap)) => RawItem::Gap(self.gaps[gap]),
             (position, Find::Entry) => {
-                let bytes = &self.ring.as_bytes()[(position - self.start) as usize..];
-                let header = Header::from_words(Header::words(bytes)?);
+                let body = &self.ring.as_bytes()[(position - self.start) as usize + HEADER_BYTES..];
                 RawItem::Entry(
                     Offset::in_queue(index),
-                    RawEntry::split(header, &bytes[HEADER_BYTES..]),
+                    RawEntry::split(self.header_at(position), body),
                 )
             }
         })

@@ -44,7 +44,7 @@ impl Accumulator {
         self.start
     }
 
-    /// Where the last entry from the queue begins. It is a piece of its own.
+    /// Where the last entry or batch from the queue begins. It is a piece of its own.
     pub fn last(&self) -> Place {
         self.last
     }

@@ -6,9 +6,19 @@ use super::{Stop, Writer};
 use crate::Observer;
 
 impl<O: Observer> Writer<O> {
+    /// Whether the part can take the next entry as it is, with the rest of its batch.
+    pub(super) fn can_take(&self, next: Header) -> bool {
+        let size_bytes = self.declarations.bytes_for(self.consumer.batch_of(next));
+        !self.awaits_declaration(next) && self.part.has_room(self.consumer.end().offset, size_bytes)
+    }
+
+    fn awaits_declaration(&self, next: Header) -> bool {
+        self.consumer.batch_of(next).any(|header| self.declarations.owes(header.kind))
+    }
+
     /// Ends the round before an entry that the part cannot take as it is.
     pub(super) fn make_way(&mut self, next: Header) -> Stop {
-        if self.declarations.owes(next.kind) {
+        if self.awaits_declaration(next) {
             self.undeclared = Some(next);
         } else {
             self.part.has_ended = true;
@@ -16,21 +26,21 @@ impl<O: Observer> Writer<O> {
         Stop::Break
     }
 
-    /// Leads the round with the declaration that `next` waits for. Those that the entries behind it
-    /// would wait for come too, or each would cost a write of its own.
+    /// Leads the round with the declarations that `next` and its batch wait for. Those that the entries
+    /// behind would wait for come too, or each would cost a write of its own.
     pub(super) fn declare_ahead(&mut self, next: Header) {
         let start = self.consumer.end().offset;
-        let first_bytes = self.declarations.owed_bytes(next.kind) + next.size_bytes();
+        let first_bytes = self.declarations.bytes_for(self.consumer.batch_of(next));
         if !self.part.has_room(start, first_bytes) {
             (self.undeclared, self.part.has_ended) = (Some(next), true);
             return;
         }
         let before_soft_limit = self.part.soft_limit_after(start) - start.byte;
         let most_bytes = self.part.round_bytes().min(self.part.room(start)).min(before_soft_limit);
-        let (mut due, mut bytes) = (Vec::from_iter(self.declarations.pay(next.kind)), first_bytes);
-        for behind in self.consumer.headers_after_next() {
-            let more_bytes = self.declarations.owed_bytes(behind.kind) + behind.size_bytes();
-            bytes = bytes.saturating_add(more_bytes);
+        let (mut due, mut bytes) = (Vec::new(), first_bytes);
+        due.extend(self.consumer.batch_of(next).filter_map(|it| self.declarations.pay(it.kind)));
+        for behind in self.consumer.headers_after_next().skip_while(Header::continues) {
+            bytes = bytes.saturating_add(self.declarations.bytes_for([behind]));
             if bytes > most_bytes {
                 break;
             }

@@ -1,6 +1,6 @@
 //! Fills the accumulator: gives each entry its offset, and shows it to the observer.
 
-use race_logfile::{Gap, Header, RawEntry, Result, Stretch, Type};
+use race_logfile::{Gap, RawEntry, Result, Stretch, Type};
 
 use super::{Load, Stop, Writer};
 use crate::queue::parcel::{Parcel, fragments, is_parcel};
@@ -166,17 +166,18 @@ impl<O: Observer> Writer<O> {
         obstacle
     }
 
-    /// Takes one copied entry that is in no stretch.
+    /// Takes one copied entry, or one batch, that is in no stretch.
     fn gather_copy(&mut self) -> Result<(), QueueRecord> {
-        let (offset, mut declared) = (self.consumer.end().offset, None);
-        let fits = |header: &Header| {
-            self.part.has_room(offset, header.size_bytes()) && !self.declarations.owes(header.kind)
-        };
-        self.consumer.take_entry(fits, |entry| {
+        let next = self.consumer.peek_copy()?;
+        if !self.can_take(next) {
+            return Err(QueueRecord::Committed(next));
+        }
+        self.consumer.take_copy(|offset, entry| {
             self.observer.observe(offset, entry);
-            declared = entry.declared_type().map(|kind| (kind, entry.payload.to_vec()));
-        })?;
-        declared.into_iter().for_each(|(kind, payload)| self.declarations.note(kind, payload));
+            if let Some(kind) = entry.declared_type() {
+                self.declarations.note(kind, entry.payload.into());
+            }
+        });
         Ok(())
     }
 

@@ -241,3 +241,20 @@ fn two_consumers_of_a_group_see_every_entry_though_one_leaves_and_the_last_value
     follower.terminate();
     recorder.assert_state_shipped(&kafka);
 }
+
+#[test]
+fn the_records_of_a_batch_say_so() {
+    let kafka = Kafka::take();
+    let recorder = Recorder::new(&kafka, "batched.{type}");
+    let (logger, mut batch) = (recorder.logger(&[]), racelog::Batch::new());
+    logger.append(Type(1), b"alone").unwrap();
+    (0..3).for_each(|_| batch.append(Type(1), b"together").unwrap());
+    logger.commit(&mut batch).unwrap();
+    logger.close().unwrap();
+    recorder.ship(0, &[]);
+
+    let (records, first) = (kafka.records("batched.1"), recorder.offsets()[1]);
+    let said = Vec::from_iter(records.iter().map(|it| it.headers.get("race.batch").cloned()));
+    let expected = ["1 more", "2 more", "3 last"].map(|place| Some(format!("{first} {place}")));
+    assert_eq!((&said[0], &said[1..]), (&None, &expected[..]));
+}

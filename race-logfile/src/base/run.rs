@@ -106,14 +106,14 @@ impl RunWriter {
         self.run
     }
 
-    /// Adds the entry that was at `offset`.
+    /// Adds the entry that was at `offset`. The base keeps no batches.
     pub fn add(&mut self, offset: Offset, entry: RawEntry<'_>) -> Result<()> {
         if entry.header.changes_state() {
             self.run.latest = self.run.latest.max(entry.header.time);
         }
         self.run.body_bytes += u64::from(BaseRun::bytes_for(entry));
         self.pending.extend_from_slice(offset.as_bytes());
-        entry.encode(self.salt.at(offset), &mut self.pending);
+        entry.alone().encode(self.salt.at(offset), &mut self.pending);
         if self.pending.len() >= WRITE_BYTES { self.write_pending() } else { Ok(()) }
     }
 

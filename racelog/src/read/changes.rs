@@ -52,7 +52,7 @@ impl ExpiredChanges {
                 && stub_gap(offset).is_none()
             {
                 let (raw, catalog) = (base.entry(), &self.catalog);
-                return Ok(Some(Item::Entry(Entry { offset, raw, catalog })));
+                return Ok(Some(Item::Entry(Entry::alone(offset, raw, catalog))));
             }
         }
         Ok(None)

@@ -1,5 +1,7 @@
 //! What readers lend out, and the visitor that interprets it.
 
+use race_logfile::RawEntry;
+
 use super::catalog::Catalog;
 use crate::schema::{Decoded, Statement};
 use crate::{Declaration, Error, ErrorKind, Gap, Offset, Result, Time, Type};
@@ -17,11 +19,18 @@ pub enum Item<'a> {
 #[derive(Clone, Copy)]
 pub struct Entry<'a> {
     pub(super) offset: Offset,
-    pub(super) raw: race_logfile::RawEntry<'a>,
+    pub(super) batch_offset: Offset,
+    pub(super) raw: RawEntry<'a>,
     pub(super) catalog: &'a Catalog,
 }
 
 impl<'a> Entry<'a> {
+    /// An entry that is lent without the batch that it may have been in.
+    #[inline]
+    pub(super) fn alone(offset: Offset, raw: RawEntry<'a>, catalog: &'a Catalog) -> Self {
+        Self { offset, batch_offset: offset, raw: raw.alone(), catalog }
+    }
+
     /// Its place in the log. An entry that is still in a dead writer's queue has none yet.
     #[inline]
     pub fn offset(&self) -> Option<Offset> {
@@ -55,6 +64,25 @@ impl<'a> Entry<'a> {
     #[inline]
     pub fn is_delete(&self) -> bool {
         self.raw.header.is_delete()
+    }
+
+    /// Whether it is the first that the reader lends of its batch. An entry in no batch is.
+    #[inline]
+    pub fn begins_batch(&self) -> bool {
+        !self.raw.header.continues()
+    }
+
+    /// Whether it is the last that the reader lends of its batch. An entry in no batch is. If it is
+    /// not, the next item is the batch's next entry.
+    #[inline]
+    pub fn ends_batch(&self) -> bool {
+        !self.raw.header.has_more()
+    }
+
+    /// Where to read from to get it again: the offset of its batch, or its own if it is in none.
+    #[inline]
+    pub fn batch_offset(&self) -> Option<Offset> {
+        self.batch_offset.written()
     }
 
     /// Its payload, at an address that is a multiple of 8.

@@ -12,9 +12,9 @@ pub enum At {
     End,
     /// For each key, the last entry in log order among those stamped then or earlier.
     Time(Time),
-    /// After the entry at this offset.
+    /// After the entry at this offset, and the rest of its batch.
     Offset(Offset),
-    /// Before the entry at this offset.
+    /// Before the entry at this offset. An offset inside a batch means the batch's end.
     Before(Offset),
 }
 
@@ -65,9 +65,9 @@ pub struct Query {
     pub since: Option<Time>,
     /// Only entries stamped then or earlier.
     pub until: Option<Time>,
-    /// Only entries at this offset or after it.
+    /// Only entries at this offset or after it. An offset inside a batch means the batch's end.
     pub from: Option<Offset>,
-    /// Only the last so many of the entries that match.
+    /// Only the last so many of the entries that match, and more if that would split a batch.
     pub tail: Option<u64>,
     /// How far to go.
     pub reach: Reach,

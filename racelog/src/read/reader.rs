@@ -2,85 +2,27 @@
 
 use std::time::{Duration, Instant};
 
-use race_index::Positioner;
 use race_logfile::{Step, TimeSpan};
 
-use super::{Scan, Wanted, catalog::Catalog, watch::Watch};
+use super::{Scan, Wanted, catalog::Catalog, repeats::Repeats, watch::Watch};
 use crate::{Entry, Error, ErrorKind, Gap, GapCause, Item, Log, Offset, Query, Reach, Result};
 use crate::{Semantic, Type};
 
-/// Lends out entries in log order, without copying them.
+/// Lends out entries in log order, without copying them. Of a batch, it lends all that its query
+/// selects or none.
 pub struct Reader {
     query: Query,
     is_selective: bool,
-    /// For `recover`, which has used an older snapshot in place of a damaged one.
-    pub(super) skips_damaged_snapshots: bool,
-    scan: Scan,
+    /// A selective reader will lend another entry of the batch that it is in.
+    has_more: bool,
+    /// It goes on from a recovery, whose state must not miss any entry.
+    keeps_state: bool,
+    repeats: Option<Repeats>,
+    pub(super) scan: Scan,
     catalog: Catalog,
     /// A gap that comes before all else.
     first: Option<Gap>,
     watch: Option<Watch>,
-}
-
-impl Log {
-    /// Reads the entries that `query` selects.
-    pub fn read(&self, query: &Query) -> Result<Reader> {
-        Ok(Reader::new(self, query, self.first_offset(query)?, Offset::MAX))
-    }
-
-    /// Where the reading for `query` begins.
-    pub(super) fn first_offset(&self, query: &Query) -> Result<Offset> {
-        let from = query.from.map_or(Ok(Offset::ZERO), |from| self.align(from))?;
-        query.tail.map_or(Ok(from), |count| self.start_of_tail(query, from, count))
-    }
-
-    /// Moves an offset that somebody typed from the middle of an entry to the next.
-    fn align(&self, from: Offset) -> Result<Offset> {
-        let from = if from.part == 0 { Offset::ZERO } else { from.max(Scan::start_of(from.part)) };
-        let from = from.min(Offset::from_bits(Offset::in_queue(0).to_bits() - 1));
-        let mut reader = self.file.reader();
-        if from == Offset::ZERO || from >= self.end() || reader.follow_link(from)? {
-            return Ok(from);
-        }
-        let block = Positioner::of(&self.file)?.block_at(from);
-        reader.seek(
-            Scan::start_of(from.part).max(block.map_or(Offset::ZERO, |block| block.start))..from,
-        );
-        loop {
-            match reader.advance()? {
-                Step::Entry if reader.position() >= from && reader.offset() < from => {
-                    return Ok(reader.position());
-                }
-                Step::End => return Ok(from),
-                _ => {}
-            }
-        }
-    }
-
-    /// Counts back from the end in ever longer strides, so that the work suits the tail's length.
-    fn start_of_tail(&self, query: &Query, from: Offset, count: u64) -> Result<Offset> {
-        let mut positioner = Positioner::of(&self.file)?;
-        let blocks = positioner.blocks().unwrap_or(0);
-        let strides = (0..u64::BITS).map_while(|power| blocks.checked_sub(1 << power));
-        let starts = strides.filter_map(|number| positioner.block(number)).map(|block| block.start);
-        let (mut until, mut wanted) = (Offset::MAX, count);
-        for start in starts.filter(|&start| from < start && start < self.end()).chain([from]) {
-            let (mut reader, mut found) = (Reader::new(self, query, start, until), 0);
-            while reader.next_entry()?.is_some() {
-                found += 1;
-            }
-            if wanted == 0 {
-                return Ok(reader.scan.chain.position());
-            }
-            if found >= wanted {
-                let mut reader = Reader::new(self, query, start, until);
-                let first = (wanted..=found).try_fold(None, |_, _| reader.next_entry())?;
-                return Ok(first.unwrap_or(start));
-            }
-            (until, wanted) = (start, wanted - found);
-        }
-        Ok(from)
-    }
 }
 
 impl Reader {
@@ -98,12 +40,23 @@ impl Reader {
         Self {
             query: query.clone(),
             is_selective: query.is_selective(),
-            skips_damaged_snapshots: false,
+            has_more: false,
+            keeps_state: false,
+            repeats: None,
             scan,
             catalog: Catalog::default(),
             first: is_torn_off.then(|| Gap::between(GapCause::TornTail, log.end(), from)),
             watch: None,
         }
+    }
+
+    /// Feeds `semantic` all from `cut` on, and returns a follower for what comes after that.
+    pub(super) fn recover(log: &Log, cut: Offset, semantic: &mut impl Semantic) -> Result<Self> {
+        let mut this =
+            Self { keeps_state: true, ..Self::new(log, &Query::default(), cut, Offset::MAX) };
+        this.feed(semantic)?;
+        (this.query.reach, this.repeats) = (Reach::Written, Repeats::of(&log.file));
+        Ok(this)
     }
 
     /// The next entry or gap. `None` is the end for now; see [`wait`](Self::wait).
@@ -112,28 +65,70 @@ impl Reader {
     pub fn next(&mut self) -> Result<Option<Item<'_>>> {
         let is_plain = !self.is_selective && !self.scan.has_jumped;
         if is_plain && self.scan.chain.parts.advance_if(|header| !header.kind.is_own()) {
-            let (offset, raw) = (self.scan.chain.parts.offset(), self.scan.chain.parts.entry());
-            return Ok(Some(Item::Entry(Entry { offset, raw, catalog: &self.catalog })));
+            let (parts, catalog) = (&self.scan.chain.parts, &self.catalog);
+            let (offset, batch_offset, raw) = (parts.offset(), parts.batch_offset(), parts.entry());
+            return Ok(Some(Item::Entry(Entry { offset, batch_offset, raw, catalog })));
         }
-        self.next_in_full()
+        self.next_in_full(|_| true)
+    }
+
+    /// Like [`next`](Self::next), but passes over the entries that are not wanted. Batches then begin
+    /// and end with the entries that are, so `is_wanted` may be asked about an entry twice.
+    pub fn next_where(
+        &mut self,
+        is_wanted: impl Fn(&Entry<'_>) -> bool,
+    ) -> Result<Option<Item<'_>>> {
+        if !std::mem::replace(&mut self.is_selective, true) {
+            self.has_more = self.scan.chain.parts.is_in_batch();
+        }
+        self.next_in_full(is_wanted)
     }
 
     #[inline(never)]
-    fn next_in_full(&mut self) -> Result<Option<Item<'_>>> {
-        Ok(match self.advance()? {
-            Step::Entry => {
-                let (offset, raw) = (self.scan.chain.offset(), self.scan.chain.entry());
-                Some(Item::Entry(Entry { offset, raw, catalog: &self.catalog }))
+    fn next_in_full(&mut self, is_wanted: impl Fn(&Entry<'_>) -> bool) -> Result<Option<Item<'_>>> {
+        loop {
+            match self.advance()? {
+                Step::Entry if is_wanted(&self.entry()) => break,
+                Step::Entry => {}
+                Step::Gap(gap) => return Ok(Some(Item::Gap(gap))),
+                Step::End => return Ok(None),
             }
-            Step::Gap(gap) => Some(Item::Gap(gap)),
-            Step::End => None,
+        }
+        let mut header = self.scan.chain.entry().header;
+        if self.is_selective && header.is_batched() {
+            let has_more = header.has_more() && self.selects_more_of_batch(is_wanted);
+            header = header.batched(std::mem::replace(&mut self.has_more, has_more), has_more);
+        }
+        let mut entry = self.entry();
+        entry.raw.header = header;
+        Ok(Some(Item::Entry(entry)))
+    }
+
+    #[inline(always)]
+    fn entry(&self) -> Entry<'_> {
+        let (chain, catalog) = (&self.scan.chain, &self.catalog);
+        Entry {
+            offset: chain.offset(),
+            batch_offset: chain.batch_offset(),
+            raw: chain.entry(),
+            catalog,
+        }
+    }
+
+    fn selects_more_of_batch(&self, is_wanted: impl Fn(&Entry<'_>) -> bool) -> bool {
+        let mut entry = self.entry();
+        self.scan.chain.rest_of_batch().any(|raw| {
+            let after = entry.offset.written().map(|at| at.plus(entry.raw.header.size_bytes()));
+            entry = Entry { offset: after.unwrap_or(entry.offset), raw, ..entry };
+            self.query.matches(raw) && is_wanted(&entry)
         })
     }
 
+    /// Moves to the next entry, and returns where to read from to get it.
     pub(super) fn next_entry(&mut self) -> Result<Option<Offset>> {
         loop {
             match self.advance()? {
-                Step::Entry => return Ok(Some(self.scan.chain.offset())),
+                Step::Entry => return Ok(Some(self.scan.chain.batch_offset())),
                 Step::Gap(_) => {}
                 Step::End => return Ok(None),
             }
@@ -165,9 +160,9 @@ impl Reader {
     fn consider(&mut self, step: Step) -> Result<Option<Step>> {
         let chain = &self.scan.chain;
         let gap = match step {
+            // The recovery has used an older snapshot in place of a damaged one.
             Step::Gap(_)
-                if self.skips_damaged_snapshots
-                    && chain.parts.casualty().is_some_and(Type::is_of_snapshot) =>
+                if self.keeps_state && chain.parts.casualty().is_some_and(Type::is_of_snapshot) =>
             {
                 return Ok(None);
             }
@@ -177,6 +172,7 @@ impl Reader {
             {
                 return Ok(None);
             }
+            Step::Gap(gap) if self.keeps_state && !gap.is_damage() => self.check_state(gap)?,
             Step::Gap(gap) => gap,
             Step::End => {
                 let Some(gap) = self.first.take() else { return Ok(Some(step)) };
@@ -202,10 +198,24 @@ impl Reader {
         Ok(concerns_query.then_some(Step::Gap(gap)))
     }
 
+    /// Other readers can go on after these gaps, but a state would be wrong without a word.
+    fn check_state(&mut self, gap: Gap) -> Result<Gap> {
+        let (kind, resume) = match gap {
+            Gap { cause: GapCause::Expired, from: Some(from), .. } => (ErrorKind::Expired, from),
+            Gap { cause: GapCause::TornTail, to: Some(to), .. } => (ErrorKind::Damaged, to),
+            _ => return Ok(gap),
+        };
+        self.scan.move_to(resume);
+        let path = self.scan.chain.log().dir().path().display();
+        Err(Error::new(kind, format!("the recovery from {path} cannot go on: {gap}"))
+            .and("begin again"))
+    }
+
     /// Where to go on after all that has been lent so far: commit it to a cursor, or pass it as
-    /// [`Query::from`].
+    /// [`Query::from`]. In the middle of a batch it is the batch's start, so that all of it comes again.
     pub fn position(&self) -> Offset {
-        self.scan.chain.parts.position()
+        let parts = &self.scan.chain.parts;
+        if self.is_selective && !self.has_more { parts.position() } else { parts.resume_offset() }
     }
 
     /// Sleeps until the log has grown beyond this reader, across part switches and restarts of the
@@ -215,7 +225,7 @@ impl Reader {
             let message = "a follower needs Reach::Written or Reach::Durable, or it would meet a dead writer's last entries twice";
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
-        if self.first.is_some() {
+        if self.first.is_some() || self.scan.chain.parts.is_in_batch() {
             return Ok(true);
         }
         let deadline = Instant::now().checked_add(timeout);
@@ -233,7 +243,12 @@ impl Reader {
             let end = self.query.reach.end(self.scan.chain.log());
             if end > position {
                 self.scan.seek(position..end);
-                return Ok(true);
+                // The repeats may have declarations among them.
+                self.scan.has_jumped |= self.repeats.is_some();
+                if self.repeats.as_mut().map_or(Ok(true), |it| it.skip(&mut self.scan))? {
+                    self.repeats = None;
+                    return Ok(true);
+                }
             }
             if !watch.sleep(deadline)? {
                 return Ok(false);
@@ -247,5 +262,11 @@ impl Reader {
             item.feed(semantic)?;
         }
         Ok(())
+    }
+}
+
+impl std::fmt::Debug for Reader {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Reader").field(&self.query).field(&self.position()).finish()
     }
 }

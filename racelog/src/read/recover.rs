@@ -5,8 +5,7 @@ use race_logfile::{RawItem, RawReader};
 use race_snapshot::{Role, Whole};
 
 use super::replay::newest;
-use crate::{At, Filter, Gap, GapCause, Item, Log, Offset, Query, Result, Semantic, Type};
-use crate::{Error, ErrorKind};
+use crate::{At, Filter, Gap, GapCause, Item, Log, Offset, Query, Reader, Result, Semantic, Type};
 
 /// What a search back through the whole snapshots found.
 #[derive(Default)]
@@ -26,7 +25,10 @@ impl Log {
     ///
     /// A snapshot that is damaged, or lacks a promised member, gives way to an older one. If
     /// retention overtakes the recovery, that is an error.
-    pub fn recover(&self, semantic: &mut impl Semantic) -> Result<()> {
+    ///
+    /// The reader that it returns goes on from exactly where this ended. A standby lets it
+    /// [`wait`](Reader::wait) and [`feed`](Reader::feed) in turn.
+    pub fn recover(&self, semantic: &mut impl Semantic) -> Result<Reader> {
         let mut reader = self.file.reader();
         let whole = self.recovery_point(semantic)?;
         let supplied = whole.iter().filter(|whole| whole.is_supplied());
@@ -41,18 +43,7 @@ impl Log {
         while let Some(item) = state.next()? {
             item.feed(semantic)?;
         }
-        let mut rest = crate::Reader::new(self, &Query::default(), cut, Offset::MAX);
-        rest.skips_damaged_snapshots = true;
-        while let Some(item) = rest.next()? {
-            // One without an end is only recorded here, from the log that this one is a copy of.
-            if let Item::Gap(Gap { cause: GapCause::Expired, to: Some(_), .. }) = item {
-                let path = self.file.dir().path().display();
-                let message = format!("retention overtook the recovery from {path}: begin again");
-                return Err(Error::new(ErrorKind::Expired, message));
-            }
-            item.feed(semantic)?;
-        }
-        Ok(())
+        Reader::recover(self, cut, semantic)
     }
 
     /// The snapshot to start from. Without one, `semantic` is told if replay cannot make up for it.

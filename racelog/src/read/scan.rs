@@ -60,6 +60,11 @@ impl Scan {
         (self.range_end, self.until) = (range.start, range.end);
     }
 
+    /// Moves the start of the range.
+    pub fn move_to(&mut self, offset: Offset) {
+        self.seek(offset..self.until);
+    }
+
     /// Reads everything from here on, and closes the index.
     pub fn leave_index(&mut self) {
         (self.wanted, self.positioner) = (Wanted::Everything, None);

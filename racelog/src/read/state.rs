@@ -128,7 +128,7 @@ impl State {
                 None => {
                     self.catalog.catch_up(self.chain.log(), offset)?;
                     let raw = self.chain.entry();
-                    return Ok(Some(Item::Entry(Entry { offset, raw, catalog: &self.catalog })));
+                    return Ok(Some(Item::Entry(Entry::alone(offset, raw, &self.catalog))));
                 }
             }
         }

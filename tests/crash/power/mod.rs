@@ -1,6 +1,7 @@
 //! The real code on a simulated disk: [`cuts`] of the power at every step, [`faults`] in every
 //! call, and [`omissions`] of syncs that the checks must catch.
 
+mod batches;
 mod cuts;
 mod disk;
 mod faults;

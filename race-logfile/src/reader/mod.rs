@@ -1,10 +1,13 @@
 //! Reads entries in order, across parts, and turns each flaw into a gap or the log's end.
 
+mod batches;
+mod flaws;
+
 use std::ops::Range;
 
-use crate::{Gap, GapCause, Header, MAX_PART_BYTES, Offset, PART_HEADER_BYTES, PartHeader};
+use crate::window::Window;
+use crate::{Gap, Header, MAX_PART_BYTES, Offset};
 use crate::{RawEntry, Result, Salt, Survey, Type, ahead::valid_bytes, base::Base};
-use crate::{survey::PartFile, window::Window};
 
 const CHECK_AHEAD_BYTES: u64 = 16 << 10;
 
@@ -33,9 +36,14 @@ struct OpenPart {
     window: Window,
     /// Where its entries end, if the next part or the status says so.
     end_byte: Option<u32>,
+    /// The batch that was last found whole. A state may have links to very many of its entries.
+    whole_batch: Range<Offset>,
 }
 
 /// Reads a range of a log, without copying and without a lock.
+///
+/// It lends the entries of a batch only once all of them have been checked, and a range that begins
+/// or ends within a batch does so at the batch's end.
 ///
 /// An entry is lent until the reader moves on:
 ///
@@ -52,9 +60,12 @@ pub struct RawReader {
     until: Offset,
     /// The part that `at` is in, once it has been opened.
     part: Option<OpenPart>,
-    /// The entries from `at` up to this byte are in view, valid and within the range.
+    /// The entries from `at` up to this byte are in view, valid and within the range. No batch
+    /// reaches beyond it.
     checked_until: u32,
     current: (Offset, Header),
+    /// Where the last batch began that the reader has entered.
+    batch_start: Offset,
     /// If the last gap is exactly one entry and its header still checks, that header.
     casualty: Option<Header>,
     /// The last gap is a part's header, and holds no entry.
@@ -73,6 +84,7 @@ impl RawReader {
             part: None,
             checked_until: 0,
             current,
+            batch_start: at,
             casualty: None,
             is_only_header: false,
         }
@@ -144,11 +156,19 @@ impl RawReader {
                 Header::words(part.window.checked(self.at.byte.into())).map(Header::from_words)
             && is_wanted(&header)
         {
-            self.current = (self.at, header);
-            self.at.byte += header.size_bytes();
+            if header.has_more() && !header.continues() {
+                self.batch_start = self.at;
+            }
+            self.step_over(header);
             return true;
         }
         false
+    }
+
+    #[inline(always)]
+    fn step_over(&mut self, header: Header) {
+        self.current = (self.at, header);
+        self.at.byte += header.size_bytes();
     }
 
     #[inline(never)]
@@ -162,17 +182,30 @@ impl RawReader {
         self.at.byte < self.checked_until
     }
 
-    /// Moves to the entry that a link names. False if no valid entry is there.
+    /// Moves to the entry that a link names. False if no valid entry is there, or if its batch is
+    /// not whole.
     pub fn follow_link(&mut self, offset: Offset) -> Result<bool> {
         self.seek(offset..Offset::MAX);
         self.open_part()?;
-        Ok(offset.byte.is_multiple_of(8) && offset < self.until && self.take_entry()?)
+        let is_in_range = offset.byte.is_multiple_of(8) && offset < self.until;
+        let mut found = if is_in_range { self.check_entry()? } else { None };
+        if let Some(header) = found.filter(Header::is_batched) {
+            // Checking the batch may have taken the entry out of view.
+            found = self.whole_batch(header)?.map_or(Ok(None), |_| self.check_entry())?;
+        }
+        Ok(found.map(|header| self.step_over(header)).is_some())
     }
 
     /// The offset of the entry that the reader has moved to.
     #[inline(always)]
     pub fn offset(&self) -> Offset {
         self.current.0
+    }
+
+    /// The offset of the first entry of its batch, or its own if it is in none.
+    #[inline(always)]
+    pub fn batch_offset(&self) -> Offset {
+        if self.current.1.is_batched() { self.batch_start } else { self.current.0 }
     }
 
     /// The header of the entry that the reader has moved to.
@@ -204,15 +237,10 @@ impl RawReader {
         self.casualty.map(|header| header.kind)
     }
 
-    fn take_entry(&mut self) -> Result<bool> {
-        if let Some(part) = &mut self.part
-            && let Some(header) = part.window.check(self.at.byte.into(), self.salt.at(self.at))?
-        {
-            self.current = (self.at, header);
-            self.at = self.at.plus(header.size_bytes());
-            return Ok(true);
-        }
-        Ok(false)
+    /// Brings the next entry into view, if it is valid.
+    fn check_entry(&mut self) -> Result<Option<Header>> {
+        let Some(part) = &mut self.part else { return Ok(None) };
+        part.window.check(self.at.byte.into(), self.salt.at(self.at))
     }
 
     #[cold]
@@ -220,17 +248,21 @@ impl RawReader {
         (self.casualty, self.is_only_header) = (None, false);
         while self.at < self.until {
             self.open_part()?;
-            if self.take_entry()? {
-                return Ok(Step::Entry);
+            match self.check_entry()? {
+                Some(header) if !header.is_batched() => {
+                    self.step_over(header);
+                    return Ok(Step::Entry);
+                }
+                Some(header) if header.continues() => {
+                    if let Some(batch) = self.whole_batch(header)? {
+                        self.move_to(batch.end);
+                        continue;
+                    }
+                }
+                Some(first) if self.load_batch(first)? => return self.advance(),
+                _ => {}
             }
-            let step = if self.part_has_more()? {
-                self.skip_damage()?
-            } else if self.at < self.log.start() {
-                self.skip_expired()?
-            } else {
-                self.leave_part()?
-            };
-            if let Some(step) = step {
+            if let Some(step) = self.pass_flaw()? {
                 return Ok(step);
             }
         }
@@ -250,122 +282,7 @@ impl RawReader {
         let end_byte = self.log.part_end(number)?.map(|end| end.byte);
         let limit = end_byte.map_or(MAX_PART_BYTES, u64::from).min(MAX_PART_BYTES);
         let window = Window::new(file, limit)?;
-        self.part = Some(OpenPart { number, window, end_byte });
+        self.part = Some(OpenPart { number, window, end_byte, whole_batch: Range::default() });
         Ok(())
-    }
-
-    fn part_has_more(&mut self) -> Result<bool> {
-        Ok(match &mut self.part {
-            None => false,
-            Some(OpenPart { end_byte: Some(end), .. }) => self.at.byte < *end,
-            Some(part) => !part.window.is_blank_from(self.at.byte.into())?,
-        })
-    }
-
-    /// Searches the part for the next valid entry.
-    fn skip_damage(&mut self) -> Result<Option<Step>> {
-        let Some(part) = self.part.as_mut().filter(|_| self.at < self.log.durable()) else {
-            return Ok(Some(Step::End));
-        };
-        let (from, limit) = (self.at, part.window.limit() as u32);
-        let mut resume = Offset::new(from.part, part.end_byte.unwrap_or(limit));
-        let header = part.window.header(from.byte.into(), self.salt.at(from))?;
-        // If the header checks and another follows where it says, only this body is damaged.
-        if let Some(next) = header.map(|header| from.plus(header.size_bytes()))
-            && part.window.header(next.byte.into(), self.salt.at(next))?.is_some()
-        {
-            self.casualty = header;
-            return Ok(Some(Step::Gap(self.skip(GapCause::Damaged, next))));
-        }
-        for byte in ((from.byte & !7).saturating_add(8)..limit).step_by(8) {
-            let at = Offset::new(from.part, byte);
-            let is_followed =
-                |size, after: &[u8]| Header::parse(after, self.salt.at(at.plus(size))).is_some();
-            if part.window.probe(byte.into(), self.salt.at(at), is_followed)?.is_some() {
-                resume = at;
-                break;
-            }
-        }
-        // A copy got this part before it was finished, and the base stands in for the rest.
-        let is_short = resume.byte >= limit && part.end_byte.is_none_or(|end| limit < end);
-        if is_short && from < self.log.start() {
-            return self.skip_expired();
-        }
-        self.casualty = header.filter(|header| from.plus(header.size_bytes()) == resume);
-        Ok(Some(Step::Gap(self.skip(GapCause::Damaged, resume))))
-    }
-
-    /// Before the start of the log, goes on to the next part that is there all the same.
-    fn skip_expired(&mut self) -> Result<Option<Step>> {
-        let (mut number, mut resume) = (self.at.part, self.log.start());
-        while let Some(next) = self.log.part_after(number).filter(|&next| next <= resume.part) {
-            match self.log.part_header(next)? {
-                Some(header) if header.previous_end <= self.at => {
-                    self.move_to(header.start());
-                    return Ok(None);
-                }
-                Some(header) => resume = header.previous_end,
-                None => {}
-            }
-            number = next;
-        }
-        let gap = self.skip(GapCause::Expired, resume);
-        Ok(Some(Step::Gap(Gap { times: self.log.base().times.ends(), ..gap })))
-    }
-
-    /// Crosses into the next part, whose header says where the log before it ends.
-    fn leave_part(&mut self) -> Result<Option<Step>> {
-        let at = self.at;
-        let next = self.log.part_after(at.part).filter(|&next| next <= self.log.end().part);
-        let found = next.map_or(Ok(PartFile::Nothing), |next| self.log.find_part(next))?;
-        let first_entry = Offset::new(next.unwrap_or(0), PART_HEADER_BYTES);
-        let (mut cause, resume) = match found {
-            PartFile::Own(_, header) if header.previous_end == at => {
-                self.move_to(first_entry);
-                return Ok(None);
-            }
-            PartFile::Own(_, header) if header.previous_end < at => {
-                self.move_to(first_entry);
-                let gap = Gap::between(GapCause::TornTail, header.previous_end, at);
-                return Ok(Some(Step::Gap(gap)));
-            }
-            PartFile::Own(_, header) => (GapCause::MissingPart, header.previous_end),
-            PartFile::Headless(file) => {
-                self.is_only_header = PartHeader::unchecked_previous_end(&*file)? == at;
-                (GapCause::Damaged, first_entry)
-            }
-            PartFile::Nothing if next.is_none() => (GapCause::MissingPart, self.log.end()),
-            PartFile::Nothing | PartFile::Foreign => {
-                (GapCause::MissingPart, self.log.part_end(first_entry.part)?.unwrap_or(first_entry))
-            }
-        };
-        if cause == GapCause::MissingPart
-            && matches!(self.log.find_part(resume.part)?, PartFile::Foreign)
-        {
-            cause = GapCause::ForeignPart;
-        }
-        if cause == GapCause::MissingPart {
-            // Retention may have overtaken the reader.
-            self.log.open_base()?;
-            if at < self.log.start() {
-                return Ok(None);
-            }
-            if resume <= self.log.absent_before() {
-                cause = GapCause::Absent;
-            }
-        }
-        if at >= self.log.durable() {
-            return Ok(Some(Step::End));
-        }
-        if cause == GapCause::Damaged {
-            self.at = Offset::new(resume.part, 0);
-        }
-        Ok(Some(Step::Gap(self.skip(cause, resume))))
-    }
-
-    fn skip(&mut self, cause: GapCause, resume: Offset) -> Gap {
-        let gap = Gap::between(cause, self.at, resume);
-        self.move_to(resume);
-        gap
     }
 }

@@ -10,18 +10,17 @@
 //! | waits behind a claim | `announce_claim` | which records overtook it |
 //! | lets go of records | `release` | that the round begins after them; then, that claims may reach that far |
 
+mod copies;
+
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::{Arc, atomic::compiler_fence};
 use std::{ops::Range, slice, time::Duration};
 
-use race_logfile::{Gap, HEADER_BYTES, Header, LogId, Offset, RawEntry, Salt, Stretch, Type};
+use race_logfile::{Gap, Header, LogId, Offset, Salt};
 
-use super::parcel::is_parcel;
 use super::parcel_ring::{Delivery, Inbox, Missing};
-use super::ring::{FAILING_FAST, Memory, Position, SLEEPING};
-use super::{
-    Bookmark, Queue, QueueRecord, file::BOOKMARK_WORDS, mapping::VACANT_BYTE, sweep::sweep,
-};
+use super::ring::{FAILING_FAST, Position, SLEEPING};
+use super::{Bookmark, Queue, QueueRecord, file::BOOKMARK_WORDS, mapping::VACANT_BYTE};
 use crate::sys::timeout::{LEAST_TIMEOUT, Timeout};
 use crate::sys::{lock, threads};
 
@@ -82,58 +81,6 @@ impl Consumer {
     pub fn read_tail(&mut self) -> Position {
         self.tail = self.queue.tail();
         self.tail
-    }
-
-    /// Takes ordinary entries until it has `enough_bytes`, but no more than `most_bytes`. If there
-    /// were any, it shows them to `observe` and returns the place before the last.
-    pub fn take_stretch(
-        &mut self,
-        enough_bytes: u64,
-        most_bytes: u64,
-        is_owed: impl Fn(Type) -> bool,
-        observe: impl FnOnce(&Stretch<'_>),
-    ) -> Option<Place> {
-        let most_bytes = most_bytes.min(self.tail - self.end.position);
-        let limits = [enough_bytes.min(most_bytes), most_bytes];
-        // SAFETY: this is the consumer, and both limits end by a tail that it has read.
-        let (last, end) =
-            unsafe { sweep(&self.queue, self.end, self.log, limits, is_owed, observe) }?;
-        self.end = end;
-        Some(last)
-    }
-
-    /// Takes the next record and shows it to `observe`, if it is a copied entry that `fits`.
-    /// Otherwise it says what the record is, and steps over it if it was abandoned.
-    pub fn take_entry(
-        &mut self,
-        fits: impl FnOnce(&Header) -> bool,
-        observe: impl FnOnce(RawEntry<'_>),
-    ) -> Result<(), QueueRecord> {
-        let Place { position, offset, .. } = self.end;
-        let header = match self.queue.inspect(position, self.tail) {
-            QueueRecord::Committed(header) if !is_parcel(&header) && fits(&header) => header,
-            QueueRecord::Abandoned(size) => {
-                self.end.position = position + size;
-                return Err(QueueRecord::Abandoned(size));
-            }
-            other => return Err(other),
-        };
-        let end = position + header.size_bytes().into();
-        self.end = Place { position: end, ..self.end.after(&header) };
-        observe(RawEntry::split(header, self.bytes(position + HEADER_BYTES as u64..end)));
-        let checks = self.queue.ring.memory().word(position + 16);
-        let binding = self.queue.salt.bind(position.0);
-        checks.store(binding.rebind(checks.load(Relaxed), self.log.at(offset)), Relaxed);
-        Ok(())
-    }
-
-    /// The headers of the committed records that follow the next one.
-    pub fn headers_after_next(&self) -> impl Iterator<Item = Header> {
-        let records = self.queue.records(self.end.position, self.tail).skip(1);
-        records.filter_map(|(record, _)| match record {
-            QueueRecord::Committed(header) => Some(header),
-            _ => None,
-        })
     }
 
     /// The earliest parcel at or before the end. One before it has had its record scribbled on.

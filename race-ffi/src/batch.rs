@@ -1,0 +1,111 @@
+//! Entries that are appended as one.
+
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+
+use racelog::{Batch, Time, Type};
+
+use crate::args::{self, required};
+use crate::draft::{hand_out, race_time};
+use crate::guard::{free, guard_hot};
+use crate::logger::{race_logger, race_ticket};
+use crate::status::race_status;
+
+/// Appends, puts and deletes that take effect together or not at all. It holds copies, and keeps
+/// its memory: one that is used again allocates nothing. A call that fails adds nothing to it.
+pub struct race_batch(Batch);
+
+/// Makes an empty batch, which belongs to no logger.
+#[unsafe(no_mangle)]
+pub extern "C" fn race_batch_new() -> Box<race_batch> {
+    Box::new(race_batch(Batch::new()))
+}
+
+/// Adds what `race_append` would append.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn race_batch_append(
+    batch: Option<&mut race_batch>,
+    r#type: u32,
+    data: *const c_void,
+    len: usize,
+) -> race_status {
+    guard_hot(|| {
+        // SAFETY: race.h asks for true lengths.
+        let data = unsafe { args::payload(data, len) }?;
+        Ok(required("batch", batch)?.0.append(Type(r#type), data)?)
+    })
+}
+
+/// Adds what `race_put` would append.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn race_batch_put(
+    batch: Option<&mut race_batch>,
+    r#type: u32,
+    key: *const c_void,
+    key_len: usize,
+    data: *const c_void,
+    len: usize,
+) -> race_status {
+    guard_hot(|| {
+        // SAFETY: race.h asks for true lengths.
+        let (key, data) = unsafe { (args::key(key, key_len)?, args::payload(data, len)?) };
+        Ok(required("batch", batch)?.0.put(Type(r#type), key, data)?)
+    })
+}
+
+/// Adds what `race_delete` would append.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn race_batch_delete(
+    batch: Option<&mut race_batch>,
+    r#type: u32,
+    key: *const c_void,
+    key_len: usize,
+) -> race_status {
+    guard_hot(|| {
+        // SAFETY: race.h asks for true lengths.
+        let key = unsafe { args::key(key, key_len) }?;
+        Ok(required("batch", batch)?.0.delete(Type(r#type), key)?)
+    })
+}
+
+/// Stamps the entries with `time` instead of the time of the commit, until the batch is emptied.
+#[unsafe(no_mangle)]
+pub extern "C" fn race_batch_set_time(
+    batch: Option<&mut race_batch>,
+    time: race_time,
+) -> race_status {
+    guard_hot(|| {
+        required("batch", batch)?.0.set_time(Time(time));
+        Ok(())
+    })
+}
+
+/// Appends all entries of the batch or none, side by side and with one time. It waits for room as
+/// `race_append` does. After `RACE_OK` the batch is empty again, and otherwise it keeps its
+/// entries. One that needs more than half of "queue-size" gets `RACE_TOO_LARGE`.
+#[unsafe(no_mangle)]
+pub extern "C" fn race_batch_commit(
+    logger: Option<&race_logger>,
+    batch: Option<&mut race_batch>,
+    ticket_or_null: Option<&mut MaybeUninit<race_ticket>>,
+) -> race_status {
+    guard_hot(|| {
+        let (logger, batch) = (required("logger", logger)?, required("batch", batch)?);
+        hand_out(logger.0.commit(&mut batch.0)?, ticket_or_null);
+        Ok(())
+    })
+}
+
+/// Forgets the entries of a batch.
+#[unsafe(no_mangle)]
+pub extern "C" fn race_batch_clear(batch_or_null: Option<&mut race_batch>) {
+    if let Some(batch) = batch_or_null {
+        batch.0.clear();
+    }
+}
+
+/// Frees a batch. Entries that were not committed are dropped.
+#[unsafe(no_mangle)]
+pub extern "C" fn race_batch_free(batch: Option<Box<race_batch>>) {
+    free(batch);
+}
