@@ -81,6 +81,26 @@ pages_are_restored_exactly_after_each_kill() {
     expect "$(pages unharmed.race 0 | sed -n 's/^restored //p')" "$restored"
 }
 
+the_order_books_standby_takes_over_after_a_kill() {
+    local primary
+    mkfifo orders
+    order_book book.race <orders >primary &
+    primary=$!
+    exec 3>orders
+    echo 'sell eve 10 100' >&3
+    await bash -c 'race cat book.race | grep -q eve'
+    order_book book.race <<<'sell bob 2 99' >standby 3>&- &
+    await grep -qs recovered standby
+    printf '%s\n' 'buy ann 4 101' 'buy cat 7 100' >&3
+    await grep -qs 'placed 3' primary
+    kill -KILL "$primary"
+    wait "$primary" 2>/dev/null || true
+    exec 3>&-
+    wait $!
+    expect "$(grep -v 'recovered\|placed' standby)" \
+        "$(printf '%s\n' 'order 4: sell bob 1 99' 'position '{'ann: 4','bob: -1','cat: 7','eve: -10'})"
+}
+
 frames_are_discarded_under_load_but_counted_and_released() {
     frames frames.race >said
     expect "$(head -n 1 said)" '60 key frames, 0 pictures still held'
@@ -92,6 +112,7 @@ checks=(
     syslogd_keeps_what_logger_sent_though_it_is_killed
     event_channel_knows_its_subscribers_after_a_kill
     pages_are_restored_exactly_after_each_kill
+    the_order_books_standby_takes_over_after_a_kill
     frames_are_discarded_under_load_but_counted_and_released
 )
 for check in "${checks[@]}"; do
