@@ -175,7 +175,8 @@ impl<O: Observer> Writer<O> {
 
     fn step(&mut self) -> Result<Stop> {
         let stop = self.unfinished.map_or_else(|| self.gather(), Ok)?;
-        self.unfinished = Some(stop);
+        // By a second attempt the queue may have records again, which a close must not overlook.
+        self.unfinished = Some(if stop == Stop::Empty { Stop::Break } else { stop });
         if self.is_behind_claim && !self.accumulator.is_empty() {
             self.progress.pass_claim();
         }

@@ -170,6 +170,32 @@ fn after_a_failed_sync_nothing_is_reported_durable_until_the_log_is_reopened() {
 }
 
 #[test]
+fn a_snapshot_that_is_supplied_while_a_write_waits_for_its_second_attempt_survives_the_close() {
+    let mut rig = Rig::new("snapshot-every=1M", dice(35));
+    let is_armed = Arc::new(AtomicBool::new(false));
+    let fail_once = {
+        let is_armed = is_armed.clone();
+        move |call, name: &str| {
+            let fails =
+                call == Call::Write && name.ends_with(".log") && is_armed.swap(false, SeqCst);
+            fails.then_some(Fault::Error(ENOSPC))
+        }
+    };
+    let blank = rig.blank();
+    let (_, mut writer) = rig.boot(&blank, Box::new(fail_once));
+    writer.open().unwrap();
+    writer.promise_or_supply();
+    writer.flush();
+    is_armed.store(true, SeqCst);
+    writer.append_next(|line| line.payload_bytes < 100);
+    while is_armed.load(SeqCst) {
+        thread::yield_now();
+    }
+    writer.promise_or_supply();
+    writer.finish().unwrap();
+}
+
+#[test]
 fn a_read_error_at_open_is_an_error_and_changes_no_part() {
     let mut rig = Rig::new("", dice(33));
     let start = left_by_a_kill(&mut rig);

@@ -134,7 +134,7 @@ impl Writer {
         self.disk.with_model(|model| model.check(&self.dir, Crash::Kill)).map(drop)
     }
 
-    fn promise_or_supply(&mut self) {
+    pub fn promise_or_supply(&mut self) {
         if let Some((promise, cut)) = self.promise.take() {
             if self.report(promise.supply(&cut.0.to_le_bytes())).is_some() {
                 self.disk.with_model(|model| model.supplied(cut));
