@@ -3,6 +3,8 @@ TARGET_DIR ?= $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
 
 # Each file in mk/ adds its targets and its Debian packages to these.
 TESTS :=
+CONDA_TESTS :=
+BUILDS := build
 LINTS :=
 PACKAGES := shellcheck
 
@@ -10,7 +12,7 @@ PACKAGES := shellcheck
 .NOTPARALLEL:
 include $(sort $(wildcard mk/*.mk))
 
-.PHONY: build deps test test-rust lint
+.PHONY: build deps test test-conda test-rust lint
 
 build:
 	$(CARGO) build --release --locked
@@ -24,7 +26,13 @@ deps:
 	    $$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends $$missing; \
 	fi
 
-test: test-rust $(TESTS)
+# BUILDS have directories of their own, so they can go on while the first tests wait for a disk or a broker.
+test: deps
+	@MAKE='$(MAKE)' BUILDS='$(BUILDS)' tests/suites.sh test-rust test-kafka $(filter-out test-kafka,$(TESTS))
+
+# What needs packages from conda-forge, and so micromamba.
+test-conda: deps
+	@MAKE='$(MAKE)' tests/suites.sh $(CONDA_TESTS)
 
 test-rust: deps
 	$(CARGO) test --workspace --locked --no-fail-fast

@@ -5,7 +5,7 @@ BENCH_CXXFLAGS := -std=c++20 -pthread -Wall -Wextra -Werror -Iinclude -isystem $
 BENCH_DRIVERS := $(BENCH_DIR)/drivers
 
 PACKAGES += libace-dev libspdlog-dev
-LINTS += lint-bench
+CONDA_TESTS += lint-bench
 
 .PHONY: bench bench-build bench-publish bench-sites lint-bench
 

@@ -1,8 +1,9 @@
 # The C, C++ and ACE interfaces: race.h, and the tests of an installed copy.
 
 TESTS += test-c test-cargo-git
+CONDA_TESTS += test-other-releases
 LINTS += lint-header
-PACKAGES += clang cmake git libace-dev libspdlog-dev pkg-config valgrind
+PACKAGES += clang cmake g++ git libace-dev libfmt-dev libspdlog-dev pkg-config valgrind
 
 # ACE 7 needs C++11, so only an older one can show that the adapter is C++98.
 OLD_ACE = $(TARGET_DIR)/ace-6.5.12
@@ -10,7 +11,7 @@ OLD_ACE = $(TARGET_DIR)/ace-6.5.12
 FMT = $(TARGET_DIR)/fmt-12.2.0
 print_header = $(CARGO) run --quiet --locked -p race-ffi --example header
 
-.PHONY: header lint-header test-c test-cargo-git
+.PHONY: header lint-header test-c test-other-releases test-cargo-git
 
 header:
 	$(print_header) > "$(TARGET_DIR)/race.h"
@@ -25,8 +26,11 @@ $(OLD_ACE)/lib/libACE.so:
 $(FMT)/include/fmt/format.h:
 	micromamba create --quiet --yes --no-deps --prefix "$(FMT)" --channel conda-forge fmt=12.2.0
 
-test-c: deps build $(OLD_ACE)/lib/libACE.so $(FMT)/include/fmt/format.h
-	tests/c/run.sh "$(BUILD_DIR)" "$(OLD_ACE)" "$(FMT)"
+test-c: deps build
+	tests/c/run.sh "$(BUILD_DIR)"
 
-test-cargo-git:
+test-other-releases: deps build $(OLD_ACE)/lib/libACE.so $(FMT)/include/fmt/format.h
+	tests/c/other_releases.sh "$(BUILD_DIR)" "$(OLD_ACE)" "$(FMT)"
+
+test-cargo-git: deps
 	CARGO_TARGET_DIR="$(TARGET_DIR)" tests/c/cargo_git.sh

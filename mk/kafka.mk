@@ -1,6 +1,6 @@
-# race ship, against a real Apache Kafka on loopback. These targets need Java 17 and Maven.
+# race ship, against a real Apache Kafka on loopback.
 TESTS += test-kafka
-PACKAGES += libssl-dev openssl pkg-config time zlib1g-dev
+PACKAGES += default-jre-headless libssl-dev maven openssl pkg-config time zlib1g-dev
 
 KAFKA_JARS := $(TARGET_DIR)/kafka/jars
 WITH_KAFKA := tests/kafka/broker.sh with $(KAFKA_JARS)
@@ -9,7 +9,7 @@ KAFKA_TESTS := --workspace --all-features --locked --test broker
 
 .PHONY: test-kafka bench-kafka
 
-$(KAFKA_JARS)/fetched: tests/kafka/pom.xml
+$(KAFKA_JARS)/fetched: tests/kafka/pom.xml | deps
 	tests/kafka/broker.sh fetch $(KAFKA_JARS)
 	touch $@
 

@@ -1,5 +1,6 @@
 # The checks of unsafe code. CONTRIBUTING.md says what each runs.
 TESTS += test-address-rust
+BUILDS += build-address-rust
 PACKAGES += clang llvm
 
 NIGHTLY := rustup run nightly
@@ -29,6 +30,9 @@ test-miri: nightly
 	    -- queue:: crc:: args:: growable:: last_error::
 
 test-thread-rust test-thread-c: nightly
+
+build-%-rust:
+	$(call sanitized,test) --test write --no-run
 
 $(SANITIZED_RUST): test-%-rust: deps
 	$(call sanitized,test) --test write

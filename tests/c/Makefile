@@ -7,18 +7,18 @@ RACE_LIBS := $(shell pkg-config --libs race)
 ACE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags ACE))
 ACE_LIBS := $(shell pkg-config --libs ACE)
 ACE_CXX ?= $(CXX) -std=c++11
-ACE_OUT ?= bin
 
 C_TESTS := append arguments batches declared follow loading order processes records state strategies threads
 PADDING_TESTS := $(foreach compiler,gcc clang,padding-$(compiler) padding98-$(compiler) typed-$(compiler))
 
-STATEMENT_TESTS := printf printf98 printf_property fmt14 fmt20 fmt_property survival talker.so sink
-FMT_CFLAGS := -isystem $(FMT_PREFIX)/include -DFMT_HEADER_ONLY
+STATEMENT_TESTS := printf printf98 printf_property fmt14 survival talker.so sink
+FMT_CFLAGS := -DFMT_HEADER_ONLY
 
-.PHONY: all ace statements
+.PHONY: all ace fmt statements
 all: $(addprefix bin/,$(C_TESTS) $(PADDING_TESTS) described11 described17 destructors wrapper batches-cpp declared-cpp append-static plugin.so) ace statements
 statements: $(addprefix bin/,$(STATEMENT_TESTS))
-ace: $(addprefix $(ACE_OUT)/,backend blocks unaware)
+fmt: bin/fmt20 bin/fmt_property
+ace: $(addprefix bin/,backend blocks unaware)
 
 bin/%: %.c
 	$(CC) -std=c99 -pedantic $(COMMON) $(RACE_CFLAGS) $< -o $@ $(RACE_LIBS)
@@ -52,7 +52,7 @@ bin/described11: described.cpp
 bin/described17: described.cpp
 	g++ -std=c++17 $(OPTIMIZED) $< -o $@ $(RACE_LIBS)
 
-$(ACE_OUT)/%: ace/%.cpp
+bin/%: ace/%.cpp
 	$(ACE_CXX) $(COMMON) $(RACE_CFLAGS) $(ACE_CFLAGS) $< -o $@ $(RACE_LIBS) $(ACE_LIBS)
 
 bin/append-static: append.c
@@ -87,5 +87,5 @@ bin/sink: statements/sink.cpp
 	$(CXX) -std=c++11 -pedantic $(COMMON) $(RACE_CFLAGS) $< -o $@ $(RACE_LIBS) $(shell pkg-config --cflags --libs spdlog)
 
 bin/loading: RACE_LIBS := -ldl
-$(ACE_OUT)/unaware: RACE_CFLAGS :=
-$(ACE_OUT)/unaware: RACE_LIBS := -rdynamic
+bin/unaware: RACE_CFLAGS :=
+bin/unaware: RACE_LIBS := -rdynamic

@@ -1,49 +1,14 @@
 #!/usr/bin/env bash
-# Installs RACE outside the checkout, and builds and runs the C, C++ and ACE tests against that copy.
+# Builds and runs the C, C++ and ACE tests against an installed copy of RACE.
 #
-#     run.sh BUILD_DIR OLD_ACE_PREFIX FMT_PREFIX
+#     run.sh BUILD_DIR
 
-here=$(realpath "$(dirname "$0")")
-# shellcheck source=tests/c/check.sh
-source "$here/check.sh"
-build_dir=$(realpath "$1")
-old_ace=$(realpath "$2")
-FMT_PREFIX=$(realpath "$3")
-export FMT_PREFIX
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-prefix=$work/prefix
-tests=$work/tests
-strict="-O2 -Wall -Wextra -Werror"
+# shellcheck source=tests/c/installation.sh
+source "$(dirname "$0")/installation.sh"
 
-# The build is done, so cargo has nothing to add.
-make_install() {
-    make --silent -C "$here/../.." CARGO=true BUILD_DIR="$build_dir" "$@"
-}
-
-# A hang is a failure. Nothing may be printed into the host, so standard error must stay empty.
-check() {
-    local logs status=0
-    logs=$(mktemp -dp "$work")
-    (cd "$logs" && timeout 300 "$@" 2>"$work/stderr") || status=$?
-    [[ $status == 0 && ! -s $work/stderr ]] || fail "$* ended with $status: $(cat "$work/stderr")"
-    rm -rf "$logs"
-}
-
-under_valgrind() {
-    check valgrind --quiet --fair-sched=yes --error-exitcode=1 --leak-check=full --show-possibly-lost=no \
-        --errors-for-leak-kinds=definite,indirect --soname-synonyms=somalloc=nouserintercepts "$@" | sed 's/$/, under Valgrind/'
-}
-
-make_install install DESTDIR="$work/stage" PREFIX="$prefix" CXXFLAGS="$strict"
-[[ ! -e $prefix ]] || fail "make install wrote outside DESTDIR"
-mv "$work/stage$prefix" "$prefix"
-cp -r "$here" "$tests"
-mkdir "$tests/bin" "$tests/bin98"
-export PATH=$prefix/bin:$PATH
 check "$tests/installed.sh" "$prefix"
 check "$tests/addresses.sh" "$prefix/include"
-check "$tests/statements/mistakes.sh" "$prefix/include" "$FMT_PREFIX/include"
+check "$tests/statements/mistakes.sh" "$prefix/include"
 check "$tests/ignored.sh" "$prefix/include"
 
 echo "--- CMake"
@@ -64,7 +29,7 @@ done
 for test in append arguments batches batches-cpp strategies state follow order threads loading destructors wrapper typed-gcc backend blocks; do
     under_valgrind "$tests/bin/$test"
 done
-for test in printf98 printf_property fmt20 fmt_property survival sink; do
+for test in printf98 printf_property survival sink; do
     check "$tests/bin/$test"
 done
 check "$tests/bin/described11"
@@ -77,14 +42,3 @@ under_valgrind --leak-check=no "$tests/bin/processes"
 check "$tests/declared.sh" "$tests/bin/declared"
 check "$tests/declared.sh" "$tests/bin/declared-cpp"
 check "$tests/ace/unaware.sh" "$tests/bin/unaware"
-
-echo "--- C++98, with ACE 6"
-export PKG_CONFIG_PATH=$old_ace/lib/pkgconfig:$PKG_CONFIG_PATH LD_LIBRARY_PATH=$old_ace/lib:$LD_LIBRARY_PATH
-# That ACE was built with an older glibc, whose names for two structs are part of its symbols.
-cxx98="c++ -std=c++98 -Dsiginfo_t=siginfo -Ducontext_t=ucontext"
-make_install install-ace PREFIX="$prefix" CXX="$cxx98" CXXFLAGS="$strict -pedantic -isystem $old_ace/include"
-clang++ -std=c++98 -Wall -Wextra -Werror -fsyntax-only -isystem "$old_ace/include" -x c++ "$prefix/include/race_ace.hpp"
-make --silent -C "$tests" -j "$(nproc)" ace ACE_CXX="$cxx98" ACE_OUT=bin98
-check "$tests/bin98/backend"
-check "$tests/bin98/blocks"
-check "$tests/ace/unaware.sh" "$tests/bin98/unaware"

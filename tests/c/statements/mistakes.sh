@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # What the compiler makes of statements, right and wrong.
 #
-#     mistakes.sh INCLUDE_DIR FMT_INCLUDE_DIR
+#     mistakes.sh INCLUDE_DIR
 
 here=$(realpath "$(dirname "$0")")
 # shellcheck source=tests/c/check.sh
 source "$here/../check.sh"
-strict=(-Wall -Wextra -Wshadow -Wconversion -Wformat=2 -pedantic -Werror "-I$1" -isystem "$2" -DFMT_HEADER_ONLY)
+strict=(-Wall -Wextra -Wshadow -Wconversion -Wformat=2 -pedantic -Werror "-I$1" -DFMT_HEADER_ONLY)
 
 # compile HEADER STATEMENTS COMPILER...
 compile() {
@@ -34,7 +34,7 @@ printf_formats_are_checked_and_right_ones_draw_no_warning() {
 a_formatter_checks_its_own_spec() {
     local statement='RACE_INFO(logger, "{:SPEC}", 1.5L)' compiler=(g++ -std=c++14 -x c++ -include fmt/format.h)
     same "$(compile race.hpp "${statement/SPEC/.2f}" "${compiler[@]}")" ""
-    contains "$(compile race.hpp "${statement/SPEC/d}" "${compiler[@]}")" 'invalid format specifier'
+    contains "$(compile race.hpp "${statement/SPEC/d}" "${compiler[@]}")" 'invalid (format|type) specifier'
 }
 
 cpp11_is_told_what_to_use() {
