@@ -352,6 +352,11 @@ typedef struct {
 } race_claim;
 
 /**
+ * How to read a field. Its width is a separate matter.
+ */
+typedef uint32_t race_field_kind;
+
+/**
  * What the payloads of a type hold.
  */
 typedef uint32_t race_encoding;
@@ -360,11 +365,6 @@ typedef uint32_t race_encoding;
  * The byte order of a struct's numbers.
  */
 typedef uint32_t race_byte_order;
-
-/**
- * How to read a field. Its width is a separate matter.
- */
-typedef uint32_t race_field_kind;
 
 /**
  * A name for one value of an enum. Write it with `RACE_VARIANT`.
@@ -456,7 +456,7 @@ typedef struct {
      */
     uint32_t type;
     /**
-     * `RACE_DELETED`, or 0.
+     * Any of `RACE_DELETED`, `RACE_MORE` and `RACE_CONTINUES`.
      */
     race_flags flags;
     /**
@@ -1789,6 +1789,28 @@ race_status race_batch_put(race_batch *batch,
 race_status race_batch_delete(race_batch *batch, uint32_t type, const void *key, size_t key_len);
 
 /**
+ * Adds an entry whose payload you write to `*out` before the next call on the batch: `len` zeros,
+ * aligned to 8. With a `key_kind` of 0 the key is bytes, and NULL is none. With `RACE_SIGNED` or
+ * `RACE_UNSIGNED` it is an integer, which the commit converts as `race_number_key` does.
+ */
+race_status race_batch_claim(race_batch *batch,
+                             uint32_t type,
+                             race_field_kind key_kind,
+                             const void *key_or_null,
+                             size_t key_len,
+                             size_t len,
+                             void **out);
+
+/**
+ * Like `race_batch_delete`, for a key that is an integer, as in `race_batch_claim`.
+ */
+race_status race_batch_delete_number(race_batch *batch,
+                                     uint32_t type,
+                                     race_field_kind key_kind,
+                                     const void *key,
+                                     size_t key_len);
+
+/**
  * Stamps the entries with `time` instead of the time of the commit, until the batch is emptied.
  */
 race_status race_batch_set_time(race_batch *batch, race_time time);
@@ -1796,7 +1818,8 @@ race_status race_batch_set_time(race_batch *batch, race_time time);
 /**
  * Appends all entries of the batch or none, side by side and with one time. It waits for room as
  * `race_append` does. After `RACE_OK` the batch is empty again, and otherwise it keeps its
- * entries. One that needs more than half of "queue-size" gets `RACE_TOO_LARGE`.
+ * entries. One that needs more than half of "queue-size" gets `RACE_TOO_LARGE`, and one with
+ * a key that does not fit `race_declare_key` gets `RACE_INVALID_ARGUMENT`.
  */
 race_status race_batch_commit(race_logger *logger,
                               race_batch *batch,
@@ -1889,7 +1912,8 @@ race_status race_keep_fields(void *object,
 /**
  * Adds to the declaration of `type` that its keys are integers: `kind` is `RACE_SIGNED` or
  * `RACE_UNSIGNED`. Readers then show them as numbers, and a key of another length is refused. It
- * fails if a live key does not fit. Call it after each declaration of the type.
+ * fails if a live key does not fit. The shape lasts while the type keeps its name, or until a
+ * `kind` of 0 makes the keys bytes again.
  */
 race_status race_declare_key(race_logger *logger,
                              uint32_t type,

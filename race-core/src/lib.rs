@@ -42,7 +42,7 @@ mod declarations;
 mod error;
 mod observer;
 
-pub use append::{Appender, Batch, Claim, Counters, Draft, Ticket};
+pub use append::{Appender, Claim, Counters, Draft, RawBatch, Ticket};
 pub use append::{KeySizes, MAX_NUMBER_KEYED_TYPES};
 pub use config::{
     Config, Levels, PartLimits, PartProgress, PartTimes, QueueStrategy, Reaction, SwitchStrategy,

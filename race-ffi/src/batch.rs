@@ -7,7 +7,9 @@ use racelog::{Batch, Time, Type};
 
 use crate::args::{self, required};
 use crate::draft::{hand_out, race_time};
+use crate::field::race_field_kind;
 use crate::guard::{free, guard_hot};
+use crate::key::number_key;
 use crate::logger::{race_logger, race_ticket};
 use crate::status::race_status;
 
@@ -68,6 +70,48 @@ pub unsafe extern "C" fn race_batch_delete(
     })
 }
 
+/// Adds an entry whose payload you write to `*out` before the next call on the batch: `len` zeros,
+/// aligned to 8. With a `key_kind` of 0 the key is bytes, and NULL is none. With `RACE_SIGNED` or
+/// `RACE_UNSIGNED` it is an integer, which the commit converts as `race_number_key` does.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn race_batch_claim(
+    batch: Option<&mut race_batch>,
+    r#type: u32,
+    key_kind: race_field_kind,
+    key_or_null: *const c_void,
+    key_len: usize,
+    len: usize,
+    out: Option<&mut MaybeUninit<*mut c_void>>,
+) -> race_status {
+    guard_hot(|| {
+        let (batch, out) = (&mut required("batch", batch)?.0, required("out", out)?);
+        // SAFETY: race.h asks for true lengths.
+        let key = unsafe { args::optional_key(key_or_null, key_len) }?;
+        let payload = match key_kind {
+            0 => batch.claim(Type(r#type), key, len),
+            _ => batch.claim_put(Type(r#type), number_key(key_kind, key.unwrap_or(&[]))?, len),
+        }?;
+        out.write(payload.as_mut_ptr().cast());
+        Ok(())
+    })
+}
+
+/// Like `race_batch_delete`, for a key that is an integer, as in `race_batch_claim`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn race_batch_delete_number(
+    batch: Option<&mut race_batch>,
+    r#type: u32,
+    key_kind: race_field_kind,
+    key: *const c_void,
+    key_len: usize,
+) -> race_status {
+    guard_hot(|| {
+        // SAFETY: race.h asks for true lengths.
+        let key = number_key(key_kind, unsafe { args::key(key, key_len) }?)?;
+        Ok(required("batch", batch)?.0.delete_record(Type(r#type), key)?)
+    })
+}
+
 /// Stamps the entries with `time` instead of the time of the commit, until the batch is emptied.
 #[unsafe(no_mangle)]
 pub extern "C" fn race_batch_set_time(
@@ -82,7 +126,8 @@ pub extern "C" fn race_batch_set_time(
 
 /// Appends all entries of the batch or none, side by side and with one time. It waits for room as
 /// `race_append` does. After `RACE_OK` the batch is empty again, and otherwise it keeps its
-/// entries. One that needs more than half of "queue-size" gets `RACE_TOO_LARGE`.
+/// entries. One that needs more than half of "queue-size" gets `RACE_TOO_LARGE`, and one with
+/// a key that does not fit `race_declare_key` gets `RACE_INVALID_ARGUMENT`.
 #[unsafe(no_mangle)]
 pub extern "C" fn race_batch_commit(
     logger: Option<&race_logger>,

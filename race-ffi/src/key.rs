@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use racelog::schema::KeyShape;
+use racelog::schema::{KeyShape, NumberKey};
 use racelog::{AppendError, Type};
 
 use crate::args::required;
@@ -28,9 +28,17 @@ fn key_shape(kind: race_field_kind, width_bytes: usize) -> CallResult<KeyShape> 
     shape.ok_or(Failure::Invalid("kind", "and `width_bytes` are not an integer of up to 8 bytes"))
 }
 
+/// The integer of this `kind` that `key` holds.
+#[inline(always)]
+pub(crate) fn number_key(kind: race_field_kind, key: &[u8]) -> CallResult<NumberKey> {
+    let number = key_shape(kind, key.len()).ok().and_then(|shape| shape.number_key(key));
+    number.ok_or(Failure::Invalid("key_kind", "and `key_len` are not an integer of up to 8 bytes"))
+}
+
 /// Adds to the declaration of `type` that its keys are integers: `kind` is `RACE_SIGNED` or
 /// `RACE_UNSIGNED`. Readers then show them as numbers, and a key of another length is refused. It
-/// fails if a live key does not fit. Call it after each declaration of the type.
+/// fails if a live key does not fit. The shape lasts while the type keeps its name, or until a
+/// `kind` of 0 makes the keys bytes again.
 #[unsafe(no_mangle)]
 pub extern "C" fn race_declare_key(
     logger: Option<&race_logger>,
@@ -39,9 +47,8 @@ pub extern "C" fn race_declare_key(
     width_bytes: usize,
 ) -> race_status {
     guard(|| {
-        Ok(required("logger", logger)?
-            .0
-            .declare_key_as(Type(r#type), key_shape(kind, width_bytes)?)?)
+        let shape = (kind != 0).then(|| key_shape(kind, width_bytes)).transpose()?;
+        Ok(required("logger", logger)?.0.declare_key_as(Type(r#type), shape)?)
     })
 }
 

@@ -78,6 +78,11 @@ impl KeyShape {
         (key.len() == self.size_bytes()).then(|| self.extend(bits()))
     }
 
+    /// A key of this shape, if it has the right length.
+    pub fn number_key(self, key: &[u8]) -> Option<NumberKey> {
+        self.encode(self.decode(key)?)
+    }
+
     /// The number in as many of the low bits as a key has.
     #[inline]
     fn extend(self, bits: u64) -> i128 {
@@ -94,6 +99,20 @@ impl KeyShape {
 pub struct NumberKey {
     bytes: [u8; 8],
     shape: KeyShape,
+}
+
+impl NumberKey {
+    /// The integer that it is.
+    #[inline]
+    pub fn shape(self) -> KeyShape {
+        self.shape
+    }
+
+    /// Its value.
+    #[inline]
+    pub fn number(self) -> i128 {
+        self.shape.extend(u64::from_le_bytes(self.bytes))
+    }
 }
 
 impl Deref for NumberKey {

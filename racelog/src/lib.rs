@@ -29,7 +29,7 @@ mod tracing_layer;
 mod write;
 
 pub use options::{OPTIONS, OptionSpec, Options, parse_duration, parse_size};
-pub use race_core::{AppendError, Batch, Claim, Counters, Draft, Dumpable, Opening, Ticket};
+pub use race_core::{AppendError, Claim, Counters, Draft, Dumpable, Opening, Ticket};
 pub use race_core::{Levels, PartLimits, PartProgress, QueueStrategy, Reaction, SwitchStrategy};
 pub use race_logfile::{
     Error, ErrorKind, Gap, GapCause, LogId, Offset, Result, Storage, Time, Type,
@@ -48,4 +48,4 @@ pub use schema::Declaration;
 pub use statement::LogBackend;
 #[cfg(feature = "tracing")]
 pub use tracing_layer::TracingLayer;
-pub use write::{IntegerKey, IntoKey, Logger, Promise};
+pub use write::{Batch, IntegerKey, IntoKey, Logger, Promise};

@@ -394,6 +394,12 @@ static void bad_batches_and_standbys_are_refused(void) {
     INVALID(race_batch_append(batch, 1, NULL, 1), "data");
     INVALID(race_batch_put(batch, RESERVED, "k", 1, "a", 1), "RACE's own");
     TOO_LARGE(race_batch_delete(batch, 1, "k", RACE_MAX_KEY_BYTES + 1), "key");
+    void *room;
+    INVALID(race_batch_claim(batch, 1, 0, NULL, 0, 1, NULL), "out");
+    INVALID(race_batch_claim(batch, 1, RACE_SIGNED, NULL, 0, 1, &room), "key_kind");
+    TOO_LARGE(race_batch_claim(batch, 1, 0, NULL, 0, RACE_MAX_PAYLOAD_BYTES + 1, &room), "payload");
+    INVALID(race_batch_delete_number(batch, 1, RACE_UNSIGNED, "abc", 3), "key_kind");
+    INVALID(race_batch_delete_number(batch, 1, RACE_FLOAT, "abcd", 4), "key_kind");
     INVALID(race_batch_set_time(NULL, 0), "batch");
     INVALID(race_batch_commit(NULL, batch, NULL), "logger");
     INVALID(race_batch_commit(logger, NULL, NULL), "batch");

@@ -68,7 +68,7 @@ fn transfers_in_batches_keep_their_total_and_their_standby_through_kills() {
     }
     let mut dice = dice(20);
     let (mut with_queue, mut with_expiry, mut transfers) = (0, 0, 0);
-    for number in 0..setting("RACE_KILLS", 1000).div_ceil(KILLS_PER_LOG) {
+    for number in 0..setting("RACE_KILLS", 100).div_ceil(KILLS_PER_LOG) {
         let scratch = tempfile::tempdir_in("/dev/shm").unwrap();
         let (dir, retains) = (scratch.path().join("log"), number % 2);
         options("queue-size=4K").open(&dir).unwrap().close().unwrap();

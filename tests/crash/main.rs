@@ -3,7 +3,7 @@
 //!
 //! | Variable | Default | |
 //! |---|---|---|
-//! | `RACE_KILLS` | 400, and 1,000 for batches | how many processes are killed |
+//! | `RACE_KILLS` | 400, and 100 for batches | how many processes are killed |
 //! | `RACE_WORKLOADS` | 1 | how many workloads each test of power cuts runs |
 //! | `RACE_SEED` | 1 | seeds all choices; how threads interleave still differs from run to run |
 

@@ -1,7 +1,7 @@
 //! Keys that are numbers.
 
 use racelog::schema::{Encoding, KeyShape, Record};
-use racelog::{AppendError, Declaration, ErrorKind, Logger, Type};
+use racelog::{AppendError, Batch, Declaration, ErrorKind, Logger, Type};
 use tempfile::TempDir;
 
 use crate::{ORDER, each_live};
@@ -59,6 +59,58 @@ fn bytes_of_another_length_are_refused_by_every_call_and_in_later_runs() {
     logger.close().unwrap();
     let keys = each_live(&dir, |entry| (entry.key().unwrap().len(), entry.key_number()));
     assert_eq!(keys, [(8, Some(1042)), (0, None), (4, None)]);
+}
+
+#[test]
+fn a_commit_converts_the_integers_of_its_batch() {
+    let (dir, mut batch) = (TempDir::new().unwrap(), Batch::new());
+    batch.put_record(ORDER, 200_u8, &Order { lots: 9 }).unwrap();
+    batch.append_record(ORDER, &ONE).unwrap();
+    batch.put_record(ORDER, -5_i64, &Order { lots: 2 }).unwrap();
+    batch.put(ORDER, &7_i16.to_le_bytes(), &[3]).unwrap();
+    batch.put_record(ORDER, 200_i16, &Order { lots: 4 }).unwrap();
+    batch.delete_record(ORDER, 7_usize).unwrap();
+    batch.put_record(Type(2), 1_u32, &ONE).unwrap();
+    let logger = declared(&dir);
+    logger.declare_key::<i16>(ORDER).unwrap();
+    logger.commit(&mut batch).unwrap();
+    logger.close().unwrap();
+    let live = each_live(&dir, |it| (it.key().unwrap().len(), it.key_number(), it.payload()[0]));
+    assert_eq!(live, [(2, Some(-5), 2), (2, Some(200), 4), (4, None, 1)]);
+}
+
+#[test]
+fn a_batch_with_a_key_that_does_not_fit_is_refused_whole_and_stays_as_it_was() {
+    let (dir, mut batches) = (TempDir::new().unwrap(), [(); 3].map(|()| Batch::new()));
+    batches.iter_mut().for_each(|batch| batch.put_record(ORDER, 1_u8, &ONE).unwrap());
+    batches[0].put_record(ORDER, -1_i32, &ONE).unwrap();
+    batches[1].delete_record(ORDER, 1_u64 << 32).unwrap();
+    batches[2].put(ORDER, &1_u64.to_le_bytes(), b"1").unwrap();
+    let logger = declared(&dir);
+    logger.declare_key::<u32>(ORDER).unwrap();
+    for batch in &mut batches {
+        assert_eq!(logger.commit(batch), Err(AppendError::KeyMisfit));
+    }
+    assert_eq!(logger.counters().accepted, 0);
+    logger.declare_key_as(ORDER, None).unwrap();
+    logger.commit(&mut batches[0]).unwrap();
+    logger.close().unwrap();
+    assert_eq!(each_live(&dir, |entry| entry.key().unwrap().to_vec()), [vec![1], vec![255; 4]]);
+}
+
+#[test]
+fn keys_keep_their_shape_for_as_long_as_their_type_keeps_its_name() {
+    let dir = TempDir::new().unwrap();
+    declared(&dir).declare_key::<u32>(ORDER).unwrap();
+    declared(&dir).put_record(ORDER, u64::from(u32::MAX), &ONE).unwrap();
+    for _ in 0..2 {
+        let refusal = declared(&dir).declare_key::<i32>(ORDER).unwrap_err();
+        assert!(refusal.to_string().contains("the live key 4294967295"));
+    }
+    let logger = declared(&dir);
+    assert_eq!(logger.key_shape(ORDER), Some(KeyShape::U32));
+    logger.declare(ORDER, &Order::declaration("quote").unwrap()).unwrap();
+    assert_eq!(logger.key_shape(ORDER), None);
 }
 
 #[test]

@@ -102,3 +102,25 @@ fn a_batch_that_is_used_again_allocates_nothing() {
     }
     assert_eq!(ALLOCATIONS.get(), before);
 }
+
+#[test]
+fn a_batch_that_is_used_again_converts_its_keys_without_allocating() {
+    #[derive(Record)]
+    struct Order {
+        venue: String,
+    }
+    let dir = tempfile::tempdir().unwrap();
+    let (logger, mut batch) = (options("").open(&dir).unwrap(), Batch::new());
+    logger.declare(KIND, &Order::declaration("order").unwrap()).unwrap();
+    logger.declare_key::<u64>(KIND).unwrap();
+    let order = Order { venue: "XNAS".into() };
+    let mut commit = |id: u8| {
+        batch.put_record(KIND, id, &order).unwrap();
+        batch.delete_record(KIND, 1000).unwrap();
+        logger.commit(&mut batch).unwrap();
+    };
+    commit(0);
+    let before = ALLOCATIONS.get();
+    (1..100).for_each(commit);
+    assert_eq!(ALLOCATIONS.get(), before);
+}

@@ -97,7 +97,7 @@ impl Sink for Excerpt {
             None if entry.kind() == Type::STATEMENT => self.logger.statement_without_site(),
             None => {
                 if let Some(declaration) = self.declared.news(entry) {
-                    self.logger.declare(entry.kind(), declaration)?;
+                    self.logger.declare_exactly(entry.kind(), declaration)?;
                 }
                 if !(entry.begins_batch() && entry.ends_batch()) {
                     return self.add_to_batch(entry);

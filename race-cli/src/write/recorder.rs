@@ -198,7 +198,7 @@ impl<'a> Recorder<'a> {
 
     fn put_in_force(&mut self, kind: Type, declaration: &Declaration) -> Result<()> {
         if self.declared.get(&kind) != Some(declaration) {
-            outlast_stalls(|| Ok(self.logger.declare(kind, declaration)?))?;
+            outlast_stalls(|| Ok(self.logger.declare_exactly(kind, declaration)?))?;
             self.declared.insert(kind, declaration.clone());
             self.shown_as_text = ShownAsText::under(self.declared.get(&self.kind));
         }

@@ -116,6 +116,38 @@ fn a_key_that_is_given_as_text_is_converted_or_refused() {
 }
 
 #[test]
+fn a_batch_of_json_lines_has_its_keys_converted_or_is_refused_whole() {
+    let scratch = Scratch::new();
+    orders(&scratch);
+    let write = |name: &str, last_key: &str| {
+        let first = format!(r#"{{"type":2,"key":3000,"data":"{name}","batch":"first"}}"#);
+        scratch.file(
+            name,
+            format!(r#"{first}{}{{"type":2,{last_key},"data":"","batch":"last"}}"#, '\n'),
+        );
+        scratch.run(&format!("write log {name} --format jsonl"))
+    };
+    write("bytes", r#""key_base64":"AAA=""#).says(1, "does not fit the integer");
+    write("wide", r#""key":3000000000"#).says(1, "is none");
+    write("sound", r#""key":"-1""#).ok();
+    assert_eq!(scratch.run("cat log --key 3000").tails(), ["note key=3000: sound"]);
+}
+
+#[test]
+fn copies_follow_keys_that_become_bytes_again() {
+    let scratch = Scratch::new();
+    orders(&scratch);
+    let logger = scratch.logger();
+    logger.declare_key_as(Type(2), None).unwrap();
+    logger.put(Type(2), b"ACME.O", b"named").unwrap();
+    drop(logger);
+    scratch.feed("write copy --format jsonl", scratch.run("cat log --format jsonl").ok()).ok();
+    scratch.run("export log excerpt").ok();
+    let tails = |log: &str| scratch.run(&format!("cat {log}")).tails();
+    assert_eq!([tails("copy"), tails("excerpt")], [tails("log"), tails("log")]);
+}
+
+#[test]
 fn versions_of_a_nested_record_share_a_column() {
     #[derive(Record)]
     struct NewFill {

@@ -9,86 +9,43 @@ use super::admission::{ENDED, Terms};
 use super::{Appended, Appender, Ticket};
 use crate::AppendError;
 
-/// Appends, puts and deletes that take effect together or not at all.
-///
-/// A batch holds copies, and belongs to no logger until it is committed. It keeps its memory, so one
-/// that is used again allocates nothing. A call that fails adds nothing to it.
+/// The entries of a batch, as they will lie in the queue but for their stamps, batch bits and checks.
 #[derive(Clone, Debug, Default)]
-pub struct Batch {
-    /// The entries as they will lie in the queue, but for their stamps, batch bits and checks.
-    /// What follows them is left over from earlier use.
+pub struct RawBatch {
+    /// What follows the entries is left over from earlier use.
     words: Vec<u64>,
     size_bytes: usize,
     count: usize,
-    time: Option<Time>,
 }
 
-impl Batch {
-    /// An empty batch.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Adds an entry without a key.
-    #[inline]
-    pub fn append(&mut self, kind: Type, payload: &[u8]) -> Result<(), AppendError> {
-        self.add(kind, None, false, payload.len()).map(|room| room.copy_from_slice(payload))
-    }
-
-    /// Adds an entry that becomes the value of `key` in the state.
-    #[inline]
-    pub fn put(&mut self, kind: Type, key: &[u8], payload: &[u8]) -> Result<(), AppendError> {
-        self.add(kind, Some(key), false, payload.len()).map(|room| room.copy_from_slice(payload))
-    }
-
-    /// Adds an entry that removes `key` from the state.
-    #[inline]
-    pub fn delete(&mut self, kind: Type, key: &[u8]) -> Result<(), AppendError> {
-        self.add(kind, Some(key), true, 0).map(drop)
-    }
-
-    /// Adds an entry whose payload the caller writes in place: zeros at first, and aligned to 8.
-    #[inline]
-    pub fn claim(
-        &mut self,
-        kind: Type,
-        key: Option<&[u8]>,
-        payload_bytes: usize,
-    ) -> Result<&mut [u8], AppendError> {
-        let payload = self.add(kind, key, false, payload_bytes)?;
-        payload.fill(0);
-        Ok(payload)
-    }
-
-    /// Stamps the entries with the caller's own time instead of that of the commit.
-    pub fn set_time(&mut self, time: Time) {
-        self.time = Some(time);
-    }
-
-    /// Forgets the entries and their time.
+impl RawBatch {
+    /// Forgets the entries, and keeps their memory.
     #[inline]
     pub fn clear(&mut self) {
-        (self.size_bytes, self.count, self.time) = (0, 0, None);
+        (self.size_bytes, self.count) = (0, 0);
     }
 
     /// How many entries it holds.
+    #[inline]
     pub fn len(&self) -> usize {
         self.count
     }
 
     /// Whether it holds none.
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.count == 0
     }
 
     /// What its entries take in the queue, and in the log.
+    #[inline]
     pub fn size_bytes(&self) -> usize {
         self.size_bytes
     }
 
-    /// Returns the room for the payload.
+    /// Adds an entry, and returns the room for its payload, all of which the caller must write.
     #[inline(always)]
-    fn add(
+    pub fn add(
         &mut self,
         kind: Type,
         key: Option<&[u8]>,
@@ -124,7 +81,8 @@ impl Batch {
     }
 
     /// Its entries, which have no stamps yet.
-    pub fn entries(&self) -> impl Iterator<Item = RawEntry<'_>> {
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = RawEntry<'_>> {
         let mut rest = self.bytes();
         iter::from_fn(move || {
             let header = Header::from_words(Header::words(rest)?);
@@ -136,30 +94,35 @@ impl Batch {
 }
 
 impl Appender {
-    /// Appends the entries of `batch` side by side and with one stamp, and empties it. After an error
-    /// none was appended, and it still has them. An empty one gets a ticket for all that came before.
+    /// Appends the entries of `batch` side by side and with one stamp: `time`, or else the clock's.
+    /// After an error none was appended. An empty one gets a ticket for all that came before.
     #[inline]
-    pub fn commit(&self, batch: &mut Batch) -> Appended {
+    pub fn commit(&self, batch: &RawBatch, time: Option<Time>) -> Appended {
         let (size, terms) = (batch.size_bytes as u64, Terms::default());
         let limit_bytes = self.queue.limits.max_record_bytes;
         let outcome = if batch.is_empty() {
             self.commit_nothing()
         } else if size > limit_bytes {
             Err(self.refuse(terms, AppendError::BatchTooLarge { limit_bytes: limit_bytes as u32 }))
+        } else if !self.key_sizes.is_empty() && !self.keys_fit(batch) {
+            Err(self.refuse(terms, AppendError::KeyMisfit))
         } else {
-            let time = batch.time.unwrap_or_else(|| self.clock.now());
+            let time = time.unwrap_or_else(|| self.clock.now());
             self.claim(size, terms, time).and_then(|slot| {
                 let ticket = Ticket(slot.range().end);
                 slot.commit_batch(batch.bytes(), time);
                 self.confirm(ticket)
             })
         };
-        match outcome {
-            Ok(_) => batch.clear(),
-            // The refusal has counted the first entry.
-            Err(_) => self.queue.count_refusals(batch.count.saturating_sub(1) as u64),
-        }
-        outcome
+        // The refusal has counted the first entry.
+        outcome.inspect_err(|_| self.queue.count_refusals(batch.count.saturating_sub(1) as u64))
+    }
+
+    #[inline]
+    fn keys_fit(&self, batch: &RawBatch) -> bool {
+        batch.iter().all(|entry| {
+            entry.key.is_none_or(|key| self.key_sizes.admits(entry.header.kind, key.len()))
+        })
     }
 
     #[cold]

@@ -1,6 +1,6 @@
 //! The types whose keys are numbers. Every keyed append looks here, so looking takes no lock.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use race_logfile::Type;
 
@@ -15,11 +15,20 @@ const SIZE: u64 = 0xff;
 
 /// A hash table from which no type is ever removed. It is never over a quarter full, so a type that is
 /// not in it nearly always costs one load.
-pub struct KeySizes([AtomicU64; SLOTS]);
+pub struct KeySizes {
+    slots: [AtomicU64; SLOTS],
+    taken: AtomicUsize,
+}
 
 impl KeySizes {
     pub(super) fn new() -> Self {
-        Self([const { AtomicU64::new(0) }; SLOTS])
+        Self { slots: [const { AtomicU64::new(0) }; SLOTS], taken: AtomicUsize::new(0) }
+    }
+
+    /// Whether no type has ever had keys that are numbers.
+    #[inline(always)]
+    pub(super) fn is_empty(&self) -> bool {
+        self.taken.load(Relaxed) == 0
     }
 
     /// The type's slot, or the free one that it would take, and what that holds.
@@ -27,7 +36,7 @@ impl KeySizes {
     fn find(&self, kind: Type) -> (&AtomicU64, u64) {
         let mut place = (kind.0.wrapping_mul(0x9e37_79b9) >> (u32::BITS - SLOTS.ilog2())) as usize;
         loop {
-            let slot = &self.0[place % SLOTS];
+            let slot = &self.slots[place % SLOTS];
             match slot.load(Relaxed) {
                 word if word == 0 || word >> 32 == kind.0.into() => return (slot, word),
                 _ => place += 1,
@@ -54,14 +63,15 @@ impl KeySizes {
     pub fn set(&self, kind: Type, integer: Option<(bool, u8)>) -> bool {
         let bits =
             integer.map_or(0, |(is_signed, size)| SIGNED * u64::from(is_signed) + u64::from(size));
-        let taken = || self.0.iter().filter(|slot| slot.load(Relaxed) != 0).count();
         loop {
             let (slot, old) = self.find(kind);
-            if old == 0 && (integer.is_none() || taken() >= MAX_NUMBER_KEYED_TYPES) {
+            if old == 0 && (integer.is_none() || self.taken.load(Relaxed) >= MAX_NUMBER_KEYED_TYPES)
+            {
                 return integer.is_none();
             }
             let new = u64::from(kind.0) << 32 | TAKEN | bits;
             if slot.compare_exchange(old, new, Relaxed, Relaxed).is_ok() {
+                self.taken.fetch_add((old == 0).into(), Relaxed);
                 return true;
             }
         }

@@ -13,7 +13,7 @@ use race_logfile::crc::{Crc, CrcInstruction, SHORT_BYTES};
 use race_logfile::{Error, ErrorKind, HEADER_BYTES, LogId, Offset, Result, Type};
 
 pub use self::key_sizes::{KeySizes, MAX_NUMBER_KEYED_TYPES};
-pub use self::{batch::Batch, claim::Claim, draft::Draft};
+pub use self::{batch::RawBatch, claim::Claim, draft::Draft};
 use crate::queue::{Position, Producer, STOPPED};
 use crate::sync::{LiveStatus, Mark, Progress, Stage};
 use crate::{AppendError, Config, QueueStrategy, sys::clock::Clock};

@@ -62,9 +62,16 @@ impl Logger {
     /// Gives a type a name and an encoding, for the entries that follow. The declaration holds
     /// in later runs too, until another replaces it, and each part that needs it repeats it.
     ///
-    /// If it has a new [shape for the keys](Declaration::with_key), this waits for the logger thread,
-    /// and fails unless all the type's live keys fit.
+    /// A type that keeps its name keeps the [shape of its keys](Self::declare_key), unless the
+    /// declaration brings [another](Declaration::with_key).
     pub fn declare(&self, kind: Type, declaration: &Declaration) -> Result<()> {
+        let before = self.declared(kind)?.filter(|before| before.name() == declaration.name());
+        let key = declaration.key().or(before.and_then(|before| before.key()));
+        self.declare_exactly(kind, &declaration.clone().with_key(key))
+    }
+
+    /// Like [`declare`](Self::declare), but keeps nothing of the former declaration: for a copy of a log.
+    pub fn declare_exactly(&self, kind: Type, declaration: &Declaration) -> Result<()> {
         if kind.is_reserved() {
             return Err(AppendError::ReservedType.into());
         }
@@ -84,17 +91,23 @@ impl Logger {
 
     /// Adds to a type's declaration that its keys are the integer `K`. Readers then show them as
     /// numbers, [`key`](Self::key) converts other integers, and keys of another length are refused.
+    ///
+    /// If that is news, this waits for the logger thread, and fails unless all the type's live keys fit.
     pub fn declare_key<K: IntegerKey>(&self, kind: Type) -> Result<()> {
-        self.declare_key_as(kind, K::SHAPE)
+        self.declare_key_as(kind, Some(K::SHAPE))
     }
 
     /// Like [`declare_key`](Self::declare_key), for a shape that is not known at compile time.
-    pub fn declare_key_as(&self, kind: Type, shape: KeyShape) -> Result<()> {
+    /// `None` makes the keys bytes again.
+    pub fn declare_key_as(&self, kind: Type, shape: Option<KeyShape>) -> Result<()> {
         let declaration = self.declared(kind)?.ok_or_else(|| {
             let message = format!("declare type {} before the shape of its keys", kind.0);
             Error::new(ErrorKind::InvalidArgument, message)
         })?;
-        self.declare(kind, &declaration.with_key(Some(shape)))
+        if declaration.key() == shape {
+            return Ok(());
+        }
+        self.declare_exactly(kind, &declaration.with_key(shape))
     }
 
     fn declared(&self, kind: Type) -> Result<Option<Declaration>> {

@@ -16,7 +16,7 @@ use super::reopen;
 use super::retention::{Retainer, Retention};
 use crate::statement::StatementState;
 use crate::{AppendError, Counters, Draft, Error, ErrorKind, Gap, GapCause, LogId};
-use crate::{Batch, Edges, Opening, Options, Promise, Result, SnapshotProgress, Ticket, Type};
+use crate::{Edges, Opening, Options, Promise, Result, SnapshotProgress, Ticket, Type};
 
 /// The one writer of a log. Share it between threads by reference; dropping it closes it.
 pub struct Logger {
@@ -107,13 +107,6 @@ impl Logger {
     #[inline]
     pub fn collect(&self, kind: Type, payload: &[u8]) -> Result<Ticket, AppendError> {
         self.put(kind, &[], payload)
-    }
-
-    /// Appends all entries of `batch` or none: no crash, state or reader shows some without the others.
-    /// It is then empty again. After an error it still has its entries.
-    #[inline]
-    pub fn commit(&self, batch: &mut Batch) -> Result<Ticket, AppendError> {
-        self.core.commit(batch)
     }
 
     /// Begins an entry, for all the other ways to append.

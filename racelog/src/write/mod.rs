@@ -1,5 +1,6 @@
 //! The writing side: race-core's logger, with the index, snapshots and retention wired to it.
 
+mod batch;
 mod declare;
 mod logger;
 mod promise;
@@ -8,6 +9,7 @@ mod reopen;
 mod retention;
 mod typed;
 
+pub use batch::Batch;
 pub use logger::Logger;
 pub use promise::Promise;
 pub(crate) use retention::RetentionLimits;

@@ -10,6 +10,9 @@ pub trait IntoKey {
     /// The key as it is stored.
     type Bytes: Deref<Target = [u8]>;
 
+    /// The integer that it is, if any.
+    fn integer_shape(&self) -> Option<KeyShape>;
+
     /// The key, for a type whose keys have this shape, if any.
     fn into_key(self, declared: Option<KeyShape>) -> Result<Self::Bytes, AppendError>;
 }
@@ -24,8 +27,27 @@ impl<'a, T: AsRef<[u8]> + ?Sized> IntoKey for &'a T {
     type Bytes = &'a [u8];
 
     #[inline(always)]
+    fn integer_shape(&self) -> Option<KeyShape> {
+        None
+    }
+
+    #[inline(always)]
     fn into_key(self, _: Option<KeyShape>) -> Result<&'a [u8], AppendError> {
         Ok(self.as_ref())
+    }
+}
+
+impl IntoKey for NumberKey {
+    type Bytes = Self;
+
+    #[inline(always)]
+    fn integer_shape(&self) -> Option<KeyShape> {
+        Some(self.shape())
+    }
+
+    #[inline(always)]
+    fn into_key(self, declared: Option<KeyShape>) -> Result<Self, AppendError> {
+        declared.map_or(Some(self), |it| it.encode(self.number())).ok_or(AppendError::KeyMisfit)
     }
 }
 
@@ -37,6 +59,11 @@ macro_rules! integers {
 
         impl IntoKey for $integer {
             type Bytes = NumberKey;
+
+            #[inline(always)]
+            fn integer_shape(&self) -> Option<KeyShape> {
+                Some(Self::SHAPE)
+            }
 
             #[inline(always)]
             fn into_key(self, declared: Option<KeyShape>) -> Result<NumberKey, AppendError> {
