@@ -83,12 +83,12 @@ pages_are_restored_exactly_after_each_kill() {
 
 the_order_books_standby_takes_over_after_a_kill() {
     local primary
+    order_book book.race first-release
     mkfifo orders
     order_book book.race <orders >primary &
     primary=$!
     exec 3>orders
-    echo 'sell eve 10 100' >&3
-    await bash -c 'race cat book.race | grep -q eve'
+    await grep -qs 'recovered 1 orders' primary
     order_book book.race <<<'sell bob 2 99' >standby 3>&- &
     await grep -qs recovered standby
     printf '%s\n' 'buy ann 4 101' 'buy cat 7 100' >&3
@@ -98,7 +98,9 @@ the_order_books_standby_takes_over_after_a_kill() {
     exec 3>&-
     wait $!
     expect "$(grep -v 'recovered\|placed' standby)" \
-        "$(printf '%s\n' 'order 4: sell bob 1 99' 'position '{'ann: 4','bob: -1','cat: 7','eve: -10'})"
+        "$(printf '%s\n' 'order 4: bob Sell 1 at 99.00, filled [1]' 'position '{'ann: 4','bob: -1','cat: 7','eve: -10'})"
+    expect "$(race cat book.race --type order --key 1 | cut -d ' ' -f 5- | head -n 2)" \
+        $'quantity=10 price=100.00 side=Sell trader="eve"\ntrader="eve" side=Sell price=100.00 lots=6 fills=[4]'
 }
 
 frames_are_discarded_under_load_but_counted_and_released() {

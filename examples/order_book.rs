@@ -1,14 +1,15 @@
-//! An order book that no crash leaves with half a fill, and its hot standby.
+//! An order book that no crash leaves with half a fill, with a hot standby, and records that have changed.
 //!
+//!     cargo run --example order_book DIR first-release    # leaves an order as an older program would
 //!     printf 'buy ann 5 101\nsell bob 8 100\n' | cargo run --example order_book DIR
 //!
 //! It reads `buy` or `sell`, a trader, lots and a price, and ends by printing the book. If DIR has a writer
 //! already, it stands by, and takes over when that one ends or dies.
 
 use std::collections::BTreeMap;
-use std::{error::Error, fmt, io::stdin, time::Duration};
+use std::{error::Error, io::stdin, time::Duration};
 
-use racelog::schema::{Declaration, Encoding};
+use racelog::schema::{Decimal, Record};
 use racelog::{Batch, Entry, ErrorKind, Log, Logger, Semantic, Type};
 
 const ORDER: Type = Type(1);
@@ -16,30 +17,49 @@ const POSITION: Type = Type(2);
 const TRADE: Type = Type(3);
 const LAST_ID: Type = Type(4);
 
-struct Order {
-    /// 1 to buy, and -1 to sell.
-    sign: i64,
+type Price = Decimal<2>;
+
+#[derive(Record, Clone, Copy, Debug, PartialEq)]
+enum Side {
+    Buy,
+    Sell,
+}
+
+/// An order as the first release recorded it.
+#[derive(Record)]
+struct FirstOrder {
+    quantity: i32,
+    price: Price,
+    side: Side,
     trader: String,
+}
+
+/// Since then the fields have been reordered, one renamed and widened, and one added. They are read by name.
+#[derive(Record)]
+struct Order {
+    trader: String,
+    side: Side,
+    price: Price,
+    #[record(was = "quantity")]
     lots: i64,
-    price: i64,
+    fills: Vec<i64>,
 }
 
-impl Order {
-    fn parse(line: &str) -> Option<Self> {
-        let [side, trader, lots, price] = Vec::from_iter(line.split_whitespace())[..] else {
-            return None;
-        };
-        let sign = [("buy", 1), ("sell", -1)].iter().find(|(name, _)| *name == side)?.1;
-        let number = |text: &str| text.parse::<u32>().ok().map(i64::from);
-        Some(Self { sign, trader: trader.into(), lots: number(lots)?, price: number(price)? })
-    }
+#[derive(Record)]
+struct Position {
+    lots: i64,
 }
 
-impl fmt::Display for Order {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let side = if self.sign > 0 { "buy" } else { "sell" };
-        write!(f, "{side} {} {} {}", self.trader, self.lots, self.price)
-    }
+#[derive(Record)]
+struct Trade {
+    orders: [u64; 2],
+    price: Price,
+    lots: i64,
+}
+
+#[derive(Record)]
+struct LastId {
+    id: u64,
 }
 
 #[derive(Default)]
@@ -49,68 +69,59 @@ struct Book {
     last_id: u64,
 }
 
-fn put(
-    batch: &mut Batch,
-    kind: Type,
-    key: impl ToString,
-    value: impl ToString,
-) -> racelog::Result<()> {
-    Ok(batch.put(kind, key.to_string().as_bytes(), value.to_string().as_bytes())?)
-}
-
 impl Book {
     /// Matches a new order. All that it changes goes into `batch`.
     fn place(&mut self, mut order: Order, batch: &mut Batch) -> racelog::Result<()> {
         self.last_id += 1;
-        put(batch, LAST_ID, "", self.last_id)?;
-        let (sign, limit) = (order.sign, order.sign * order.price);
+        batch.put_record(LAST_ID, "", &LastId { id: self.last_id })?;
+        // Prices are compared from the new order's side, for which lower is then better.
+        let (side, sign) = (order.side, if order.side == Side::Buy { 1 } else { -1 });
+        let cost = |order: &Order| sign * order.price.0;
         while order.lots > 0 {
-            let offers = self.orders.iter_mut().filter(|(_, other)| other.sign != sign);
-            let best = offers.min_by_key(|(_, other)| sign * other.price);
-            let Some((&id, other)) = best.filter(|(_, other)| sign * other.price <= limit) else {
+            let offers = self.orders.iter_mut().filter(|(_, other)| other.side != side);
+            let best = offers.min_by_key(|(_, other)| cost(other));
+            let Some((&id, other)) = best.filter(|(_, other)| cost(other) <= cost(&order)) else {
                 break;
             };
             let lots = order.lots.min(other.lots);
-            batch.append(TRADE, format!("{lots} at {}", other.price).as_bytes())?;
-            for party in [&mut order, &mut *other] {
+            let trade = Trade { orders: [id, self.last_id], price: other.price, lots };
+            batch.append_record(TRADE, &trade)?;
+            for (party, bought) in [(&mut order, sign * lots), (other, -sign * lots)] {
                 party.lots -= lots;
+                party.fills.push(lots);
                 let position = self.positions.entry(party.trader.clone()).or_default();
-                *position += party.sign * lots;
-                put(batch, POSITION, &party.trader, position)?;
+                *position += bought;
+                batch.put_record(POSITION, &party.trader, &Position { lots: *position })?;
             }
-            if other.lots > 0 {
-                put(batch, ORDER, id, other)?;
+            if self.orders[&id].lots > 0 {
+                batch.put_record(ORDER, id, &self.orders[&id])?;
             } else {
-                batch.delete(ORDER, id.to_string().as_bytes())?;
+                batch.delete_record(ORDER, id)?;
                 self.orders.remove(&id);
             }
         }
         if order.lots > 0 {
-            put(batch, ORDER, self.last_id, &order)?;
+            batch.put_record(ORDER, self.last_id, &order)?;
             self.orders.insert(self.last_id, order);
         }
         Ok(())
-    }
-
-    fn apply(&mut self, entry: Entry<'_>) -> Option<()> {
-        let key = str::from_utf8(entry.key().unwrap_or_default()).ok()?;
-        let value = str::from_utf8(entry.payload()).ok()?;
-        match entry.kind() {
-            ORDER if entry.is_delete() => _ = self.orders.remove(&key.parse().ok()?),
-            ORDER => _ = self.orders.insert(key.parse().ok()?, Order::parse(value)?),
-            POSITION => _ = self.positions.insert(key.into(), value.parse().ok()?),
-            LAST_ID => self.last_id = value.parse().ok()?,
-            _ => {}
-        }
-        Some(())
     }
 }
 
 impl Semantic for Book {
     fn entry(&mut self, entry: Entry<'_>) -> racelog::Result<()> {
-        let foreign =
-            || racelog::Error::new(ErrorKind::InvalidArgument, "the log is no order book");
-        self.apply(entry).ok_or_else(foreign)
+        let (key, id) = (entry.key().unwrap_or_default(), entry.key_number().unwrap_or(0) as u64);
+        match entry.kind() {
+            ORDER if entry.is_delete() => drop(self.orders.remove(&id)),
+            ORDER => drop(self.orders.insert(id, entry.read()?)),
+            POSITION => {
+                let Position { lots } = entry.read()?;
+                self.positions.insert(String::from_utf8_lossy(key).into(), lots);
+            }
+            LAST_ID => self.last_id = entry.read::<LastId>()?.id,
+            _ => {}
+        }
+        Ok(())
     }
 
     /// Trades are history, which the book does not need.
@@ -133,26 +144,54 @@ fn take_over(dir: &str, book: &mut Book) -> racelog::Result<Logger> {
     opened
 }
 
+fn parse(line: &str) -> Option<Order> {
+    let [side, trader, lots, price] = line.split_whitespace().collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let side = [("buy", Side::Buy), ("sell", Side::Sell)].iter().find(|(name, _)| *name == side)?.1;
+    let lots = lots.parse::<u32>().ok()?.into();
+    let price = Decimal(i64::from(price.parse::<u32>().ok()?) * 100);
+    Some(Order { trader: trader.into(), side, price, lots, fills: Vec::new() })
+}
+
+fn first_release(dir: &str) -> racelog::Result<()> {
+    let (logger, mut batch) = (Logger::open(dir)?, Batch::new());
+    logger.declare(ORDER, &FirstOrder::declaration("order")?)?;
+    logger.declare_key::<u64>(ORDER)?;
+    logger.declare(LAST_ID, &LastId::declaration("last_id")?)?;
+    let order =
+        FirstOrder { quantity: 10, price: Decimal(10_000), side: Side::Sell, trader: "eve".into() };
+    batch.put_record(ORDER, 1, &order)?;
+    batch.put_record(LAST_ID, "", &LastId { id: 1 })?;
+    logger.commit(&mut batch)?;
+    logger.close()
+}
+
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().collect();
-    let [_, dir] = &arguments[..] else { return Err("usage: order_book DIR".into()) };
+    let dir = match &arguments[..] {
+        [_, dir] => dir,
+        [_, dir, mode] if mode == "first-release" => return Ok(first_release(dir)?),
+        _ => return Err("usage: order_book DIR [first-release]".into()),
+    };
     let (mut book, mut batch) = (Book::default(), Batch::new());
     let logger = take_over(dir, &mut book)?;
-    for (kind, name) in
-        [(ORDER, "order"), (POSITION, "position"), (TRADE, "trade"), (LAST_ID, "last_id")]
-    {
-        logger.declare(kind, &Declaration::new(name, Encoding::Text)?)?;
-    }
+    logger.declare(ORDER, &Order::declaration("order")?)?;
+    logger.declare_key::<u64>(ORDER)?;
+    logger.declare(POSITION, &Position::declaration("position")?)?;
+    logger.declare(TRADE, &Trade::declaration("trade")?)?;
+    logger.declare(LAST_ID, &LastId::declaration("last_id")?)?;
 
     for line in stdin().lines() {
-        let order =
-            Order::parse(&line?).ok_or("expected buy or sell, a trader, lots and a price")?;
+        let order = parse(&line?).ok_or("expected buy or sell, a trader, lots and a price")?;
         book.place(order, &mut batch)?;
         // To survive a power cut as well, pass the ticket that this returns to `wait_durable`.
         logger.commit(&mut batch)?;
         println!("placed {}", book.last_id);
     }
-    book.orders.iter().for_each(|(id, order)| println!("order {id}: {order}"));
+    for (id, Order { trader, side, price, lots, fills }) in &book.orders {
+        println!("order {id}: {trader} {side:?} {lots} at {price}, filled {fills:?}");
+    }
     book.positions.iter().for_each(|(trader, lots)| println!("position {trader}: {lots}"));
     Ok(logger.close()?)
 }
