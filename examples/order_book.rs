@@ -110,7 +110,7 @@ impl Book {
 
 impl Semantic for Book {
     fn entry(&mut self, entry: Entry<'_>) -> racelog::Result<()> {
-        let (key, id) = (entry.key().unwrap_or_default(), entry.key_number().unwrap_or(0) as u64);
+        let (key, id) = (entry.key().unwrap_or_default(), entry.key_as().unwrap_or(0));
         match entry.kind() {
             ORDER if entry.is_delete() => drop(self.orders.remove(&id)),
             ORDER => drop(self.orders.insert(id, entry.read()?)),

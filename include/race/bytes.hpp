@@ -35,7 +35,8 @@ template <class T> Source source_of_elements(const T *elements, std::size_t coun
                   "record what it points to");
     static_assert(!IsPacked<T>::value,
                   "RACE: this record is not its bytes: give it whole to append, put, collect or copy");
-    constexpr Clear clear = clear_of<typename std::conditional<IsPlain<T>::value, T, char>::type>();
+    using Element = typename std::remove_cv<typename std::remove_all_extents<T>::type>::type;
+    constexpr Clear clear = Clearing<typename std::conditional<IsPlain<T>::value, Element, char>::type>::clear();
     return Source{{elements, count * sizeof(T)}, clear};
 }
 

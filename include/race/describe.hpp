@@ -21,13 +21,19 @@
 #define RACE_RECORD(T, ...)                                                                             \
     inline __attribute__((unused))::race::detail::Members<T RACE_EACH_(RACE_MEMBER_OF_, T, __VA_ARGS__)> \
     race_describe_(::race::detail::Tag<T>) {                                                            \
+        RACE_IS_FOUND_(T);                                                                              \
         return {{RACE_EACH_(RACE_NAMES_OF_, T, __VA_ARGS__)}};                                          \
     }
 
 #define RACE_ENUM(T, ...)                                                                                   \
     inline __attribute__((unused))::race::detail::Variants race_describe_(::race::detail::Tag<T>) {         \
+        RACE_IS_FOUND_(T);                                                                                  \
         return {{RACE_EACH_(RACE_NAMES_OF_, T, __VA_ARGS__)}, {RACE_EACH_(RACE_NUMBER_OF_, T, __VA_ARGS__)}}; \
     }
+
+// Elsewhere the description would compile and not be found, and as<T>() would take the bytes as they are.
+#define RACE_IS_FOUND_(T) \
+    static_assert(::race::detail::IsDescribed<T>::value, "RACE: describe a type in its own namespace, before its first use")
 
 #define RACE_MEMBER_OF_(T, name, ...) , ::race::detail::MemberAt<T, decltype(&T::name), &T::name>
 #define RACE_NAMES_OF_(T, name, ...) {#name, __VA_ARGS__},

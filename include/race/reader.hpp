@@ -34,10 +34,16 @@ public:
     bool ends_batch() const noexcept { return (entry_.flags & RACE_MORE) == 0; }
     Bytes payload() const noexcept { return Bytes(entry_.data, entry_.len); }
 
-    /// The key as a number. Throws unless its type had declared such keys, and a T can hold this one.
+    /// The key as a number. Throws unless a T can hold it. One from before its type declared such keys is a T's own
+    /// bytes, as an append of a T left them.
     template <class T> T key_as() const {
         auto key = detail::sized<race_value>();
-        check(race_entry_key(&entry_, &key));
+        const race_status status = race_entry_key(&entry_, &key);
+        if (status == RACE_INVALID_ARGUMENT && entry_.key_len == sizeof(T)) {
+            auto bytes = static_cast<detail::Input>(entry_.key);
+            return detail::take_number<T>(bytes);
+        }
+        check(status);
         const std::uint64_t bits = key.unsigned_value | static_cast<std::uint64_t>(key.signed_value);
         const T number = static_cast<T>(bits);
         if (static_cast<std::uint64_t>(number) != bits || (number < T(1) && number != T(0)) != (key.signed_value < 0))

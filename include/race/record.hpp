@@ -7,6 +7,7 @@
 #include <new>
 
 #include "codec.hpp"
+#include "padding.hpp"
 
 namespace race {
 namespace detail {
@@ -20,7 +21,21 @@ template <class... More> constexpr std::size_t sum_of_flat(std::size_t first, st
     return first && second ? sum_of_flat(first + second, more...) : 0;
 }
 
+/// Whether a member is, or holds, an enum that has no names. Its numbers could change unseen.
+template <class T, class = void> struct LacksNames : std::false_type {};
+template <class T> struct LacksNames<T, If<std::is_enum<T>::value && !IsDescribed<T>::value>> : std::true_type {};
+template <class T, std::size_t Count> struct LacksNames<T[Count]> : LacksNames<T> {};
+template <class T> struct LacksNames<std::unique_ptr<T>> : LacksNames<T> {};
+template <class T> struct LacksNames<std::shared_ptr<T>> : LacksNames<T> {};
+template <class T>
+struct LacksNames<T, If<!IsDescribed<T>::value && !std::is_same<T, typename T::value_type>::value>>
+    : LacksNames<typename T::value_type> {};
+#ifdef __cpp_lib_byte
+template <> struct LacksNames<std::byte> : std::false_type {};
+#endif
+
 template <class T> struct MemberCodec : Codec<T> {
+    static_assert(!LacksNames<T>::value, "RACE: this member's enum needs a RACE_ENUM, so that it is read by name");
     static_assert(HasShape<T>::value,
                   "RACE: this member's type has no shape. Give it a RACE_RECORD, or see docs/types.md "
                   "for the types that have one. A plain pointer has none");
@@ -128,6 +143,24 @@ template <class T> struct Payload<T, true> {
     static void fill(const T &record, void *to) noexcept {
         std::memset(to, 0, sizeof(T));
         Codec<T>::copy(&record, static_cast<unsigned char *>(to));
+    }
+};
+
+/// What clears a T or an array of them. Of a described struct, it leaves only the described members.
+template <class T, class = void> struct Clearing {
+    static constexpr Clear clear() { return clear_of<T>(); }
+};
+
+template <class T> struct Clearing<T, If<IsRecord<T>::value && !IsPacked<T>::value>> {
+    static constexpr Clear clear() { return Payload<T>::IS_THE_OBJECT ? nullptr : &clear_each; }
+
+private:
+    static void clear_each(unsigned char *objects, std::size_t size_bytes) {
+        for (std::size_t at = 0; at < size_bytes; at += sizeof(T)) {
+            alignas(T) unsigned char copy[sizeof(T)];
+            const void *const record = std::memcpy(copy, objects + at, sizeof(T));
+            Payload<T>::fill(*static_cast<const T *>(record), objects + at);
+        }
     }
 };
 

@@ -24,6 +24,10 @@ impl Declarations {
         Self { in_force, present: Vec::new(), owed, unsaved: DeclarationMap::new(), file }
     }
 
+    pub fn in_force(&self) -> &DeclarationMap {
+        &self.in_force
+    }
+
     /// Forgets the call sites of the last run, which a program declares anew, and saves the rest.
     pub fn begin_run(&mut self) -> Result<()> {
         self.in_force.retain(|kind, _| !kind.is_statement());

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use race_logfile::{ErrorKind, Result};
+use race_logfile::{DeclarationMap, ErrorKind, Result};
 
 use crate::queue::{CLOSED, Queue};
 use crate::sync::{LiveStatus, Progress, Syncer};
@@ -17,6 +17,7 @@ pub struct CoreLogger {
     queue: Arc<Queue>,
     progress: Arc<Progress>,
     opening: Opening,
+    declarations: DeclarationMap,
     threads: Mutex<Vec<Thread>>,
     /// How the first close ended.
     closed: OnceLock<Result<()>>,
@@ -30,6 +31,7 @@ impl CoreLogger {
         let log = log.open(&config, &mut observer)?;
         let (end, reserved_part) = (log.part.end(), log.status.reserved_part);
         observer.written(end);
+        let declarations = log.declarations.in_force().clone();
 
         let queue = Arc::clone(log.consumer.queue());
         let clock = Arc::new(Clock::new());
@@ -57,12 +59,25 @@ impl CoreLogger {
         let writer = Thread::spawn(c"race-logger", || writer.run())
             .inspect_err(|error| progress.end_writing(Err(error.clone())))?;
         let threads = Mutex::new(vec![syncer, writer]);
-        Ok(Self { appender, queue, progress, opening, threads, closed: OnceLock::new() })
+        Ok(Self {
+            appender,
+            queue,
+            progress,
+            opening,
+            declarations,
+            threads,
+            closed: OnceLock::new(),
+        })
     }
 
     /// What opening the log found.
     pub fn opening(&self) -> &Opening {
         &self.opening
+    }
+
+    /// The declarations that were in force once the log was recovered. It gives them once.
+    pub fn take_declarations(&mut self) -> DeclarationMap {
+        std::mem::take(&mut self.declarations)
     }
 
     /// Writes and syncs all that was accepted, marks the log clean and frees its lock. Appends that

@@ -19,14 +19,15 @@ use crate::status::race_status;
 pub struct race_shape {
     pub(crate) shape: Shape,
     id: ShapeId,
+    has_overlap: bool,
 }
 
 impl race_shape {
     fn hand_out(shape: Shape, out: Option<&mut MaybeUninit<Box<Self>>>) -> CallResult {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         shape.check()?;
-        required("out", out)?
-            .write(Box::new(Self { shape, id: ShapeId::Number(NEXT.fetch_add(1, Relaxed)) }));
+        let (id, has_overlap) = (ShapeId::Number(NEXT.fetch_add(1, Relaxed)), has_overlap(&shape));
+        required("out", out)?.write(Box::new(Self { shape, id, has_overlap }));
         Ok(())
     }
 
@@ -38,6 +39,21 @@ impl race_shape {
         let converted = declaration.convert(payload, self.id, || self.shape.clone(), out);
         Ok(converted.map_err(|mismatch| mismatch.into_error(declaration))?)
     }
+}
+
+/// Whether two fields of a struct share a byte, at any depth.
+fn has_overlap(shape: &Shape) -> bool {
+    let fields = shape.fields().unwrap_or_default();
+    let overlaps_here = match shape {
+        Shape::Array(element, _) => has_overlap(element),
+        Shape::Struct(_) => {
+            let mut sorted = Vec::from_iter(fields);
+            sorted.sort_by_key(|field| field.offset);
+            !sorted.is_sorted_by(|a, b| u64::from(a.offset) + a.size_bytes() <= b.offset.into())
+        }
+        _ => false,
+    };
+    overlaps_here || fields.iter().any(|field| has_overlap(&field.shape))
 }
 
 /// Makes the shape of a struct of `size_bytes`. `RACE_SHAPE_OF` is the short way.
@@ -112,6 +128,8 @@ pub unsafe extern "C" fn race_entry_read(
         let object = required("object", std::ptr::NonNull::new(object))?.cast();
         if !matches!(&wanted.shape, Shape::Struct(it) if it.size_bytes as usize == size_bytes) {
             return Err(Failure::Invalid("shape", "is not that of a struct of `size_bytes`"));
+        } else if wanted.has_overlap {
+            return Err(Failure::Invalid("shape", "has fields that overlap: leave in one of them"));
         }
         // SAFETY: the conventions of race.h.
         let object = unsafe {

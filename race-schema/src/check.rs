@@ -60,7 +60,8 @@ impl Checker {
         })
     }
 
-    pub fn layout(&mut self, &Layout { size_bytes, ref fields, .. }: &Layout) -> CheckResult {
+    pub fn layout(&mut self, layout: &Layout) -> CheckResult {
+        let &Layout { size_bytes, ref fields, .. } = layout;
         if size_bytes as usize > MAX_PAYLOAD_BYTES {
             return Err(format!(
                 "a struct has at most {MAX_PAYLOAD_BYTES} bytes, not {size_bytes}"
@@ -73,7 +74,12 @@ impl Checker {
                 end if end <= size_bytes as usize => Ok(()),
                 end => Err(format!("it ends at byte {end} of a struct of {size_bytes} bytes")),
             }
-        })
+        })?;
+        // Overlaps within overlaps multiply what a payload stands for.
+        if bytes_of_fields(fields) > MAX_FIELDS * size_bytes as usize {
+            return Err(format!("its fields cover it more than {MAX_FIELDS} times over"));
+        }
+        Ok(())
     }
 
     fn fields(&mut self, fields: &[Field], place: impl Fn(&Field) -> CheckResult) -> CheckResult {
@@ -120,6 +126,21 @@ impl Checker {
         }
         self.depth += 1;
         check(self).inspect(|()| self.depth -= 1)
+    }
+}
+
+/// The bytes of the values in fields of a fixed size, as if none overlapped.
+fn bytes_of_fields(fields: &[Field]) -> usize {
+    fields.iter().map(|field| bytes_of_values(&field.shape)).fold(0, usize::saturating_add)
+}
+
+fn bytes_of_values(shape: &Shape) -> usize {
+    match (shape, shape.fields()) {
+        (_, Some(fields)) => bytes_of_fields(fields),
+        (Shape::Array(element, count), _) => {
+            bytes_of_values(element).saturating_mul(*count as usize)
+        }
+        _ => shape.fixed_bytes().unwrap_or(0),
     }
 }
 

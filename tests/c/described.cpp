@@ -81,6 +81,12 @@ struct Narrow {
 };
 RACE_RECORD(Narrow, bid)
 
+struct Login {
+    std::uint64_t user;
+    char password[8];
+};
+RACE_RECORD(Login, user)
+
 struct Tree {
     std::vector<Tree> branches;
 };
@@ -156,6 +162,18 @@ void a_fixed_struct_keeps_its_layout_with_zeros_for_all_that_is_not_described() 
     CHECK(all == race::Bytes(expected).str() + race::Bytes(expected).str());
 }
 
+void a_fixed_struct_that_is_taken_as_bytes_has_those_zeros_too() {
+    const Login logins[2] = {{1, "secret"}, {2, "secret"}};
+    race::Logger logger(LOG);
+    OK(logger.try_append(ORDER, logins[0]));
+    logger.entry(ORDER).gather({logins, logins[1]}).check();
+    logger.close();
+    std::string all;
+    for (const race::Entry &entry : race::Log(LOG).read()) all += entry.payload().str();
+    const std::uint64_t expected[] = {1, 0, 1, 0, 2, 0, 2, 0};
+    CHECK(all == race::Bytes(expected).str());
+}
+
 void an_integer_key_is_converted_to_the_declared_one_or_refused() {
     race::Logger logger(LOG);
     logger.declare<v1::Quote>(ORDER, "quote");
@@ -172,7 +190,10 @@ void an_integer_key_is_converted_to_the_declared_one_or_refused() {
     const race::Log log(LOG);
     std::string seen;
     for (const race::Entry &entry : log.state()) seen += std::to_string(entry.key().size());
-    for (const race::Entry &entry : log.state(race::Query().type(FILLER).key(-2))) seen += entry.payload().str();
+    for (const race::Entry &entry : log.state(race::Query().type(FILLER).key(-2))) {
+        CHECK(entry.key_as<int>() == -2 && has(error_of([&] { entry.key_as<long>(); }), "no key that is declared"));
+        seen += entry.payload().str();
+    }
     for (const race::Entry &entry : log.state(race::Query().type(ORDER).key(1042))) {
         CHECK(has(error_of([&] { entry.key_as<std::uint8_t>(); }), "out of the range"));
         seen += std::to_string(entry.key_as<int>() + entry.as<v1::Quote>().bid);
@@ -208,6 +229,7 @@ int main() {
     RUN(a_later_version_reads_records_of_any_size_by_name);
     RUN(swapped_fields_are_converted_and_nothing_is_reinterpreted);
     RUN(a_fixed_struct_keeps_its_layout_with_zeros_for_all_that_is_not_described);
+    RUN(a_fixed_struct_that_is_taken_as_bytes_has_those_zeros_too);
     RUN(an_integer_key_is_converted_to_the_declared_one_or_refused);
     RUN(a_type_that_holds_itself_is_refused);
 #if __cplusplus >= 201402L

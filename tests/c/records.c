@@ -152,6 +152,22 @@ static void fields_that_lead_back_to_themselves_or_multiply_are_refused(void) {
     EXPECT(RACE_KEEP_FIELDS(object, levels[1]), RACE_TOO_LARGE);
 }
 
+static void a_union_is_not_read_into_since_one_member_would_overwrite_another(void) {
+    union either {
+        int16_t qty;
+        char venue[4];
+    } either;
+    static const race_field BOTH[] = {RACE_FIELD(union either, qty, RACE_SIGNED), RACE_STRING(union either, venue)};
+    race_entry entry;
+    race_shape *shape;
+    race_reader *reader = one_order(&entry);
+    OK(RACE_SHAPE_OF(union either, BOTH, &shape));
+    EXPECT(race_entry_read(&entry, shape, &either, sizeof either), RACE_INVALID_ARGUMENT);
+    CHECK(strstr(race_last_error(), "overlap"));
+    race_shape_free(shape);
+    race_reader_free(reader);
+}
+
 /* 0.1's race_field ended with `count`, and its race_entry with `type_name_len`. */
 static void the_structs_of_an_older_program_are_still_taken(void) {
     struct old_field {
@@ -178,6 +194,7 @@ int main(void) {
     RUN(a_narrowed_field_is_named_and_the_object_stays_as_it_was);
     RUN(the_declaration_and_the_fields_can_be_walked_without_a_type);
     RUN(fields_that_lead_back_to_themselves_or_multiply_are_refused);
+    RUN(a_union_is_not_read_into_since_one_member_would_overwrite_another);
     RUN(the_structs_of_an_older_program_are_still_taken);
     return 0;
 }

@@ -115,6 +115,8 @@ changes! {
         => { #[record(was = "size", was = "qty")] lots: i32 = 5 };
     a_new_field_does_not_get_the_values_of_one_whose_name_it_took: { qty: i32 = 5 }
         => { qty: i32 = 0, #[record(was = "qty")] lots: i32 = 5 };
+    a_chain_of_renames_is_followed: { price: i32 = 1, net: i32 = 2 }
+        => { #[record(was = "net")] price: i32 = 2, #[record(was = "price")] gross: i32 = 1 };
     a_type_with_no_field_in_common_fails: { qty: i32 = 5 } => { lots: i32 } "the two have no field in common";
 
     integers_widen: { a: i8 = -128, b: u32 = u32::MAX, c: u64 = u64::MAX, d: u8 = 255 }

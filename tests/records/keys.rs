@@ -135,6 +135,18 @@ fn a_shape_is_refused_until_the_live_keys_that_do_not_fit_are_deleted() {
 }
 
 #[test]
+fn a_key_from_before_its_shape_is_read_as_the_integer_that_it_was_given_as() {
+    let dir = TempDir::new().unwrap();
+    let logger = declared(&dir);
+    logger.put_record(ORDER, 1042_u32, &ONE).unwrap();
+    logger.declare_key::<u32>(ORDER).unwrap();
+    logger.put_record(ORDER, 300, &ONE).unwrap();
+    logger.close().unwrap();
+    let keys = each_live(&dir, |it| (it.key_as::<u32>(), it.key_as::<i64>(), it.key_as::<u8>()));
+    assert_eq!(keys, [(Some(1042), None, None), (Some(300), Some(300), None)]);
+}
+
+#[test]
 fn keys_need_a_declared_type_and_only_so_many_types_have_them() {
     let dir = TempDir::new().unwrap();
     let logger = Logger::open(&dir).unwrap();

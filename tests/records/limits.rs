@@ -3,6 +3,7 @@
 use racelog::schema::{
     ByteOrder, Encoding, Enumeration, Field, Layout, RecordShape, Shape, Variant,
 };
+use racelog::schema::{Converted, ShapeId};
 use racelog::schema::{Decoded, MAX_DEPTH, MAX_FIELDS, MAX_SHAPES, Readable, Record, Value};
 use racelog::{Declaration, ErrorKind, Result};
 
@@ -48,7 +49,13 @@ fn a_declaration_at_the_limits_is_stored_and_read_back() {
 fn a_bad_shape_is_refused_with_the_cause() {
     let fields = vec![Field::new("s", Shape::Text)];
     let varying = Layout { size_bytes: 8, byte_order: ByteOrder::Little, fields };
+    let union = |shape: Shape, count| {
+        let fields = record(vec![shape; count]).fields().unwrap().into();
+        Shape::Struct(Layout { size_bytes: 1, byte_order: ByteOrder::Little, fields }.into())
+    };
+    declare(union(union(Shape::U8, 512), 2)).unwrap();
     for (shape, cause) in [
+        (union(union(Shape::U8, 512), 3), "more than 1024 times over"),
         (lists(MAX_DEPTH), "more than 16 deep"),
         (shapes(MAX_SHAPES), "over 16384 fields"),
         (Shape::List(record([]).into()), "1 to 1024 fields"),
@@ -82,6 +89,20 @@ fn a_count_of_billions_in_a_short_payload_is_a_misfit() {
     for element in [Shape::U64, Shape::Text, record([Shape::U8]), huge(huge(huge(Shape::U8)))] {
         assert!(declare(Shape::List(element.into())).unwrap().read(&[0xff; 64]).is_none());
     }
+}
+
+#[test]
+fn a_number_without_a_name_is_kept_while_the_old_variants_keep_theirs() {
+    let stored = declare(enumeration(Shape::U8, &[("a", 1), ("b", 2)])).unwrap();
+    let convert = |id, number, variants: &[_], value| {
+        let (wanted, mut out) = (record([enumeration(number, variants)]), Converted::new());
+        stored.convert(&[value], ShapeId::Number(id), || wanted, &mut out).ok().map(|()| out[1])
+    };
+    let grown = [("a", 1), ("b", 2), ("c", 4)];
+    assert_eq!([3, 4].map(|value| convert(0, Shape::U16, &grown, value)), [Some(3), None]);
+    assert_eq!(convert(1, Shape::I8, &grown, 3), None);
+    assert_eq!(convert(2, Shape::U8, &[("a", 2), ("b", 1)], 3), None);
+    assert_eq!([2, 3].map(|value| convert(3, Shape::U8, &[("a", 1)], value)), [None; 2]);
 }
 
 /// The example in docs/format.md.

@@ -2,6 +2,7 @@
 //! shapes through all three languages.
 
 mod changes;
+mod damage;
 mod keys;
 mod limits;
 mod values;

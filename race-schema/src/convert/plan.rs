@@ -1,34 +1,43 @@
 //! Which changes of shape can be read across. These are Avro's rules, without those that lose digits.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use super::Mismatch;
 use super::step::{Converter, FieldConverter, IntegerSize};
-use crate::{CountKind, Enumeration, Field, Shape, TickUnit};
+use crate::{CountKind, Enumeration, Field, Shape, TickUnit, Variant};
 
 type Planned = Result<Converter, Mismatch>;
 
 pub fn fields(stored: &[Field], wanted: &[Field]) -> Planned {
-    let places: HashMap<_, _> =
-        stored.iter().zip(0..).map(|(it, place)| (&it.name, place)).collect();
-    let by_former_name = |field: &Field| {
-        let former = field.former_names.0.iter().find_map(|name| places.get(name).copied());
-        former.filter(|_| !places.contains_key(&field.name))
-    };
-    // A new field may have taken over the name of one that was renamed, but does not get its values.
-    let renamed: HashSet<usize> = wanted.iter().filter_map(by_former_name).collect();
-    let plan = |field: &Field| {
-        let by_name = places.get(&field.name).copied().filter(|place| !renamed.contains(place));
-        let Some(place) = by_name.or_else(|| by_former_name(field)) else { return Ok(None) };
+    let plan = |(field, place): (&Field, Option<usize>)| {
+        let Some(place) = place else { return Ok(None) };
         let conversion = shape(&stored[place].shape, &field.shape);
         let conversion = conversion.map_err(|mismatch| mismatch.within(&field.name))?;
         Ok(Some(FieldConverter { name: field.name.clone(), place, conversion }))
     };
-    let planned: Vec<_> = wanted.iter().map(plan).collect::<Result<_, _>>()?;
+    let planned: Vec<_> =
+        wanted.iter().zip(sources(stored, wanted)).map(plan).collect::<Result<_, _>>()?;
     if planned.iter().all(Option::is_none) {
         return Err(Mismatch::new("the two have no field in common"));
     }
     Ok(Converter::Fields(planned))
+}
+
+/// For each wanted field, the place of the stored one that it gets its value from.
+fn sources(stored: &[Field], wanted: &[Field]) -> Vec<Option<usize>> {
+    fn places(fields: &[Field]) -> HashMap<&str, usize> {
+        fields.iter().zip(0..).map(|(it, place)| (&*it.name, place)).collect()
+    }
+    let (stored_places, mut namesakes) = (places(stored), places(wanted));
+    let mut sources = Vec::from_iter(wanted.iter().map(|it| stored_places.get(&*it.name).copied()));
+    let mut lacking = Vec::from_iter((0..wanted.len()).filter(|&index| sources[index].is_none()));
+    while let Some(index) = lacking.pop() {
+        let mut former_names = wanted[index].former_names.0.iter();
+        sources[index] = former_names.find_map(|name| stored_places.get(&**name).copied());
+        // A field that has taken over the name of a renamed one does not get its values.
+        lacking.extend(sources[index].and_then(|place| namesakes.remove(&*stored[place].name)));
+    }
+    sources
 }
 
 fn shape(stored: &Shape, wanted: &Shape) -> Planned {
@@ -105,11 +114,16 @@ fn ticks(stored: &TickUnit, wanted: &TickUnit) -> Option<Converter> {
 
 fn variants(stored: &Enumeration, wanted: &Enumeration) -> Option<Converter> {
     let by_name: HashMap<_, _> = wanted.variants().iter().map(|it| (&it.name, it.number)).collect();
+    // Where a number has no name, it cannot become one that has.
+    let mut numbers = BTreeMap::from_iter(wanted.variants().iter().map(|it| (it.number, None)));
     // Backwards, so that the first of a number's names has the last word.
     let named = stored.variants().iter().rev();
+    numbers.extend(named.filter_map(|it| Some((it.number, Some(*by_name.get(&it.name)?)))));
+    let is_kept = |it: &Variant| numbers.get(&it.number) == Some(&Some(it.number));
     Some(Converter::Enum {
-        numbers: named.filter_map(|it| Some((it.number, *by_name.get(&it.name)?))).collect(),
-        keeps_unnamed: stored == wanted,
+        keeps_unnamed: widens(stored.number(), wanted.number())
+            && stored.variants().iter().all(is_kept),
+        numbers,
         size_bytes: wanted.number().fixed_bytes()?,
     })
 }

@@ -22,9 +22,10 @@ pub enum Converter {
     Counted,
     /// To an array of so many characters.
     Chars(u32),
-    /// `numbers` has the wanted number for each stored one whose name is still known.
+    /// `numbers` has the wanted number for each stored one whose name is still known, and `None`
+    /// for the other numbers that have a name now.
     Enum {
-        numbers: BTreeMap<i64, i64>,
+        numbers: BTreeMap<i64, Option<i64>>,
         keeps_unnamed: bool,
         size_bytes: usize,
     },
@@ -93,7 +94,8 @@ impl Converter {
             }
             (Self::Enum { numbers, keeps_unnamed, size_bytes }, Value::Enum(stored)) => {
                 let stored = stored.number as i64;
-                let number = numbers.get(&stored).copied().or(keeps_unnamed.then_some(stored));
+                let number =
+                    numbers.get(&stored).copied().unwrap_or(keeps_unnamed.then_some(stored));
                 let number = number.ok_or_else(|| refuse(value, "is none of its variants"))?;
                 out.extend_from_slice(&number.to_le_bytes()[..*size_bytes]);
             }

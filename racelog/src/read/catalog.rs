@@ -81,6 +81,8 @@ impl Catalog {
                 .iter()
                 .for_each(|(&kind, payload)| self.declare(kind, payload));
             self.current_until = start;
+        } else if offset.written().is_some() && self.current_until <= start {
+            self.forget_layouts();
         }
         search.seek(start.max(self.current_until)..end);
         while let Some(item) = search.next()? {
@@ -95,6 +97,13 @@ impl Catalog {
         }
         (self.search, self.current_until) = (Some(search), end);
         Ok(())
+    }
+
+    /// A type may have changed in what was skipped, so its old declaration must not stand in for one
+    /// that is damaged. A call site's type comes from its content.
+    fn forget_layouts(&mut self) {
+        let kinds = Vec::from_iter(self.types.keys().copied().filter(|kind| !kind.is_reserved()));
+        kinds.into_iter().for_each(|kind| self.declare(kind, &[]));
     }
 
     /// Closes the part that the catalog has open, since the log is about to be surveyed anew.

@@ -4,7 +4,7 @@ use race_logfile::RawEntry;
 
 use super::catalog::Catalog;
 use crate::schema::{Decoded, Statement};
-use crate::{Declaration, Error, ErrorKind, Gap, Offset, Result, Time, Type};
+use crate::{Declaration, Error, ErrorKind, Gap, IntegerKey, Offset, Result, Time, Type};
 
 /// An entry, or word of entries that are missing.
 #[derive(Clone, Copy, Debug)]
@@ -58,6 +58,13 @@ impl<'a> Entry<'a> {
     /// Its key as a number, if its type had declared that when it was appended.
     pub fn key_number(&self) -> Option<i128> {
         self.key().and_then(|key| self.declaration()?.key()?.decode(key))
+    }
+
+    /// Its key as the integer `K`, if that can hold it. One from before its type declared such keys
+    /// is a `K`'s own bytes, as an append of a `K` left them.
+    pub fn key_as<K: IntegerKey>(&self) -> Option<K> {
+        let shape = self.declaration().and_then(Declaration::key).unwrap_or(K::SHAPE);
+        shape.decode(self.key()?)?.try_into().ok()
     }
 
     /// Whether it removes its key from the state.

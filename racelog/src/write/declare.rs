@@ -15,20 +15,18 @@ use crate::{AppendError, Declaration, Error, ErrorKind, IntegerKey, Logger, Resu
 pub struct DeclaredTypes(Mutex<HashMap<Type, Declaration>>);
 
 impl DeclaredTypes {
-    pub fn new(stored: &DeclarationMap) -> Self {
+    /// Takes up the declarations of earlier runs, and holds this run's keys to their shapes.
+    pub fn resume(stored: &DeclarationMap, core: &Appender) -> Result<Self> {
         let own = stored.iter().filter(|(kind, _)| !kind.is_reserved());
         let decoded = own.filter_map(|(&kind, it)| Some((kind, Declaration::decode(it).ok()?)));
-        Self(Mutex::new(decoded.collect()))
-    }
-
-    /// Holds this run's keys to the shapes that earlier runs have declared.
-    pub fn resume(&self, core: &Appender) -> Result<()> {
-        lock(&self.0).iter().try_for_each(|(&kind, declaration)| hold_keys(core, kind, declaration))
+        let types = HashMap::from_iter(decoded);
+        types.iter().try_for_each(|(&kind, it)| hold_keys(core, kind, it.key()))?;
+        Ok(Self(Mutex::new(types)))
     }
 }
 
-fn hold_keys(core: &Appender, kind: Type, declaration: &Declaration) -> Result<()> {
-    let integer = declaration.key().map(|key| (key.is_signed(), key.size_bytes() as u8));
+fn hold_keys(core: &Appender, kind: Type, shape: Option<KeyShape>) -> Result<()> {
+    let integer = shape.map(|key| (key.is_signed(), key.size_bytes() as u8));
     if core.key_sizes().set(kind, integer) {
         return Ok(());
     }
@@ -77,15 +75,21 @@ impl Logger {
         }
         let before = self.declared(kind)?;
         let old = before.as_ref().and_then(Declaration::key);
-        if let Some(new) = declaration.key().filter(|&new| Some(new) != old) {
-            self.check_live_keys(kind, declaration.name(), old, new)?;
-        }
-        hold_keys(&self.core, kind, declaration)?;
-        if let Err(error) = self.append_declaration(kind, &declaration.encode()) {
-            let unkeyed = || declaration.clone().with_key(None);
-            return hold_keys(&self.core, kind, &before.unwrap_or_else(unkeyed)).and(Err(error));
+        let news = declaration.key().filter(|&new| Some(new) != old);
+        let check_keys =
+            || news.map_or(Ok(()), |new| self.check_live_keys(kind, declaration.name(), old, new));
+        check_keys()?;
+        hold_keys(&self.core, kind, declaration.key())?;
+        let stored = declaration.encode();
+        // Other threads could add any key until the new shape was held.
+        if let Err(error) = check_keys().and_then(|()| self.append_declaration(kind, &stored)) {
+            return hold_keys(&self.core, kind, old).and(Err(error));
         }
         lock(&self.types.0).insert(kind, declaration.clone());
+        // If damage took the only word of a new layout, readers would go on with the old one.
+        if before.is_some_and(|it| it.fields().is_some() && it != *declaration) {
+            self.append_declaration(kind, &stored)?;
+        }
         Ok(())
     }
 

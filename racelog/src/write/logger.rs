@@ -65,9 +65,8 @@ impl Logger {
             .then(|| Arc::new(Retainer::new(slack_bytes, config.full_timeout / 2)));
         recorder.retainer = retainer.clone();
         let (snapshots, share) = (Arc::clone(&recorder.snapshots), locked.share());
-        let types = DeclaredTypes::new(&recorder.declarations);
-        let core = race_core::CoreLogger::start(locked, config.clone(), recorder)?;
-        types.resume(&core)?;
+        let mut core = race_core::CoreLogger::start(locked, config.clone(), recorder)?;
+        let types = DeclaredTypes::resume(&core.take_declarations(), &core)?;
         if let Some(retainer) = &retainer {
             retainer.start(retention, core.clone(), share)?;
         }

@@ -18,7 +18,7 @@ pub trait IntoKey {
 }
 
 /// An integer that the keys of a type can be declared as.
-pub trait IntegerKey: IntoKey {
+pub trait IntegerKey: IntoKey + TryFrom<i128> {
     /// Its shape.
     const SHAPE: KeyShape;
 }
