@@ -1,8 +1,12 @@
 //! A declaration, and a payload that is shown and converted by it. The first byte says how much of the rest is the payload.
 #![no_main]
 
+use std::time::Duration;
+
 use racelog::Declaration;
-use racelog::schema::{Converted, Decimal, Decoded, Readable, Record, RecordShape, Shape, ShapeId, Value};
+use racelog::schema::{
+    Chars, Converted, Decimal, Decoded, Readable, Record, RecordShape, Shape, ShapeId, Value,
+};
 
 #[derive(Record)]
 enum Side {
@@ -19,7 +23,42 @@ struct Wanted {
     d: [Decimal<4>; 2],
 }
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = read(input));
+#[derive(Clone, Copy)]
+struct Fixed {
+    a: i16,
+    e: [char; 2],
+}
+racelog::record!(Fixed { a, e });
+
+#[derive(Record)]
+struct Nested {
+    b: Vec<Chars<2>>,
+    e: Option<Option<Wanted>>,
+    f: Duration,
+    g: Vec<Fixed>,
+    h: Vec<u8>,
+}
+
+libfuzzer_sys::fuzz_target!(init: seed(), |input: &[u8]| _ = read(input));
+
+/// Sound inputs to start from: chance alone seldom makes a nested shape and a payload that fits it.
+fn seed() {
+    let (b, d) = (vec!["text".into()], [Decimal(1); 2]);
+    let (wanted, fixed) =
+        (Wanted { a: Some(1), b, c: Some(Side::B), d }, Fixed { a: 1, e: ['e'; 2] });
+    save("wanted", &wanted);
+    save("fixed", &fixed);
+    let (b, e, f) = (vec![Chars(*b"ab")], Some(Some(wanted)), Duration::MAX);
+    save("nested", &Nested { b, e, f, g: vec![fixed], h: vec![1] });
+}
+
+fn save<T: Record>(name: &str, record: &T) {
+    let (payload, declaration) = (record.to_payload(), T::declaration(name).unwrap());
+    let input = [vec![payload.len().try_into().unwrap()], payload, declaration.encode()].concat();
+    assert!(read(&input).is_some());
+    std::fs::write(format!("{}/corpus/declaration/{name}", env!("CARGO_MANIFEST_DIR")), input)
+        .unwrap();
+}
 
 fn read(input: &[u8]) -> Option<()> {
     let (&payload_bytes, rest) = input.split_first()?;
@@ -35,7 +74,12 @@ fn read(input: &[u8]) -> Option<()> {
         Decoded::Struct(fields) => {
             Value::Record(fields).to_string();
             let own = RecordShape { name: String::new(), fields: declaration.fields()?.into() };
-            _ = declaration.convert(payload, ShapeId::Number(0), || Shape::Record(own.into()), &mut Converted::new());
+            _ = declaration.convert(
+                payload,
+                ShapeId::Number(0),
+                || Shape::Record(own.into()),
+                &mut Converted::new(),
+            );
         }
         _ => {}
     }
