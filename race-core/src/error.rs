@@ -4,6 +4,9 @@ use std::{fmt, io};
 
 use race_logfile::{Error, ErrorKind};
 
+/// Half of the largest queue.
+pub const MAX_BATCH_BYTES: u32 = 512 << 20;
+
 /// Why an entry was not accepted. Making one allocates nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AppendError {
@@ -68,6 +71,9 @@ impl fmt::Display for AppendError {
         f.write_str(self.as_str())?;
         match *self {
             Self::Disk(errno) => write!(f, ": {}", io::Error::from_raw_os_error(errno)),
+            Self::BatchTooLarge { limit_bytes: MAX_BATCH_BYTES } => {
+                write!(f, ": no queue takes over {MAX_BATCH_BYTES} bytes")
+            }
             Self::BatchTooLarge { limit_bytes } => {
                 write!(f, ": the limit is {limit_bytes} bytes, and a larger queue-size raises it")
             }

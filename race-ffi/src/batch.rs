@@ -127,7 +127,8 @@ pub extern "C" fn race_batch_set_time(
 /// Appends all entries of the batch or none, side by side and with one time. It waits for room as
 /// `race_append` does. After `RACE_OK` the batch is empty again, and otherwise it keeps its
 /// entries. One that needs more than half of "queue-size" gets `RACE_TOO_LARGE`, and one with
-/// a key that does not fit `race_declare_key` gets `RACE_INVALID_ARGUMENT`.
+/// a key that does not fit `race_declare_key` gets `RACE_INVALID_ARGUMENT`. After `RACE_CLOSED` or
+/// `RACE_STOPPED` the next open may find all of it: recover before you commit it again.
 #[unsafe(no_mangle)]
 pub extern "C" fn race_batch_commit(
     logger: Option<&race_logger>,

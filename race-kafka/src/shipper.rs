@@ -1,6 +1,7 @@
 //! Reads the log from the cursor on, hands its entries to the sender, and decides how to go on after a halt.
 
-use std::collections::HashMap;
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::path::Path;
 use std::thread;
@@ -164,6 +165,10 @@ impl Shipper<'_> {
     }
 
     fn send_log(&mut self, log: Log) -> Result<ReadEnd, Halt> {
+        // What was sent of the expired entries may end within a batch, whose part is there all the same.
+        if let Some(unsent) = self.sender.unsent.filter(|&unsent| unsent < log.start()) {
+            self.sender.unsent = Some(log.batch_offset(unsent)?);
+        }
         // What is not durable could be lost here in a power cut, and Kafka would then hold more than the log.
         let mut reader = log.read(&Query {
             from: self.sender.unsent,
@@ -174,8 +179,16 @@ impl Shipper<'_> {
             self.sender.say(&notice);
         }
         drop(log);
+        let (skip, skipped) = (&self.shipment.skip, RefCell::new(BTreeSet::new()));
+        // The reader leaves those entries out, so that a batch ends with the last that is sent.
+        let is_wanted = |entry: &Entry<'_>| {
+            let offset = entry.offset().filter(|offset| skip.contains(offset));
+            offset.inspect(|&offset| _ = skipped.borrow_mut().insert(offset)).is_none()
+        };
         loop {
-            match reader.next()? {
+            let item = reader.next_where(is_wanted)?;
+            skipped.take().into_iter().for_each(|offset| self.say_skipped(offset));
+            match item {
                 Some(Item::Entry(entry)) => self.send(entry)?,
                 Some(Item::Gap(gap)) => {
                     self.sender.tell(Event::Gap(gap));
@@ -204,13 +217,17 @@ impl Shipper<'_> {
         }
     }
 
+    fn say_skipped(&mut self, offset: Offset) {
+        self.sender.say(&format!("leaving out the entry at {offset}, as asked"));
+    }
+
     fn send(&mut self, entry: Entry<'_>) -> Result<(), Halt> {
         let offset = entry.offset().expect("a durable entry has an offset");
         let resume = entry.batch_offset().unwrap_or(offset);
         self.sender.unsent = Some(resume);
         self.records.count(entry);
         if self.shipment.skip.contains(&offset) {
-            self.sender.say(&format!("leaving out the entry at {offset}, as asked"));
+            self.say_skipped(offset);
             return Ok(());
         }
         if let Some(refusal) = self.refused.filter(|refusal| refusal.sent.offset == offset) {

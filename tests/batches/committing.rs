@@ -48,6 +48,8 @@ fn an_entry_that_is_refused_leaves_the_batch_as_it_was() {
     assert_eq!(batch.append(Type::GAP, b""), Err(AppendError::ReservedType));
     assert_eq!(batch.delete(Type(1), &[0; 1 << 16]), Err(AppendError::KeyTooLong));
     assert_eq!(batch.claim(Type(1), None, usize::MAX), Err(AppendError::PayloadTooLarge));
+    let too_large = AppendError::BatchTooLarge { limit_bytes: 512 << 20 };
+    assert_eq!(batch.claim(Type(1), None, 512 << 20), Err(too_large));
     assert_eq!((batch.len(), batch.size_bytes()), (1, 32));
 }
 

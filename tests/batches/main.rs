@@ -32,12 +32,16 @@ fn log_of(batches: &[&str]) -> TempDir {
 
 /// The log of a writer that has died with `queued` in its queue.
 fn dead_log(written: &[&str], queued: &[&str]) -> TempDir {
+    dead_log_with(written, |logger| queued.iter().for_each(|words| commit(logger, words)))
+}
+
+fn dead_log_with(written: &[&str], queue: impl FnOnce(&Logger)) -> TempDir {
     let ([dir, copy], gate) = ([(); 2].map(|()| tempfile::tempdir().unwrap()), Gate::default());
     let logger = options("queue-size=4K").storage(gate.on_writes()).open(&dir).unwrap();
     written.iter().for_each(|words| commit(&logger, words));
     logger.sync().unwrap();
     gate.set_shut(true);
-    queued.iter().for_each(|words| commit(&logger, words));
+    queue(&logger);
     race_tests::eventually("the logger is held up", || gate.waiting() > 0);
     // Links, since readers can tell a copy from the writer's own files.
     let files = Vec::from_iter(fs::read_dir(&dir).unwrap().map(Result::unwrap).map(|file| {

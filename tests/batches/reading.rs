@@ -76,3 +76,13 @@ fn waiting_inside_a_batch_loses_none_of_it() {
     assert!(reader.wait(Duration::ZERO).unwrap());
     assert_eq!(rest_of(&mut reader), "b c]");
 }
+
+#[test]
+fn an_entry_of_a_state_leads_to_the_start_of_its_batch() {
+    let dir = log_of(&["a1", "b1 b2 b3", "c1"]);
+    let log = Log::open(&dir).unwrap();
+    let state = race_tests::Contents::state(&log, racelog::At::End, &Filter::default()).unwrap();
+    let offsets = Vec::from_iter(state.entries.iter().map(|entry| entry.offset.unwrap()));
+    let starts = Vec::from_iter(offsets.iter().map(|&offset| log.batch_offset(offset).unwrap()));
+    assert_eq!(starts, [0, 1, 1, 1, 4].map(|index| offsets[index]));
+}

@@ -3,9 +3,10 @@
 use std::{fs, path::Path, time::Duration};
 
 use race_tests::{eventually, options};
+use racelog::schema::{Declaration, Encoding};
 use racelog::{Entry, ErrorKind, Item, Log, Logger, Reader, Semantic, Type};
 
-use crate::{commit, dead_log, rest_of, show};
+use crate::{commit, dead_log, dead_log_with, rest_of, show};
 
 #[derive(Default)]
 struct Shown(Vec<String>);
@@ -62,6 +63,27 @@ fn it_fails_if_the_next_writer_lacks_what_it_took_from_the_queue() {
         assert_eq!(reader.wait(Duration::ZERO).unwrap_err().kind(), ErrorKind::Damaged);
         assert_eq!(rest_of(&mut reader), "");
     }
+}
+
+#[test]
+fn it_fails_if_damage_hides_how_many_of_those_entries_have_passed() {
+    let dir = dead_log(&["a1"], &["b1", "c1"]);
+    let (mut reader, _) = recover(&dir);
+    Logger::open(&dir).unwrap().close().unwrap();
+    let part = dir.path().join(format!("race_{:06}.log", Log::open(&dir).unwrap().end().part));
+    let mut bytes = fs::read(&part).unwrap();
+    let first = bytes.windows(4).position(|it| it == b"b1b1").unwrap();
+    bytes[first] ^= 1;
+    fs::write(part, bytes).unwrap();
+    assert_eq!(reader.wait(Duration::ZERO).unwrap_err().kind(), ErrorKind::Damaged);
+    assert_eq!(rest_of(&mut reader), "");
+}
+
+#[test]
+fn the_next_writer_knows_what_a_dead_writers_queue_declared() {
+    let declaration = Declaration::new("note", Encoding::Text).unwrap();
+    let dir = dead_log_with(&["a1"], |logger| logger.declare(Type(1), &declaration).unwrap());
+    Logger::open(&dir).unwrap().declare_key::<u64>(Type(1)).unwrap();
 }
 
 #[test]

@@ -18,6 +18,8 @@ pub struct Records<'a> {
     /// A stream's lines that the batch was made of.
     batch_lines: Vec<Vec<u8>>,
     has_ended: bool,
+    /// Why the input has ended, while the lines of its last batch are still to be kept.
+    failure: Option<Error>,
 }
 
 impl<'a> Records<'a> {
@@ -29,6 +31,7 @@ impl<'a> Records<'a> {
             batch: PendingBatch::default(),
             batch_lines: vec![],
             has_ended: false,
+            failure: None,
         })
     }
 
@@ -44,7 +47,14 @@ impl<'a> Records<'a> {
 impl Importer for Records<'_> {
     /// An end within a batch counts as an item, which is reported when it is recorded.
     fn advance(&mut self) -> Result<bool> {
-        self.has_ended = self.has_ended || !self.lines.advance()?;
+        if !self.has_ended {
+            let advanced = self.lines.advance();
+            self.has_ended = !matches!(advanced, Ok(true));
+            self.failure = advanced.err();
+        }
+        if let Some(failure) = self.failure.take_if(|_| self.batch_lines.is_empty()) {
+            return Err(failure);
+        }
         Ok(!self.has_ended || self.batch.is_open())
     }
 

@@ -7,7 +7,7 @@ use zerocopy::IntoBytes;
 
 use super::admission::{ENDED, Terms};
 use super::{Appended, Appender, Ticket};
-use crate::AppendError;
+use crate::{AppendError, error::MAX_BATCH_BYTES};
 
 /// The entries of a batch, as they will lie in the queue but for their stamps, batch bits and checks.
 #[derive(Clone, Debug, Default)]
@@ -63,7 +63,7 @@ impl RawBatch {
         let header = Header::new(kind, Time(0), payload_bytes, key_bytes).deleting(is_delete);
         let (start, end) = (self.size_bytes, self.size_bytes + header.size_bytes() as usize);
         if self.words.len() < end / 8 {
-            self.words.resize(end / 8, 0);
+            self.grow(end)?;
         }
         (self.size_bytes, self.count) = (end, self.count + 1);
         // The padding lies in the last word.
@@ -73,6 +73,15 @@ impl RawBatch {
         let (payload, rest) = body.split_at_mut(payload_bytes);
         key.inspect(|key| rest[..key.len()].copy_from_slice(key));
         Ok(payload)
+    }
+
+    #[cold]
+    fn grow(&mut self, size_bytes: usize) -> Result<(), AppendError> {
+        if size_bytes > MAX_BATCH_BYTES as usize {
+            return Err(AppendError::BatchTooLarge { limit_bytes: MAX_BATCH_BYTES });
+        }
+        self.words.resize(size_bytes / 8, 0);
+        Ok(())
     }
 
     #[inline(always)]
@@ -95,7 +104,7 @@ impl RawBatch {
 
 impl Appender {
     /// Appends the entries of `batch` side by side and with one stamp: `time`, or else the clock's.
-    /// After an error none was appended. An empty one gets a ticket for all that came before.
+    /// An empty one gets a ticket for all that came before.
     #[inline]
     pub fn commit(&self, batch: &RawBatch, time: Option<Time>) -> Appended {
         let (size, terms) = (batch.size_bytes as u64, Terms::default());

@@ -191,7 +191,8 @@ impl RawReader {
         let mut found = if is_in_range { self.check_entry()? } else { None };
         if let Some(header) = found.filter(Header::is_batched) {
             // Checking the batch may have taken the entry out of view.
-            found = self.whole_batch(header)?.map_or(Ok(None), |_| self.check_entry())?;
+            let Some(batch) = self.whole_batch(header)? else { return Ok(false) };
+            (self.batch_start, found) = (batch.start, self.check_entry()?);
         }
         Ok(found.map(|header| self.step_over(header)).is_some())
     }

@@ -47,6 +47,13 @@ pub struct CursorSummary {
 }
 
 impl Log {
+    /// Where to read from to get the entry at `offset`: the start of its batch, if a part has that.
+    /// Entries of a state or of the base do not know their batches.
+    pub fn batch_offset(&self, offset: Offset) -> Result<Offset> {
+        let mut reader = self.file.reader();
+        Ok(if reader.follow_link(offset)? { reader.batch_offset() } else { offset })
+    }
+
     /// Takes the cursor `name`, creating it if need be. This needs write access to `cursors/`.
     ///
     /// Retention keeps each delete until all cursors have passed it, so

@@ -32,7 +32,12 @@ impl Repeats {
             let before = scan.chain.parts.resume_offset();
             let found = match scan.advance()? {
                 Step::Entry => Repeat::of(scan.chain.entry()),
-                // It is the reader's to report, and nothing tells what it has hidden.
+                // Nothing tells how many of the repeats it has hidden.
+                Step::Gap(gap) if gap.is_damage() => {
+                    scan.seek(before..before);
+                    return Err(self.not_recovered());
+                }
+                // It is the reader's to fail on.
                 Step::Gap(_) => {
                     scan.move_to(before);
                     return Ok(true);

@@ -178,7 +178,8 @@ fn zeroed(bytes: &mut [u8]) -> &mut [u8] {
 
 impl Logger {
     /// Appends all entries of `batch` or none: no crash, state or reader shows some without the others.
-    /// It is then empty again. After an error it still has its entries.
+    /// It is then empty again. After an error it still has its entries. If that is `Closed` or
+    /// `Stopped`, the next open may find them all the same: recover before you commit them again.
     #[inline]
     pub fn commit(&self, batch: &mut Batch) -> Result<Ticket, AppendError> {
         let time = batch.time;
