@@ -4,8 +4,9 @@ BENCH_QUILL := $(BENCH_DIR)/quill/include
 BENCH_CXXFLAGS := -std=c++20 -pthread -Wall -Wextra -Werror -Iinclude -isystem $(BENCH_QUILL)
 BENCH_DRIVERS := $(BENCH_DIR)/drivers
 
-PACKAGES += libace-dev libspdlog-dev
+PACKAGES += default-jdk-headless libace-dev libspdlog-dev maven
 CONDA_TESTS += lint-bench
+LINTS += $(BENCH_DRIVERS)/jvm
 
 .PHONY: bench bench-build bench-publish bench-sites lint-bench
 
@@ -16,7 +17,7 @@ bench: build bench-build
 bench-build:
 	$(CARGO) build --release --locked -p race-bench
 	$(MAKE) --no-print-directory $(addprefix $(BENCH_DRIVERS)/,race statements baselines)
-	-$(MAKE) --no-print-directory --keep-going deps $(addprefix $(BENCH_DRIVERS)/,quill spdlog ace)
+	-$(MAKE) --no-print-directory --keep-going deps $(addprefix $(BENCH_DRIVERS)/,quill spdlog ace jvm)
 
 bench-publish:
 	$(CARGO) run --release --locked -p race-bench -- --publish docs/performance.md
@@ -29,6 +30,15 @@ lint-bench: deps | $(BENCH_QUILL)
 
 $(BENCH_QUILL):
 	micromamba create -qy -p $(BENCH_DIR)/quill -c conda-forge --no-deps quill=7.3.0
+
+$(BENCH_DIR)/jars/fetched: bench/drivers/java/pom.xml | deps
+	rm -rf $(@D)
+	mvn --batch-mode --quiet --file $< -DoutputDirectory=$(@D) org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies
+	touch $@
+
+$(BENCH_DRIVERS)/jvm: bench/drivers/java/run.sh $(wildcard bench/drivers/java/*.java) $(BENCH_DIR)/jars/fetched
+	javac -Xlint:all,-classfile,-path -Werror -proc:none -cp '$(BENCH_DIR)/jars/*' -d $(BENCH_DIR)/classes $(filter %.java,$^)
+	install -D $< $@
 
 BENCH_SPDLOG := -DSPDLOG_COMPILED_LIB -DSPDLOG_FMT_EXTERNAL
 
