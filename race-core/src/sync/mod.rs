@@ -5,5 +5,5 @@ mod status;
 mod tampering;
 mod thread;
 
-pub use progress::{FAST_SYNC, MOST_UNSYNCED_PARTS, Mark, Pace, Progress, RESERVED_AHEAD, Stage};
+pub use progress::{MOST_UNSYNCED_PARTS, Mark, Progress, RESERVED_AHEAD, Stage};
 pub use {status::LiveStatus, tampering::Inspector, thread::Syncer};

@@ -42,11 +42,3 @@ impl<S: PartialEq> Timeout<S> {
         self.left().map(|left| left.min(SLICE))
     }
 }
-
-/// Gives the processor to whoever wants it, until `is_done` or the time is up.
-pub fn spin(most: Duration, mut is_done: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !is_done() && start.elapsed() < most {
-        std::thread::yield_now();
-    }
-}

@@ -20,9 +20,9 @@ use self::accumulator::Accumulator;
 pub use self::part::Part;
 use crate::declarations::Declarations;
 use crate::queue::{CLOSED, Consumer, Position, Queue, STOPPED, parcel::Callback};
-use crate::sync::{FAST_SYNC, LiveStatus, Pace, Progress};
+use crate::sync::{LiveStatus, Progress};
 use crate::sys::clock::{Calibrator, Clock};
-use crate::sys::{threads, timeout::SLICE, timeout::spin};
+use crate::sys::{threads, timeout::SLICE};
 use crate::{Backlog, Observer, OwnEntry};
 
 /// The rest after a round that was short, and after one that was tiny or empty.
@@ -214,13 +214,15 @@ impl<O: Observer> Writer<O> {
             if is_woken {
                 *last_active = Instant::now();
             }
-        } else if position != before && self.progress.pace() == Pace::Lone {
-            spin(FAST_SYNC, || self.queue.tail() != position);
+        } else if position != before
+            && self.progress.spin_for_commit(|| self.queue.tail() != position)
+        {
+            // That was its rest.
         } else if position - before >= 16 << 10 {
             self.consumer.nap(SHORT_NAP);
         } else {
             // A committer would wait longer for the touching than for the faults.
-            if self.progress.pace() == Pace::Slow {
+            if !self.progress.has_brisk_commits() {
                 self.consumer.touch_ahead();
             }
             self.consumer.nap(if is_idle { 10 * LONG_NAP } else { LONG_NAP });

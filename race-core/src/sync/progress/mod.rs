@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use race_logfile::{Error, LogFile, Offset, Result};
 
-pub use self::group_commit::{FAST_SYNC, Pace};
+use self::group_commit::FAST_SYNC;
 pub use self::syncs::{MOST_UNSYNCED_PARTS, Pass, RESERVED_AHEAD, Task};
 use crate::sys::atomic::{AtomicI32, AtomicU32, Ordering::Relaxed};
 use crate::sys::{Condvar, Mutex, MutexGuard, lock};
@@ -165,6 +165,18 @@ impl Progress {
 
     fn lock(&self) -> MutexGuard<'_, ProgressState> {
         lock(&self.state)
+    }
+
+    /// Gives the processor to whoever wants it, until `is_done` or the time is up.
+    fn spin(&self, most: Duration, mut is_done: impl FnMut() -> bool) {
+        let start = Instant::now();
+        while !is_done() && start.elapsed() < most {
+            std::thread::yield_now();
+        }
+        let taken = start.elapsed();
+        if taken > 2 * FAST_SYNC {
+            self.lock().commits.note_crowding(taken, start + taken);
+        }
     }
 
     /// Wakes those who wait for `stage`.

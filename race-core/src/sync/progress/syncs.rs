@@ -6,7 +6,7 @@ use race_logfile::{Error, LogFile, Offset, Result};
 
 use super::{Mark, Progress, ProgressState, Stage, sleep};
 use crate::sys::atomic::Ordering::SeqCst;
-use crate::sys::timeout::{SLICE, spin};
+use crate::sys::timeout::SLICE;
 
 /// How many part numbers are reserved beyond the current one. A crash skips them.
 pub const RESERVED_AHEAD: u32 = 16;
@@ -73,7 +73,7 @@ impl Progress {
         let next_group = state.commits.next_group();
         self.announce(state, Stage::Durable);
         if let Some((group, most)) = next_group {
-            spin(most, || {
+            self.spin(most, || {
                 let state = self.lock();
                 state.commits.has_requests(group) && state.written.covers(&state.wanted)
             });

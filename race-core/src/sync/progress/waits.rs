@@ -2,8 +2,8 @@
 
 use race_logfile::{Error, ErrorKind, Offset, Result};
 
-use super::{FAST_SYNC, Mark, Pace, Progress, ProgressState, Stage, sleep};
-use crate::sys::timeout::{LEAST_TIMEOUT, Timeout, spin};
+use super::{FAST_SYNC, Mark, Progress, ProgressState, Stage, sleep};
+use crate::sys::timeout::{LEAST_TIMEOUT, Timeout};
 use crate::{AppendError, sys::atomic::Ordering::Relaxed};
 
 impl Progress {
@@ -25,13 +25,13 @@ impl Progress {
             }
         }
         let (failures, syncs) = (state.write_failures, self.syncs.load(Relaxed));
-        let spins = needs_sync && state.commits.pace() == Pace::Lone;
+        let spins = needs_sync && state.commits.should_spin();
         drop(state);
         if !is_written {
             wake_logger();
         }
         if spins {
-            spin(FAST_SYNC, || self.syncs.load(Relaxed) != syncs);
+            self.spin(FAST_SYNC, || self.syncs.load(Relaxed) != syncs);
         }
         self.wait_until(stage, goal, |state| state.verdict(&goal, stage, failures))
     }

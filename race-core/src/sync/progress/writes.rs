@@ -2,7 +2,7 @@
 
 use race_logfile::{Error, LogFile, Result};
 
-use super::{Mark, Pace, Progress, Stage};
+use super::{FAST_SYNC, Mark, Progress, Stage};
 use crate::sys::atomic::Ordering::{Relaxed, SeqCst};
 
 impl Progress {
@@ -73,8 +73,14 @@ impl Progress {
         self.lock().is_syncing
     }
 
-    pub fn pace(&self) -> Pace {
-        self.lock().commits.pace()
+    pub fn has_brisk_commits(&self) -> bool {
+        self.lock().commits.is_brisk()
+    }
+
+    /// Spins until the next commit `has_come`, if that pays. Says whether it did.
+    pub fn spin_for_commit(&self, has_come: impl FnMut() -> bool) -> bool {
+        let should_spin = self.lock().commits.should_spin();
+        should_spin.then(|| self.spin(FAST_SYNC, has_come)).is_some()
     }
 
     /// Whether a flush or a sync needs RACE's own entries to be written.
