@@ -69,11 +69,18 @@ impl Producer {
 
 /// The short path. It is not the `Producer`'s, whose pointer would be loaded again before the CAS.
 impl Queue {
-    /// What a short append does when it first loses the tail. With a backlog, throughput matters
-    /// more than latency, so it pauses longer. Further losses cost only the short pause.
+    /// What a short append does when it first loses the tail. Further losses cost only the short pause.
+    ///
+    /// With a backlog, throughput matters more than latency, so it pauses longer. With half the queue
+    /// full it offers its processor: the logger thread may lack one, or a producer that was
+    /// preempted in the middle of its entry.
     #[cold]
-    pub fn give_way(&self) {
-        back_off(if self.ring.level() > BACKLOG_BYTES { 16 * PAUSES } else { PAUSES });
+    pub fn give_way(&self, no_wait: bool) {
+        match self.ring.level() {
+            ..=BACKLOG_BYTES => back_off(PAUSES),
+            level if no_wait || level <= self.capacity() / 2 => back_off(16 * PAUSES),
+            _ => std::thread::yield_now(),
+        }
     }
 
     /// Claims, fills and commits in one go: the common case, of an entry of a few
