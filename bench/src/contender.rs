@@ -41,6 +41,8 @@ impl Contender {
             new("quill-bounded", &drivers.join("quill"), Check::Lines, 4),
             new("spdlog", &drivers.join("spdlog"), Check::Lines, 40),
             new("ace", &drivers.join("ace"), Check::Lines, 100),
+            new("aeron", &drivers.join("jvm"), Check::Nothing, 1),
+            new("chronicle", &drivers.join("jvm"), Check::Nothing, 4),
             new("mcap", rust_peers, Check::Size, 8),
             new("okaywal", rust_peers, Check::Nothing, 1),
             new("bufwriter", rust_peers, Check::Size, 2),

@@ -3,47 +3,58 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::figure::Figure;
 use crate::measures::MEASURES;
 use crate::{chart, table};
+
+/// A table of the page stands between these two comments. The first goes on with its measures' names.
+const BEGIN: &str = "<!-- figures of ";
+const END: &str = "<!-- end of figures -->";
+const CHARTED: [&str; 5] = ["rate-32", "rate-32x4", "rate-128", "rate-1k", "burst-32"];
 
 pub fn save(results: &Path, measure: &str, figures: &[Figure]) -> Result<()> {
     fs::create_dir_all(results)?;
     Ok(fs::write(results.join(measure).with_extension("json"), serde_json::to_vec(figures)?)?)
 }
 
-/// Outside contenders are left out, since a reader could not repeat their figures with the page's command.
+/// Rewrites each of the page's tables whose measures all have saved figures, and the chart likewise.
 pub fn publish(results: &Path, page: &Path) -> Result<()> {
-    let mut figures: Vec<Figure> = Vec::new();
-    for measure in MEASURES {
-        let saved =
-            fs::read(results.join(measure.name).with_extension("json")).with_context(|| {
-                format!("{0} has no saved figures; run `make bench BENCH={0}`", measure.name)
-            })?;
-        figures.append(&mut serde_json::from_slice(&saved)?);
-    }
-    figures.iter_mut().for_each(|figure| figure.series.retain(|series| !series.outside));
-
-    let chart = page.with_extension("svg");
-    let chart_name = chart.file_name().context("the page has no name")?.display();
-    let headline =
-        format!("![Bars of the main figures]({chart_name})\n\n{}", table::targets(&figures));
     let text =
         fs::read_to_string(page).with_context(|| format!("cannot read {}", page.display()))?;
-    let text = fill(&fill(&text, "targets", &headline)?, "figures", &table::details(&figures))?;
-    fs::write(&chart, chart::svg(&figures))?;
-    Ok(fs::write(page, text)?)
+    let (mut filled, mut rest) = (String::new(), &text[..]);
+    while let Some((before, from_names)) = rest.split_once(BEGIN) {
+        let (names, body) = from_names.split_once(" -->").context("a comment has no end")?;
+        let (old, after) = body.split_once(END).with_context(|| format!("{names} lacks {END}"))?;
+        let table = load(results, names.split_whitespace())?
+            .map_or(old.to_owned(), |figures| format!("\n\n{}\n", table::details(&figures)));
+        filled += &format!("{before}{BEGIN}{names} -->{table}{END}");
+        rest = after;
+    }
+    if let Some(figures) = load(results, CHARTED)? {
+        fs::write(page.with_extension("svg"), chart::svg(&figures))?;
+    }
+    Ok(fs::write(page, filled + rest)?)
 }
 
-/// Replaces what stands between the two comments that mark a section.
-fn fill(page: &str, section: &str, content: &str) -> Result<String> {
-    let (begin, end) = (format!("<!-- begin {section} -->"), format!("<!-- end {section} -->"));
-    let (before, rest) =
-        page.split_once(&begin).with_context(|| format!("the page lacks {begin}"))?;
-    let (_, after) = rest.split_once(&end).with_context(|| format!("the page lacks {end}"))?;
-    Ok(format!("{before}{begin}\n\n{content}\n{end}{after}"))
+/// Outside contenders are left out, since a reader could not repeat their figures with the page's command.
+fn load<'a>(
+    results: &Path,
+    measures: impl IntoIterator<Item = &'a str>,
+) -> Result<Option<Vec<Figure>>> {
+    let mut figures: Vec<Figure> = Vec::new();
+    for name in measures {
+        ensure!(MEASURES.iter().any(|measure| measure.name == name), "no measure is called {name}");
+        let path = results.join(name).with_extension("json");
+        if !path.exists() {
+            eprintln!("{name} has no saved figures, so its table stays as it is");
+            return Ok(None);
+        }
+        figures.append(&mut serde_json::from_slice(&fs::read(path)?)?);
+    }
+    figures.iter_mut().for_each(|figure| figure.series.retain(|series| !series.outside));
+    Ok(Some(figures))
 }
 
 #[cfg(test)]
@@ -74,7 +85,7 @@ mod tests {
             + &fs::read_to_string(page.with_extension("svg")).unwrap();
         assert!(
             text.contains("66.6 u")
-                && text.contains("absentee: missing")
+                && text.lines().any(|line| line.contains("absentee") && line.contains("missing"))
                 && text.contains("## Method")
         );
         assert!(!text.contains("77.7") && !text.contains("stranger"));

@@ -17,7 +17,7 @@ pub enum Check {
     Lines,
     /// The files are no smaller than the payloads.
     Size,
-    /// The contender keeps no log, or recycles it.
+    /// The contender keeps no log, recycles it, or has read it back itself.
     Nothing,
 }
 

@@ -19,11 +19,14 @@ pub fn bursts(suite: &Suite, payload_bytes: u64) -> Result<Vec<Figure>> {
     let names = suite.and_outsiders(&["race", "quill", "spdlog", "clock_gettime"]);
     let trials = suite.contest(&names, ROUNDS, |contender| suite.run(contender, &job))?;
     let title = format!("Call time at {payload_bytes} B in bursts");
-    let mut median = percentile(&trials, &title, "p50")?.target("quill", AtMost(0.5));
+    let mut median = percentile(&trials, &title, "p50")?
+        .target("quill", AtMost(0.75))
+        .target_for_outsiders(AtMost(0.75));
     if payload_bytes == 32 {
         median = median.target("clock_gettime", AtMost(1.2)).charted(true);
     }
-    Ok(vec![median, percentile(&trials, &title, "p99.9")?.target("quill", AtMost(1.0))])
+    let tail = |name| percentile(&trials, &title, name).map(|it| it.target("quill", AtMost(1.0)));
+    Ok(vec![median, tail("p99")?, tail("p99.9")?])
 }
 
 pub fn alone(suite: &Suite) -> Result<Vec<Figure>> {

@@ -1,6 +1,7 @@
 //! The measures, each with its targets. docs/performance.md says what each timing includes.
 
 mod calls;
+mod cores;
 mod follow;
 mod keys;
 mod long_logs;
@@ -40,8 +41,13 @@ pub const MEASURES: &[Measure] = &[
     measure("reference", "bytes a second at 1 MiB, by reference", rate::by_reference),
     measure("sustained", "4 GiB with the final sync", rate::sustained),
     measure("threads", "64 threads against 4", rate::crowded),
+    measure(
+        "cores",
+        "a producer on each core, against what the cost of a cache line predicts",
+        cores::model,
+    ),
     measure("commit", "durable commits a second, 1 thread", |suite| rate::commits(suite, 1, 1.0)),
-    measure("commit-x8", "the same with 8 threads", |suite| rate::commits(suite, 8, 1.5)),
+    measure("commit-x8", "the same with 8 threads", |suite| rate::commits(suite, 8, 2.0)),
     measure("burst-32", "call time in bursts at 32 B", |suite| calls::bursts(suite, 32)),
     measure("burst-128", "call time in bursts at 128 B", |suite| calls::bursts(suite, 128)),
     measure("alone", "call time at 10,000 a second while the files are written back", calls::alone),

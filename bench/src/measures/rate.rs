@@ -7,25 +7,34 @@ use crate::figure::Goal::AtLeast;
 use crate::job::{Job, Readings};
 use crate::suite::{Suite, Trials};
 
-const LOGGERS: [&str; 7] = ["race", "bufwriter", "quill", "quill-bounded", "mcap", "spdlog", "ace"];
+const LOGGERS: [&str; 9] =
+    ["race", "aeron", "bufwriter", "chronicle", "quill", "quill-bounded", "mcap", "spdlog", "ace"];
 const ROUNDS: usize = 5;
 
 pub fn tiny(suite: &Suite, threads: u64) -> Result<Vec<Figure>> {
-    let figure = entries(suite, 10_000_000, 32, threads)?;
+    let figure = entries(suite, 10_000_000, 32, threads, if threads == 1 { 1.4 } else { 1.1 })?;
     Ok(vec![figure.target("bufwriter", AtLeast(3.0)).target("quill", AtLeast(8.0))])
 }
 
 pub fn small(suite: &Suite, threads: u64) -> Result<Vec<Figure>> {
-    let figure = entries(suite, 4_000_000, 128, threads)?;
+    let figure = entries(suite, 4_000_000, 128, threads, 1.5)?;
     Ok(vec![figure.target("bufwriter", AtLeast(1.8)).target("quill", AtLeast(4.0))])
 }
 
-fn entries(suite: &Suite, count: u64, payload_bytes: u64, threads: u64) -> Result<Figure> {
+/// `lead` is how many times as fast as the best peers RACE is to be.
+fn entries(
+    suite: &Suite,
+    count: u64,
+    payload_bytes: u64,
+    threads: u64,
+    lead: f64,
+) -> Result<Figure> {
     let job = Job::rate(suite.scaled(count), payload_bytes, threads);
     let title = format!("Entries at {payload_bytes} B, {}", on(threads));
     let figure =
         race(suite, &suite.and_outsiders(&LOGGERS), &job)?.figure(&title, "M/s", millions)?;
-    Ok(figure.target_for_outsiders(AtLeast(1.0)).charted(threads == 1))
+    let figure = figure.target("aeron", AtLeast(lead)).target("chronicle", AtLeast(lead));
+    Ok(figure.target_for_outsiders(AtLeast(lead)).charted(payload_bytes == 32 || threads == 1))
 }
 
 pub fn copied(suite: &Suite) -> Result<Vec<Figure>> {
