@@ -16,11 +16,12 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import org.agrona.concurrent.UnsafeBuffer;
+import org.agrona.concurrent.YieldingIdleStrategy;
 import org.agrona.concurrent.status.CountersReader;
 
 /** Aeron Archive in this process, recording an exclusive IPC publication for each thread. It opens no socket. */
 final class AeronRecorder implements Recorder {
-    private static final String CHANNEL = "aeron:ipc?term-length=4m|mtu=8k|sparse=false";
+    private static final String CHANNEL = "aeron:ipc?term-length=16m|mtu=8k|sparse=false";
     private static final int FIRST_STREAM = 1000;
     private static final int FIRST_REPLAY_STREAM = 2000;
 
@@ -37,10 +38,12 @@ final class AeronRecorder implements Recorder {
             new MediaDriver.Context()
                 .aeronDirectoryName(shared)
                 .threadingMode(ThreadingMode.SHARED)
+                .sharedIdleStrategy(YieldingIdleStrategy.INSTANCE)
                 .dirDeleteOnShutdown(true),
             new Archive.Context()
                 .archiveDir(dir.toFile())
                 .threadingMode(ArchiveThreadingMode.SHARED)
+                .idleStrategySupplier(YieldingIdleStrategy::new)
                 .controlChannelEnabled(false)
                 .replicationChannel("aeron:udp?endpoint=localhost:0")
                 .archiveClientContext(new AeronArchive.Context().controlResponseChannel("aeron:ipc")));
