@@ -6,14 +6,16 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, ValueHint};
 use indicatif::BinaryBytes;
+use racelog::text::escape::Harmless;
 use racelog::{CursorSummary, Edges, Gap, GapCause, Log, Summary};
 use serde_json::{Value, json};
 
-use crate::print::escape::Harmless;
+use crate::chart::Chart;
 use crate::print::jsonl::write_pretty;
+use crate::print::{Clock, ColorArg};
 use crate::report::{Outcome, count, describe, progress};
 
-/// Describe a log: its writer, time span, types, parts, snapshots, gaps and cursors
+/// Describe a log: its writer, its entries and errors over time, types, parts, snapshots, gaps and cursors
 #[derive(Args)]
 pub struct Info {
     /// The log's directory
@@ -23,16 +25,28 @@ pub struct Info {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+
+    /// Draw the times in the local zone, and not in UTC
+    #[arg(long)]
+    local: bool,
+
+    #[command(flatten)]
+    color: ColorArg,
 }
 
 impl Info {
     pub fn run(self) -> Result<Outcome> {
-        let summary = Log::open(&self.dir)?.summary(progress("reading"))?;
+        let (clock, mut chart) = (Clock::new(self.local)?, Chart::default());
+        let summary =
+            Log::open(&self.dir)?.summary_with(progress("reading"), |item| chart.add(item))?;
         let mut out = BufWriter::new(io::stdout().lock());
         if self.json {
-            write_pretty(&mut out, &to_json(&summary))?;
+            let mut all = to_json(&summary);
+            all["activity"] = chart.into_json();
+            write_pretty(&mut out, &all)?;
         } else {
             write_facts(&mut out, &summary)?;
+            chart.draw(&mut out, &clock, self.color.is_on())?;
             write_tables(&mut out, &summary)?;
         }
         out.flush()?;
@@ -79,8 +93,9 @@ fn write_facts(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
     if let Some(horizon) = summary.horizon {
         fact("horizon", format!("{horizon}; earlier states have expired"))?;
     }
-    let Edges { since, ends, filter, .. } = &summary.edges;
+    let Edges { since, ends, is_sifted, .. } = &summary.edges;
     match *since {
+        _ if *is_sifted => fact("window", "holds only what a search found".into())?,
         Some(racelog::Time::MAX) => fact("window", "lacks the state at its start".into())?,
         Some(since) => fact("window", format!("has the state from {since} on"))?,
         None => {}
@@ -88,7 +103,7 @@ fn write_facts(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
     for end in ends {
         fact("window", format!("ends at {end}"))?;
     }
-    if let Some(selection) = describe(filter) {
+    if let Some(selection) = describe(&summary.edges) {
         fact("window", format!("has only {selection}"))?;
     }
     if let Some(problem) = &summary.retention_problem {
@@ -224,7 +239,7 @@ fn to_json(summary: &Summary) -> Value {
         "window": (summary.edges != Edges::default()).then(|| json!({
             "since": text(summary.edges.since),
             "ends": Value::from_iter(summary.edges.ends.iter().map(ToString::to_string)),
-            "only": describe(&summary.edges.filter),
+            "only": describe(&summary.edges),
         })),
         "retention_problem": summary.retention_problem,
         "types": Value::from_iter(types),

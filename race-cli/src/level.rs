@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, ValueHint};
 use racelog::statement::{LevelFilter, RunningLevels};
+use racelog::text::escape::Harmless;
 
-use crate::print::escape::Harmless;
 use crate::report::Outcome;
 
 /// Show or change which statements a running program records

@@ -2,8 +2,10 @@
 
 mod capture;
 mod cat;
+mod chart;
 mod cursors;
 mod export;
+mod files;
 mod generate;
 mod info;
 mod interrupt;
@@ -14,10 +16,8 @@ mod relay;
 mod report;
 mod select;
 mod ship;
-mod sought_key;
 mod state;
 mod time;
-mod unnamed;
 mod verify;
 mod write;
 
@@ -29,6 +29,7 @@ const EXAMPLES: &str = "\
 Examples:
   journalctl -f | race write logs
   race cat logs --since -15m
+  race cat shop bank --level error --where 'price>100' -n 20
   race state logs --at '2026-03-01 14:00'
   race export logs logs.parquet
 

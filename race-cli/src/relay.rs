@@ -1,10 +1,10 @@
 //! Passes what a log yields to an output, so that every command treats gaps and damage alike.
 
 use anyhow::Result;
-use racelog::{Entry, Gap, Item, Reader, State};
+use racelog::search::StateMatches;
+use racelog::{Entry, Gap, Item};
 
 use crate::report::{Outcome, warn};
-use crate::select::FilterArgs;
 
 /// Where entries go.
 pub trait Sink {
@@ -12,20 +12,14 @@ pub trait Sink {
     fn gap(&mut self, gap: Gap) -> Result<()>;
 }
 
-pub struct Relay<'a, S> {
+pub struct Relay<S> {
     pub sink: S,
-    which: &'a FilterArgs,
     damaged: bool,
 }
 
-impl<'a, S: Sink> Relay<'a, S> {
-    pub fn new(which: &'a FilterArgs, sink: S) -> Self {
-        Self { sink, which, damaged: false }
-    }
-
-    /// The next item that is wanted.
-    pub fn next<'r>(&self, reader: &'r mut Reader) -> Result<Option<Item<'r>>> {
-        Ok(reader.next_where(|entry| self.which.wants(entry))?)
+impl<S: Sink> Relay<S> {
+    pub fn new(sink: S) -> Self {
+        Self { sink, damaged: false }
     }
 
     pub fn item(&mut self, item: Item<'_>) -> Result<()> {
@@ -38,13 +32,11 @@ impl<'a, S: Sink> Relay<'a, S> {
         }
     }
 
-    pub fn state(&mut self, state: &mut State) -> Result<()> {
+    pub fn state(&mut self, state: &mut StateMatches) -> Result<()> {
         let mut doubtful = false;
         while let Some(item) = state.next()? {
             doubtful |= matches!(item, Item::Gap(gap) if gap.casts_doubt());
-            if !matches!(&item, Item::Entry(entry) if !self.which.wants(entry)) {
-                self.item(item)?;
-            }
+            self.item(item)?;
         }
         if doubtful {
             self.damaged = true;

@@ -6,8 +6,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-
-use crate::print::escape::Harmless;
+use racelog::text::escape::Harmless;
 
 /// How a command ended that has no error left to report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,10 +101,12 @@ pub fn progress(action: &'static str) -> impl FnMut(u64, u64) {
     }
 }
 
-/// What a filter lets through, unless that is everything.
-pub fn describe(filter: &racelog::Filter) -> Option<String> {
+/// The types and keys that a window of a log was narrowed to, if any.
+pub fn describe(edges: &racelog::Edges) -> Option<String> {
+    let racelog::Edges { filter, keys, .. } = edges;
     let types = filter.types.iter().map(|kind| format!("type {kind}"));
-    let key = filter.key.iter().map(|key| format!("key {:?}", String::from_utf8_lossy(key)));
+    let key =
+        filter.key.iter().chain(keys).map(|key| format!("key {:?}", String::from_utf8_lossy(key)));
     Some(Vec::from_iter(types.chain(key)).join(", ")).filter(|text| !text.is_empty())
 }
 

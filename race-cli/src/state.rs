@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, ValueHint};
-use racelog::{At, Edges, Log, Offset, Time};
+use racelog::search::parse_moment;
+use racelog::{At, Log, Offset, Time};
 
-use crate::print::{Format, Printer};
+use crate::print::{PrintArgs, Printer};
 use crate::relay::Relay;
 use crate::report::{Outcome, count, describe, warn};
 use crate::select::FilterArgs;
@@ -21,12 +22,11 @@ pub struct StateCommand {
     dir: PathBuf,
 
     /// The moment: a time, or an offset such as 3:4096, whose entry counts [default: the end of the log]
-    #[arg(long, value_name = "TIME|OFFSET", value_parser = time::parse_moment, allow_hyphen_values = true)]
+    #[arg(long, value_name = "TIME|OFFSET", value_parser = parse_moment, allow_hyphen_values = true)]
     at: Option<At>,
 
-    /// How to print
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    print: PrintArgs,
 
     #[command(flatten)]
     which: FilterArgs,
@@ -35,9 +35,9 @@ pub struct StateCommand {
 impl StateCommand {
     pub fn run(self) -> Result<Outcome> {
         let log = Log::open(&self.dir)?;
-        let filter = self.which.filter(&log)?;
-        let mut state = log.state(self.at.unwrap_or(At::End), &filter)?;
-        let mut relay = Relay::new(&self.which, Printer::new(self.format, &log, false)?);
+        let search = self.which.search();
+        let mut state = search.state(&log, self.at.unwrap_or(At::End))?;
+        let mut relay = Relay::new(Printer::new(&self.print, &search, &[(&self.dir, &log)])?);
         if self.at.is_none() {
             relay.sink.use_current_key_shapes(&log)?;
         }
@@ -55,13 +55,16 @@ impl StateCommand {
                 "{latest}{earlier}; the state lacks any puts and deletes among them"
             ));
         }
-        let Edges { since, filter: window, .. } = log.edges()?;
-        if since == Some(Time::MAX) {
+        let edges = log.edges()?;
+        if edges.is_sifted {
+            warn("this log holds only what a search found, so keys may be missing or out of date");
+        } else if edges.since == Some(Time::MAX) {
             warn("this log was copied without the state at its start, and lacks the earlier keys");
         }
-        let is_wider = filter.types.is_empty() && !window.types.is_empty()
-            || filter.key.is_none() && window.key.is_some();
-        if let Some(selection) = describe(&window).filter(|_| is_wider) {
+        let has_some_keys = edges.filter.key.is_some() || !edges.keys.is_empty();
+        let is_wider = search.types.is_empty() && !edges.filter.types.is_empty()
+            || search.keys.len() != 1 && has_some_keys;
+        if let Some(selection) = describe(&edges).filter(|_| is_wider) {
             warn(format_args!("this log was exported with only {selection}"));
         }
         Ok(relay.outcome())

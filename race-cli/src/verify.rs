@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, ValueHint};
+use racelog::text::escape::Harmless;
 use racelog::{Log, Verdict};
 
-use crate::print::escape::Harmless;
 use crate::report::{Outcome, count, progress};
 
 /// Check every checksum, the chain of parts, the snapshots' links and the index

@@ -24,6 +24,8 @@ mod options;
 mod read;
 pub mod schema;
 pub mod statement;
+#[cfg(feature = "search")]
+pub mod text;
 #[cfg(feature = "tracing")]
 mod tracing_layer;
 mod write;
@@ -36,6 +38,8 @@ pub use race_logfile::{
 };
 pub use race_logfile::{MAX_KEY_BYTES, MAX_PAYLOAD_BYTES};
 pub use race_snapshot::SnapshotProgress;
+#[cfg(feature = "search")]
+pub use read::search;
 pub use read::{
     At, Cursor, Entry, Filter, Item, Log, Query, Reach, Reader, Semantic, State, Verdict,
 };

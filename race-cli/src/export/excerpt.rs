@@ -4,10 +4,9 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use racelog::search::Sieve;
 use racelog::statement::{RegisteredSite, register};
-use racelog::{
-    AppendError, Batch, Entry, Gap, Log, Logger, Offset, Options, Query, Supplied, Type,
-};
+use racelog::{AppendError, Batch, Entry, Gap, Log, Logger, Offset, Options, Supplied, Type};
 
 use super::Output;
 use super::target::Audience;
@@ -28,7 +27,8 @@ pub struct Excerpt {
 }
 
 impl Excerpt {
-    pub fn create(dir: &Path, audience: Audience, source: &Log, query: &Query) -> Result<Self> {
+    pub fn create(dir: &Path, audience: Audience, sieve: &Sieve) -> Result<Self> {
+        let (source, query) = (sieve.log(), sieve.query());
         let mut options = Options::new();
         // The default admits the group, and unlike a mode that is set, it heeds the umask.
         if let Audience::Owner = audience {
@@ -36,8 +36,9 @@ impl Excerpt {
         }
         // A small queue, as its file travels with the log. Nothing is waiting on a copy, so a slow disk may take its time.
         let logger = options.set("queue-size", "1MiB")?.set("full-timeout", "60s")?.open(dir)?;
-        logger.record_edges(&source.edges_of(query)?)?;
-        let (supplied, source) = (source.supplied_within(query)?, source.clone());
+        logger.record_edges(&sieve.narrow(source.edges_of(query)?)?)?;
+        let supplied =
+            if sieve.is_selective() { Vec::new() } else { source.supplied_within(query)? };
         Ok(Self {
             logger,
             options,
@@ -45,7 +46,7 @@ impl Excerpt {
             batch: Batch::new(),
             declared: Declared::default(),
             sites: HashMap::new(),
-            source,
+            source: source.clone(),
             supplied,
             is_in_window: false,
         })

@@ -9,15 +9,17 @@ mod table;
 mod target;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueHint};
 use indicatif::ProgressBar;
-use racelog::{Entry, Gap, Log, Query};
+use racelog::search::Matches;
+use racelog::{Entry, Gap, Log};
 
 use crate::interrupt::Interrupt;
 use crate::relay::{Relay, Sink};
-use crate::report::{Outcome, progress_bar, warn};
+use crate::report::{Outcome, Usage, progress_bar, warn};
 use crate::select::WindowArgs;
 use crate::time;
 use excerpt::Excerpt;
@@ -60,21 +62,26 @@ trait Output: Sink {
 impl Export {
     pub fn run(self) -> Result<Outcome> {
         let kind = TargetKind::of(&self.out)?;
+        ensure!(
+            !(self.window.which.reverse && matches!(kind, TargetKind::Log)),
+            Usage("a log keeps its order; --reverse is for Parquet".into())
+        );
         let log = Log::open(&self.dir)?;
-        let mut query = self.window.query(&log)?;
-        self.window.which.make_exact(&log, &mut query.filter)?;
+        let mut search = self.window.search()?;
         // A signal becomes an error, so that the unfinished output is removed.
-        let interrupt = Interrupt::catch()?;
+        let interrupt = Arc::new(Interrupt::catch()?);
+        let signal = Arc::clone(&interrupt);
+        search.keep_going = Some(Arc::new(move || !signal.requested()));
+        let mut matches = search.run(std::slice::from_ref(&log))?;
         let target = Target::prepare(&self.out, kind, self.force, &self.dir)?;
         let audience = target.audience()?;
         let outcome = match kind {
-            TargetKind::Parquet => {
-                Table::create(&target.draft(), audience, &log, &self.window.which).and_then(
-                    |table| self.copy(&log, &query, self.window.with_state, table, &interrupt),
-                )
-            }
-            TargetKind::Log => Excerpt::create(&target.draft(), audience, &log, &query)
-                .and_then(|excerpt| self.copy(&log, &query, true, excerpt, &interrupt)),
+            TargetKind::Parquet => Table::create(&target.draft(), audience, &log, matches.sieve(0))
+                .and_then(|table| {
+                    self.copy(&mut matches, self.window.with_state, table, &interrupt)
+                }),
+            TargetKind::Log => Excerpt::create(&target.draft(), audience, matches.sieve(0))
+                .and_then(|excerpt| self.copy(&mut matches, true, excerpt, &interrupt)),
         }
         .with_context(|| format!("cannot export to {}", self.out.display()))?;
         // A filter may have let no entry through since the signal.
@@ -85,26 +92,24 @@ impl Export {
 
     fn copy(
         &self,
-        log: &Log,
-        query: &Query,
+        matches: &mut Matches,
         with_state: bool,
         output: impl Output,
         interrupt: &Interrupt,
     ) -> Result<Outcome> {
         let bar = progress_bar("exporting");
-        let mut relay = Relay::new(&self.window.which, Watched { output, bar: &bar, interrupt });
+        let mut relay = Relay::new(Watched { output, bar: &bar, interrupt });
         if with_state {
-            relay.state(&mut log.state_at_start(query)?)?;
+            relay.state(&mut matches.state_at_start(0)?)?;
         }
         relay.sink.output.begin_window();
-        let mut reader = log.read(query)?;
-        let start = reader.position();
+        let (log, start) = (matches.sieve(0).log().clone(), matches.position(0));
         bar.set_length(log.bytes_between(start, log.end()));
         for number in 0_u64.. {
-            let Some(item) = relay.next(&mut reader)? else { break };
+            let Some((_, item)) = matches.next()? else { break };
             relay.item(item)?;
             if number.is_multiple_of(PROGRESS_STEP) && !bar.is_hidden() {
-                bar.set_position(log.bytes_between(start, reader.position()));
+                bar.set_position(log.bytes_between(start, matches.position(0)));
             }
         }
         let outcome = relay.outcome();

@@ -13,6 +13,8 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type as Schema;
 use racelog::schema::{Declaration, Decoded, Encoding, Statement, Value};
+use racelog::search::Sieve;
+use racelog::text::Content;
 use racelog::{Entry, Gap, Log, Type};
 
 use super::Output;
@@ -20,9 +22,8 @@ use super::plan::{Common, Plan};
 use super::target::Audience;
 use super::{cell::Cell, column::Column, column_shape::ColumnShape};
 use crate::info::gap_to_json;
-use crate::print::{Content, Declared};
+use crate::print::Declared;
 use crate::relay::Sink;
-use crate::select::FilterArgs;
 
 /// A row group is written once it takes about this much memory.
 const GROUP_BYTES: usize = 32 << 20;
@@ -48,7 +49,7 @@ struct Group {
 }
 
 impl Table {
-    pub fn create(path: &Path, audience: Audience, log: &Log, which: &FilterArgs) -> Result<Self> {
+    pub fn create(path: &Path, audience: Audience, log: &Log, which: &Sieve) -> Result<Self> {
         let chosen = log
             .declarations()?
             .into_iter()

@@ -28,9 +28,17 @@ fn link(declaration: &Declaration) -> Option<Link> {
 }
 
 impl Capture {
-    pub fn new(format: Format, log: &Log, follow: bool) -> Result<Self> {
-        let mut links: Vec<_> =
-            log.declarations()?.iter().filter_map(|(_, declaration)| link(declaration)).collect();
+    pub fn new<'a>(
+        format: Format,
+        logs: impl Iterator<Item = &'a Log>,
+        follow: bool,
+    ) -> Result<Self> {
+        let mut links = Vec::new();
+        for log in logs {
+            links.extend(
+                log.declarations()?.iter().filter_map(|(_, declaration)| link(declaration)),
+            );
+        }
         if follow {
             // What is yet to come may have no limit.
             links.push(Link { kind: Link::ETHERNET, snap_bytes: 0 });

@@ -6,11 +6,12 @@ use base64::prelude::BASE64_STANDARD;
 use base64::write::EncoderWriter;
 use racelog::Entry;
 use racelog::schema::{Declaration, Decoded};
+use racelog::text::Content;
+use racelog::text::escape::{is_harmful, is_plain};
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
-use super::escape::{is_harmful, is_plain};
-use super::{Content, site_of, write_integer, write_offset, write_time};
+use super::{Clock, site_of, write_integer, write_offset};
 
 /// A member that speaks of the log, and not of the entry whose line bears it.
 pub type Remark = (&'static str, serde_json::Value);
@@ -19,6 +20,8 @@ pub type Remark = (&'static str, serde_json::Value);
 pub fn write_entry(
     out: &mut impl Write,
     entry: Entry<'_>,
+    source: Option<&str>,
+    clock: &mut Clock,
     announce: Option<&Declaration>,
     remarks: Vec<Remark>,
 ) -> io::Result<()> {
@@ -30,11 +33,14 @@ pub fn write_entry(
         }
         None => out.write_all(b"{\"offset\":null,\"time\":\"")?,
     }
-    write_time(out, entry.time())?;
+    clock.write(out, entry.time())?;
     out.write_all(b"\",\"type\":")?;
     write_integer(out, entry.kind().0)?;
     if let Some(declaration) = entry.declaration() {
         write_member(out, "type_name", declaration.name())?;
+    }
+    if let Some(source) = source {
+        write_member(out, "source", source)?;
     }
     if let Some(site) = site_of(entry) {
         write!(out, r#","site":"{:016x}""#, site.id())?;

@@ -1,27 +1,32 @@
 //! Entries on standard output.
 
 mod capture;
-pub mod escape;
+mod clock;
 pub mod jsonl;
 mod outlet;
-mod sentence;
+mod paint;
 mod text;
 
-use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
+use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use clap::ValueEnum;
-use racelog::schema::{Declaration, Decoded, Site};
-use racelog::{Edges, Entry, Gap, Log, Offset, Query, Time, Type};
-use serde::de::IgnoredAny;
+use clap::{Args, ValueEnum};
+use racelog::schema::{Declaration, Decoded, Encoding, Site};
+use racelog::search::{Search, Sieve};
+use racelog::text::{is_imported, unnamed};
+use racelog::{Edges, Entry, Gap, Log, Offset, Type};
 
 use crate::relay::Sink;
 use crate::report::{Usage, warn};
 use capture::Capture;
+pub use clock::Clock;
 use outlet::Outlet;
+use paint::Painter;
+pub use paint::{ColorArg, style_of};
 use text::TextStyle;
 
 const BUFFER_BYTES: usize = 64 << 10;
@@ -42,37 +47,83 @@ pub enum Format {
     Pcapng,
 }
 
+/// The options of the commands that print entries.
+#[derive(Args)]
+pub struct PrintArgs {
+    /// How to print
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+
+    /// Print times in the local zone, and not in UTC
+    #[arg(long)]
+    local: bool,
+
+    #[command(flatten)]
+    color: ColorArg,
+
+    /// The logs may yet bring types which they do not declare now.
+    #[arg(skip)]
+    pub follows: bool,
+}
+
 pub struct Printer {
     out: BufWriter<Outlet>,
+    /// Somebody watches, who should not wait for a buffer to fill.
+    is_terminal: bool,
     style: Style,
+    clock: Clock,
+    /// The names of the logs, if there are several, and the one that entries come from now.
+    sources: Vec<String>,
+    source: usize,
     /// For the next JSON line.
     remarks: Vec<jsonl::Remark>,
 }
 
 enum Style {
-    Text(TextStyle),
+    Text(Box<TextStyle>),
     Raw,
     Jsonl(Declared),
     Capture(Box<Capture>),
 }
 
 impl Printer {
-    /// `follow` says that the log may yet bring types which it does not declare now.
-    pub fn new(format: Format, log: &Log, follow: bool) -> Result<Self> {
+    /// For what `search` finds in some logs, each with its path.
+    pub fn new(args: &PrintArgs, search: &Search, logs: &[(&Path, &Log)]) -> Result<Self> {
         let out = Outlet::stdout().context(CANNOT_PRINT)?;
-        let style = match format {
-            Format::Text => Style::Text(TextStyle::default()),
+        let names = logs.iter().map(|(path, _)| path.display().to_string());
+        let sources: Vec<_> = names.filter(|_| logs.len() > 1).collect();
+        let is_terminal = io::stdout().is_terminal();
+        let style = match args.format {
+            Format::Text => {
+                let painter = args.color.is_on().then(|| Painter::new(search.grep.as_deref()));
+                Style::Text(Box::new(TextStyle::new(&sources, painter)))
+            }
             Format::Raw => Style::Raw,
             Format::Jsonl => Style::Jsonl(Declared::default()),
             Format::Pcap | Format::Pcapng => {
                 ensure!(
-                    !io::stdout().is_terminal(),
+                    !is_terminal,
                     Usage("a capture is binary: send it to a file, or to `tcpdump -r -`".into())
                 );
-                Style::Capture(Box::new(Capture::new(format, log, follow)?))
+                let logs = logs.iter().map(|(_, log)| *log);
+                Style::Capture(Box::new(Capture::new(args.format, logs, args.follows)?))
             }
         };
-        Ok(Self { out: BufWriter::with_capacity(BUFFER_BYTES, out), style, remarks: Vec::new() })
+        let (out, clock) = (BufWriter::with_capacity(BUFFER_BYTES, out), Clock::new(args.local)?);
+        Ok(Self { out, is_terminal, style, clock, sources, source: 0, remarks: Vec::new() })
+    }
+
+    /// Says which of the logs the next items come from.
+    pub fn turn_to(&mut self, log: usize) {
+        self.source = log;
+    }
+
+    /// Prints a message about that log.
+    pub fn warn(&self, message: impl Display) {
+        match self.sources.get(self.source) {
+            Some(source) => warn(format_args!("{source}: {message}")),
+            None => warn(message),
+        }
     }
 
     /// For the state at the end, all of whose keys fit the shape that their type has now.
@@ -88,21 +139,32 @@ impl Printer {
     /// line says if there are any, and `race write` refuses it.
     pub fn mark_supplied(&mut self, log: &Log) -> Result<()> {
         if matches!(self.style, Style::Jsonl(_)) && log.has_promised()? {
-            self.remarks.push(("lacks_supplied", true.into()));
+            self.remark("lacks_supplied", true.into());
         }
         Ok(())
     }
 
     /// A log that is made of JSON lines must refuse the states that they do not give. So the first line has their
-    /// edges, unless they are all entries of the chosen types and key.
-    pub fn mark_edges(&mut self, log: &Log, query: &Query, with_state: bool) -> Result<()> {
+    /// edges, unless they are all entries of the chosen types and keys.
+    pub fn mark_edges(&mut self, sieve: &Sieve, with_state: bool, is_reversed: bool) -> Result<()> {
         if matches!(self.style, Style::Jsonl(_)) {
-            let edges = log.edges_of_entries(query, with_state)?;
-            if edges.since.is_some() || !edges.ends.is_empty() || log.edges()? != Edges::default() {
-                self.remarks.push(("edges", BASE64_STANDARD.encode(edges.encode()).into()));
+            let log = sieve.log();
+            let edges = sieve.narrow(log.edges_of_entries(sieve.query(), with_state)?)?;
+            let is_cut =
+                edges.since.is_some() || !edges.ends.is_empty() || log.edges()? != Edges::default();
+            // One log's edges say nothing of a merge.
+            let is_sifted = is_reversed || is_cut && !self.sources.is_empty();
+            if is_cut || is_sifted {
+                let edges = if is_sifted { edges.sifted() } else { edges };
+                self.remark("edges", BASE64_STANDARD.encode(edges.encode()).into());
             }
         }
         Ok(())
+    }
+
+    fn remark(&mut self, name: &'static str, value: serde_json::Value) {
+        self.remarks.retain(|(other, _)| *other != name);
+        self.remarks.push((name, value));
     }
 
     /// Gives the marks a line of their own, if there has been no entry to bear them.
@@ -147,26 +209,41 @@ impl Printer {
 
 impl Sink for Printer {
     fn entry(&mut self, entry: Entry<'_>) -> Result<()> {
-        let out = &mut self.out;
+        let Self { out, clock, source, .. } = self;
         let line = match &mut self.style {
-            Style::Text(style) => text::write_entry(out, entry, style),
-            Style::Raw => out.write_all(entry.payload()),
-            Style::Jsonl(declared) => jsonl::write_entry(
-                out,
-                entry,
-                declared.news(entry),
-                std::mem::take(&mut self.remarks),
-            ),
+            Style::Text(style) => style.write_entry(out, entry, *source, clock),
+            Style::Raw => out.write_all(imported_line(entry).unwrap_or(entry.payload())),
+            Style::Jsonl(declared) => {
+                let source = self.sources.get(*source).map(|name| &**name);
+                // Another of the logs may have declared the number.
+                let forgotten = source.and_then(|_| declared.forget_undeclared(entry));
+                let announce = declared.news(entry).or(forgotten.as_ref());
+                let remarks = std::mem::take(&mut self.remarks);
+                jsonl::write_entry(out, entry, source, clock, announce, remarks)
+            }
             Style::Capture(capture) => return capture.entry(out, entry),
         };
-        line.and_then(|()| out.write_all(b"\n")).context(CANNOT_PRINT)
+        line.and_then(|()| out.write_all(b"\n")).context(CANNOT_PRINT)?;
+        if self.is_terminal { self.flush() } else { Ok(()) }
     }
 
     fn gap(&mut self, gap: Gap) -> Result<()> {
         // On a terminal, the gap then appears between its neighbours.
         self.flush()?;
-        warn(gap);
+        self.warn(gap);
         Ok(())
+    }
+}
+
+/// The line that `race write --pattern` made an entry of.
+fn imported_line(entry: Entry<'_>) -> Option<&[u8]> {
+    match entry
+        .declaration()
+        .filter(|it| matches!(it.encoding(), Encoding::Message))?
+        .read(entry.payload())?
+    {
+        Decoded::Message(message) if is_imported(&message) => Some(message.text),
+        _ => None,
     }
 }
 
@@ -188,6 +265,12 @@ impl Declared {
         self.types.insert(entry.kind(), declaration.clone());
         Some(declaration)
     }
+
+    /// If the entry has no declaration though the output has one for its type, what takes that back.
+    fn forget_undeclared(&mut self, entry: Entry<'_>) -> Option<Declaration> {
+        (entry.declaration().is_none() && self.types.remove(&entry.kind()).is_some())
+            .then(unnamed::undeclared)
+    }
 }
 
 /// The call site of a statement, whether or not its arguments fit.
@@ -195,34 +278,7 @@ pub fn site_of(entry: Entry<'_>) -> Option<&Site> {
     (entry.kind() == Type::STATEMENT).then(|| entry.declaration()?.site())?
 }
 
-/// What an entry's declaration makes of its payload.
-pub enum Content<'a> {
-    /// A delete, which has no payload.
-    Nothing,
-    Undeclared,
-    Misfit,
-    Fits(Decoded<'a>),
-}
-
-impl<'a> Content<'a> {
-    pub fn of(entry: Entry<'a>) -> Self {
-        if entry.is_delete() {
-            return Self::Nothing;
-        }
-        match entry.declaration().map(|declaration| declaration.read(entry.payload())) {
-            None => Self::Undeclared,
-            Some(None) => Self::Misfit,
-            Some(Some(Decoded::Json(text)))
-                if serde_json::from_str::<IgnoredAny>(text).is_err() =>
-            {
-                Self::Misfit
-            }
-            Some(Some(decoded)) => Self::Fits(decoded),
-        }
-    }
-}
-
-// These three print what `Display` would, at a fraction of its cost.
+// These two print what `Display` would, at a fraction of its cost.
 
 fn write_integer(out: &mut impl Write, number: impl itoa::Integer) -> io::Result<()> {
     out.write_all(itoa::Buffer::new().format(number).as_bytes())
@@ -232,27 +288,4 @@ fn write_offset(out: &mut impl Write, offset: Offset) -> io::Result<()> {
     write_integer(out, offset.part)?;
     out.write_all(b":")?;
     write_integer(out, offset.byte)
-}
-
-fn write_time(out: &mut impl Write, time: Time) -> io::Result<()> {
-    const SECOND: i64 = 1_000_000_000;
-    const DATE_BYTES: usize = "2026-01-02T03:04:05.".len();
-    thread_local! {
-        /// The last second that was printed. Most entries have their neighbour's.
-        static LAST: Cell<Option<(i64, [u8; DATE_BYTES])>> = const { Cell::new(None) };
-    }
-    let second = time.0.div_euclid(SECOND);
-    let (_, date) = LAST.get().filter(|last| last.0 == second).unwrap_or_else(|| {
-        let text = time.to_string();
-        let last =
-            (second, *text.as_bytes().first_chunk().expect("every time has a year of four digits"));
-        LAST.set(Some(last));
-        last
-    });
-    // The leading 1 keeps the zeros that follow it.
-    let mut digits = itoa::Buffer::new();
-    let digits = digits.format((SECOND + time.0.rem_euclid(SECOND)) as u32).as_bytes();
-    out.write_all(&date)?;
-    out.write_all(digits.last_chunk::<9>().expect("there are ten"))?;
-    out.write_all(b"Z")
 }

@@ -1,9 +1,11 @@
 //! The bytes of a file or a pipe, which come to an orderly end when the user interrupts.
 
+use std::cell::Cell;
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Read};
 use std::os::fd::AsFd;
 use std::path::Path;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -17,8 +19,13 @@ use crate::report::Usage;
 /// Ctrl-C reaches a whole pipeline, and programs such as tcpdump then write out what they hold. This is their time.
 const GRACE: Duration = Duration::from_millis(500);
 
+/// How long a read waits for input before it fails with [`io::ErrorKind::WouldBlock`]. It is shared with the reader at
+/// the far end of the decoders, which pass that error on and can be called again.
+pub type ReadTimeout = Rc<Cell<Option<Duration>>>;
+
 pub struct Feed<'a> {
     file: File,
+    pub timeout: ReadTimeout,
     is_terminal: bool,
     /// A terminal can be read on after its end, which would ask for a second Ctrl-D.
     has_ended: bool,
@@ -69,6 +76,7 @@ impl<'a> Feed<'a> {
             is_terminal: file.is_terminal(),
             has_ended: false,
             file,
+            timeout: ReadTimeout::default(),
             interrupt,
             deadline: None,
             line_deadline: None,
@@ -91,7 +99,10 @@ impl<'a> Feed<'a> {
         let input = PollFd::new(&self.file, PollFlags::IN);
         let Some(deadline) = self.deadline else {
             let mut both = [input, PollFd::new(self.interrupt, PollFlags::IN)];
-            poll(&mut both, None)?;
+            let timeout = self.timeout.get().and_then(|timeout| Timespec::try_from(timeout).ok());
+            if poll(&mut both, timeout.as_ref())? == 0 {
+                return Err(io::ErrorKind::WouldBlock.into());
+            }
             return both[1].revents().is_empty().then_some(usize::MAX).ok_or(Errno::INTR.into());
         };
 

@@ -13,7 +13,6 @@ use serde_json::value::RawValue;
 use super::batch::{BatchRole, PendingBatch};
 use super::recorder::Recorder;
 use super::{Times, fields};
-use crate::select::user_type;
 
 /// Room for the largest payload in base64.
 pub const MAX_LINE_BYTES: usize = 2 * MAX_PAYLOAD_BYTES;
@@ -44,6 +43,8 @@ struct JsonLine<'a> {
     // The new log gives the offset, and the rest follows from the declaration and the data.
     #[serde(rename = "offset")]
     _offset: Option<IgnoredAny>,
+    #[serde(rename = "source")]
+    _source: Option<IgnoredAny>,
     #[serde(rename = "type_name")]
     _type_name: Option<IgnoredAny>,
     #[serde(rename = "misfit")]
@@ -113,6 +114,11 @@ pub fn record(
         None => batch.entries.append(kind, data),
     }?;
     if role == BatchRole::Last { batch.commit(recorder.logger) } else { Ok(()) }
+}
+
+fn user_type(number: u64) -> Result<Type> {
+    let kind = number.try_into().ok().map(Type).filter(|kind| !kind.is_reserved());
+    kind.with_context(|| format!("a type's number is at most {}", i32::MAX))
 }
 
 fn key<'a>(line: &'a JsonLine<'_>, shape: Option<KeyShape>) -> Result<Option<Cow<'a, [u8]>>> {

@@ -1,6 +1,7 @@
 //! Input that comes in lines.
 
-use std::io::{BufRead, Read};
+use std::io::{BufRead, ErrorKind, Read};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -16,6 +17,8 @@ pub struct Lines<'a> {
     /// The line last asked for, and its number from 1.
     line: Vec<u8>,
     number: u64,
+    /// The input fell silent before the line was whole.
+    is_unfinished: bool,
 }
 
 impl<'a> Lines<'a> {
@@ -29,7 +32,33 @@ impl<'a> Lines<'a> {
             source.bytes =
                 buffered(decoder.utf8_passthru(true).strip_bom(true).build(source.bytes));
         }
-        Ok(Self { source, max_line_bytes, line: Vec::new(), number: 0 })
+        Ok(Self { source, max_line_bytes, line: Vec::new(), number: 0, is_unfinished: false })
+    }
+
+    /// Like [`advance`](Importer::advance). `None` if the input is silent for `timeout`; the next call goes on from there.
+    pub fn advance_within(&mut self, timeout: Option<Duration>) -> Result<Option<bool>> {
+        if !std::mem::take(&mut self.is_unfinished) {
+            self.line.clear();
+            self.number += 1;
+        }
+        self.source.timeout.set(timeout);
+        let most = self.max_line_bytes;
+        let mut bytes = self.source.bytes.by_ref().take((most + 2 - self.line.len()) as u64);
+        let read = bytes.read_until(b'\n', &mut self.line);
+        if read.as_ref().is_err_and(|error| error.kind() == ErrorKind::WouldBlock) {
+            self.is_unfinished = true;
+            return Ok(None);
+        }
+        match read.map_err(anyhow::Error::from) {
+            Err(error) if is_interruption(&error, self.source.interrupt) => return Ok(Some(false)),
+            read => read.with_context(|| self.place())?,
+        };
+        ensure!(
+            self.line().len() <= most,
+            "{}: the line is longer than {most} bytes",
+            self.place()
+        );
+        Ok(Some(!self.line.is_empty()))
     }
 
     /// Without its LF or CRLF.
@@ -42,6 +71,10 @@ impl<'a> Lines<'a> {
         format!("{}:{}", self.source.name, self.number)
     }
 
+    pub fn name(&self) -> &str {
+        &self.source.name
+    }
+
     pub fn is_stream(&self) -> bool {
         self.source.is_stream
     }
@@ -49,20 +82,7 @@ impl<'a> Lines<'a> {
 
 impl Importer for Lines<'_> {
     fn advance(&mut self) -> Result<bool> {
-        self.line.clear();
-        self.number += 1;
-        let mut bytes = self.source.bytes.by_ref().take(self.max_line_bytes as u64 + 2);
-        match bytes.read_until(b'\n', &mut self.line).map_err(anyhow::Error::from) {
-            Err(error) if is_interruption(&error, self.source.interrupt) => return Ok(false),
-            read => read.with_context(|| self.place())?,
-        };
-        let most = self.max_line_bytes;
-        ensure!(
-            self.line().len() <= most,
-            "{}: the line is longer than {most} bytes",
-            self.place()
-        );
-        Ok(!self.line.is_empty())
+        Ok(self.advance_within(None)? == Some(true))
     }
 
     fn time(&self) -> Option<Time> {

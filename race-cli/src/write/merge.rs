@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use racelog::Time;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::recorder::{Recorder, is_bad_input};
 use super::{Importer, feed};
+use crate::files::allow_many_files;
 use crate::report::{Outcome, warn};
 
 /// An input's place in the queue. The least goes next.
@@ -38,10 +38,7 @@ pub fn record<'a>(
     open: impl Fn(&Path, Option<Time>) -> Result<Box<dyn Importer + 'a>>,
     recorder: &mut Recorder<'_>,
 ) -> Result<Outcome> {
-    // Files that overlap in time are open together. If this fails, one that is too many is reported.
-    let files = getrlimit(Resource::Nofile);
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
-
+    allow_many_files();
     let mut inputs = Vec::new();
     let mut turns = BinaryHeap::new();
     for (index, path) in paths.iter().enumerate() {

@@ -8,30 +8,34 @@ mod fields;
 mod jsonl;
 mod lines;
 mod merge;
+mod pattern;
 mod recorder;
 mod records;
 mod source;
 mod statements;
+mod text_log;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::{ArgGroup, Args, ValueEnum, ValueHint};
+use race_time::{LocalZone, Unit};
 use racelog::schema::Encoding;
+use racelog::search::TypeChoice;
 use racelog::{Logger, MAX_PAYLOAD_BYTES, OPTIONS, Opening, OptionSpec, Options, Time, Type};
 use serde_json::value::RawValue;
 
 use crate::interrupt::{self, Interrupt};
 use crate::report::{Outcome, Usage, count, warn};
-use crate::select::TypeArg;
-use crate::time::{self, LocalZone, Unit};
 use capture::Packets;
 use failures::Failures;
 use fields::{LineFields, OwnJson};
 use lines::Lines;
+use pattern::PatternArgs;
 use recorder::{Recorder, outlast_stalls};
 use records::Records;
 use source::Source;
+use text_log::TextLog;
 
 /// Record lines, JSON lines or packets
 ///
@@ -52,9 +56,9 @@ pub struct Write {
     #[arg(long, value_enum, default_value_t)]
     format: InputFormat,
 
-    /// The entries' type: a number, or a name, which is declared if it is new [default: 0, or "packet"]
+    /// The entries' type: a number, or a name, which is declared if it is new [default: 0, "line" with --pattern, or "packet"]
     #[arg(long = "type", value_name = "TYPE")]
-    kind: Option<TypeArg>,
+    kind: Option<TypeChoice>,
 
     /// Record your own JSON lines as they are, with this field as the key; a.b reaches into an object
     #[arg(long, value_name = "FIELD")]
@@ -64,8 +68,11 @@ pub struct Write {
     #[arg(long, value_name = "FIELD")]
     time_field: Option<String>,
 
-    /// The unit of times that are numbers [default: the one that gives a date after September 2001]
-    #[arg(long, value_enum, value_name = "UNIT")]
+    #[command(flatten)]
+    text_log: PatternArgs,
+
+    /// The unit of times that are numbers: s, ms, us or ns [default: the one that gives a date after September 2001]
+    #[arg(long, value_name = "UNIT")]
     time_unit: Option<Unit>,
 
     /// Set one of the log's options, which are listed below; may be repeated
@@ -105,6 +112,7 @@ impl Write {
             self.files.iter().filter(|file| feed::is_standard_input(file)).count() <= 1,
             Usage("standard input can be read only once".into())
         );
+        self.text_log.check(self.format == InputFormat::Lines)?;
         let mut options = Options::new();
         for pair in &self.options {
             options.set_pair(pair)?;
@@ -136,17 +144,24 @@ impl Write {
 
     fn record(&self, logger: &Logger, interrupt: &Interrupt) -> Result<Outcome> {
         let (default_type, encoding) = match self.format {
-            InputFormat::Pcap => (TypeArg::Name(capture::TYPE_NAME.into()), None),
-            _ if self.has_own_json() => (TypeArg::Number(Type(0)), Some(Encoding::Json)),
-            _ => (TypeArg::Number(Type(0)), Some(Encoding::Text)),
+            InputFormat::Pcap => (TypeChoice::Name(capture::TYPE_NAME.into()), None),
+            _ if self.text_log.pattern.is_some() => {
+                (TypeChoice::Name(text_log::TYPE_NAME.into()), None)
+            }
+            _ if self.has_own_json() => (TypeChoice::Number(Type(0)), Some(Encoding::Json)),
+            _ => (TypeChoice::Number(Type(0)), Some(Encoding::Text)),
         };
         let kind = self.kind.as_ref().unwrap_or(&default_type);
         let mut recorder = Recorder::new(logger, &self.dir, kind, encoding)?;
+        if self.text_log.pattern.is_some() {
+            recorder.begin_messages()?;
+        }
         let times = Times { unit: self.time_unit, local: LocalZone::system() };
         let open = |file: &Path, first_time| self.open(file, first_time, &times, interrupt);
 
         let by_time = match self.has_own_json() {
             true => self.time_field.is_some(),
+            false if self.text_log.has_times() => true,
             false => self.format != InputFormat::Lines && self.files.len() > 1,
         };
         let recorded = if by_time {
@@ -180,6 +195,10 @@ impl Write {
             InputFormat::Pcap => Box::new(Packets::open(source)?),
             _ if self.has_own_json() => {
                 Box::new(OwnJson::new(source, LineFields { key, time, times }, first_time)?)
+            }
+            _ if let Some(pattern) = &self.text_log.pattern => {
+                let stamps = self.text_log.stamps(file, times, interrupt)?;
+                Box::new(TextLog::new(source, pattern, stamps, first_time)?)
             }
             InputFormat::Jsonl => Box::new(Records::new(source, times)?),
             InputFormat::Lines => Box::new(Lines::new(source, MAX_PAYLOAD_BYTES)?),
@@ -219,7 +238,7 @@ fn report_opening(logger: &Logger, dir: &Path) {
     }
 }
 
-/// How the times in JSON input are read.
+/// How the times in the input are read.
 struct Times {
     unit: Option<Unit>,
     local: LocalZone,
@@ -228,7 +247,7 @@ struct Times {
 impl Times {
     fn read(&self, value: &RawValue) -> Result<Time> {
         let text = fields::scalar(value)?;
-        time::absolute(&text, self.unit, &self.local)
+        race_time::absolute(&text, self.unit, &self.local)
             .map_err(|why| why.context(format!("cannot read the time {:.80}", value.get())))
     }
 }

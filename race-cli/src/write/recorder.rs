@@ -13,8 +13,8 @@ use serde::de::IgnoredAny;
 
 use super::statements::InputSites;
 use crate::report::warn;
-use crate::select::TypeArg;
-use crate::unnamed;
+use racelog::search::TypeChoice;
+use racelog::text::unnamed;
 
 /// The numbers for new names: clear of the small ones that programs use without declaring them, and of RACE's own.
 const NAMED_TYPES: Range<u32> = 1_000_000..1 << 31;
@@ -34,6 +34,8 @@ pub struct Recorder<'a> {
     by_input: HashMap<usize, HashMap<Type, Declaration>>,
     input: usize,
     bad_lines: u64,
+    /// What `kind` was declared as before this run made messages of it.
+    displaced: Option<Declaration>,
     /// The log had neither entries nor edges when it was opened, and has got no edges since.
     is_new: bool,
 }
@@ -74,13 +76,13 @@ impl<'a> Recorder<'a> {
     pub fn new(
         logger: &'a Logger,
         dir: &Path,
-        kind: &TypeArg,
+        kind: &TypeChoice,
         encoding: Option<Encoding>,
     ) -> Result<Self> {
         let log = Log::open(dir)?;
         let (kind, name, known) = match kind {
-            TypeArg::Number(kind) => (*kind, None, None),
-            TypeArg::Name(name) => {
+            TypeChoice::Number(kind) => (*kind, None, None),
+            TypeChoice::Name(name) => {
                 let (kind, known) = look_up(&log, name)?;
                 (kind, Some(name), known)
             }
@@ -98,6 +100,7 @@ impl<'a> Recorder<'a> {
             by_input: HashMap::new(),
             input: 0,
             bad_lines: 0,
+            displaced: None,
             is_new: log.edges()? == Edges::default()
                 && log.read(&Query::default())?.next()?.is_none(),
         };
@@ -144,12 +147,15 @@ impl<'a> Recorder<'a> {
 
     /// Keeps a line that is not what the format asks for. Only the first one is explained.
     pub fn bad_line(&mut self, draft: Draft<'_>, line: &[u8], why: &anyhow::Error) -> Result<()> {
-        self.lone_line(draft, line)?;
+        self.lone_line(draft, line).map(|()| self.count_bad_line(why))
+    }
+
+    /// The same for a line that has been appended.
+    pub fn count_bad_line(&mut self, why: &anyhow::Error) {
         if self.bad_lines == 0 {
             warn(format_args!("{why:#}; such lines are kept as text"));
         }
         self.bad_lines += 1;
-        Ok(())
     }
 
     pub fn bad_lines(&self) -> u64 {
@@ -171,8 +177,21 @@ impl<'a> Recorder<'a> {
         self.put_in_force(self.kind, &before).and(appended)
     }
 
-    /// Has readers guess again at the types that were declared only for the sake of lines.
+    /// Declares the type as messages, until [`end_lines`](Self::end_lines) unless its name is new.
+    pub fn begin_messages(&mut self) -> Result<()> {
+        self.displaced = self.declared.get(&self.kind).filter(|it| unnamed::has_name(it)).cloned();
+        let name = self.name.as_deref().or(self.displaced.as_ref().map(Declaration::name));
+        let messages =
+            Declaration::new(name.unwrap_or(unnamed::lines().name()), Encoding::Message)?;
+        let key = self.displaced.as_ref().and_then(Declaration::key);
+        self.put_in_force(self.kind, &messages.with_key(key))
+    }
+
+    /// Takes back the declarations that were made only for the sake of lines.
     pub fn end_lines(&mut self) -> Result<()> {
+        if let Some(before) = self.displaced.take() {
+            self.put_in_force(self.kind, &before)?;
+        }
         let lines = self.declared.iter().filter(|(_, declaration)| unnamed::is_lines(declaration));
         let kinds: Vec<_> = lines.map(|(kind, _)| *kind).collect();
         kinds.into_iter().try_for_each(|kind| self.put_in_force(kind, &unnamed::undeclared()))
@@ -206,7 +225,7 @@ impl<'a> Recorder<'a> {
     }
 }
 
-fn append(draft: Draft<'_>, payload: &[u8]) -> Result<()> {
+pub fn append(draft: Draft<'_>, payload: &[u8]) -> Result<()> {
     outlast_stalls(|| Ok(draft.copy(payload).map(drop)?))
 }
 

@@ -8,7 +8,7 @@ use bzip2::bufread::MultiBzDecoder;
 use flate2::bufread::MultiGzDecoder;
 use liblzma::bufread::XzDecoder;
 
-use super::feed::{self, Feed};
+use super::feed::{self, Feed, ReadTimeout};
 use crate::interrupt::Interrupt;
 
 const BUFFER_BYTES: usize = 64 << 10;
@@ -58,6 +58,7 @@ pub struct Source<'a> {
     pub is_stream: bool,
     pub interrupt: &'a Interrupt,
     pub bytes: Bytes<'a>,
+    pub timeout: ReadTimeout,
 }
 
 impl<'a> Source<'a> {
@@ -67,12 +68,14 @@ impl<'a> Source<'a> {
             true => "standard input".into(),
             false => path.display().to_string(),
         };
-        let open = || unpack(buffered(Feed::open(path, interrupt, in_lines)?), in_lines);
-        let bytes = match open() {
+        let feed =
+            Feed::open(path, interrupt, in_lines).with_context(|| format!("cannot read {name}"))?;
+        let timeout = feed.timeout.clone();
+        let bytes = match unpack(buffered(feed), in_lines) {
             Err(error) if is_interruption(&error, interrupt) => Box::new(io::empty()),
             opened => opened.with_context(|| format!("cannot read {name}"))?,
         };
-        Ok(Self { name, is_stream: feed::is_stream(path), interrupt, bytes })
+        Ok(Self { name, is_stream: feed::is_stream(path), interrupt, bytes, timeout })
     }
 }
 

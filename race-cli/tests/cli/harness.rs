@@ -95,7 +95,11 @@ impl Scratch {
 
     /// Changes a byte of the first part, in the one place that holds `text`.
     pub fn damage(&self, text: &[u8]) {
-        let path = self.path("log/race_000001.log");
+        self.damage_log("log", text);
+    }
+
+    pub fn damage_log(&self, log: &str, text: &[u8]) {
+        let path = self.path(log).join("race_000001.log");
         let mut part = fs::read(&path).unwrap();
         let place = part.windows(text.len()).position(|window| window == text).unwrap();
         part[place] ^= 1;

@@ -81,7 +81,7 @@ fn a_number_finds_its_key_in_each_type_however_that_stores_it() {
         );
     }
     assert_eq!(scratch.run("cat log --key -7 --tail 1").tails(), ["note key=-7: negative"]);
-    scratch.run("cat log --key 1042 --tail 1").says(2, "choose one with --type");
+    assert_eq!(scratch.run("cat log --key 1042 --tail 1").tails(), all[all.len() - 1..]);
     scratch.run("export log one --key 1042 --type order").ok();
     assert_eq!(scratch.run("state one --key 1042 --type order").tails(), [FIRST]);
 }

@@ -1,12 +1,14 @@
 //! The declarations that are in force at a reader's place.
 
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use foldhash::HashMap;
 use race_logfile::{RawEntry, RawItem, Survey, base::Base};
 
 use super::{Scan, Wanted};
-use crate::{Declaration, Log, Offset, Result, Type};
+use crate::{Declaration, Entry, Item, Log, Offset, Result, Type};
 
 /// The type that `entry` declares, if it is a declaration.
 pub fn declared_type(entry: RawEntry<'_>) -> Option<Type> {
@@ -25,17 +27,19 @@ impl Log {
     ) -> Result<impl Iterator<Item = (Type, Declaration)> + use<>> {
         let mut catalog = Catalog::default();
         catalog.catch_up(&self.file, Offset::MAX)?;
-        Ok(catalog.types.into_iter())
+        Ok(catalog.types.into_iter().map(|(kind, shared)| (kind, Arc::unwrap_or_clone(shared))))
     }
 }
 
 #[derive(Default)]
 pub struct Catalog {
-    types: HashMap<Type, Declaration>,
+    pub(super) types: HashMap<Type, Arc<Declaration>>,
+    /// Catalogs of one version have the same declarations.
+    pub(super) version: u64,
     /// Finds the declarations in what a reader has skipped.
     search: Option<Box<Scan>>,
     /// That search has shown that no declaration before this offset is left to take in.
-    current_until: Offset,
+    pub(super) current_until: Offset,
     reads_base: bool,
 }
 
@@ -48,7 +52,7 @@ impl Catalog {
     }
 
     pub fn get(&self, kind: Type) -> Option<&Declaration> {
-        self.types.get(&kind)
+        self.types.get(&kind).map(Arc::as_ref)
     }
 
     /// Takes in an entry, if it is a declaration. After one that makes no sense the type has none.
@@ -59,9 +63,15 @@ impl Catalog {
     }
 
     fn declare(&mut self, kind: Type, payload: &[u8]) {
-        match Declaration::decode(payload) {
-            Ok(declaration) => self.types.insert(kind, declaration),
-            Err(_) => self.types.remove(&kind),
+        self.set(kind, Declaration::decode(payload).ok().map(Arc::new));
+    }
+
+    pub fn set(&mut self, kind: Type, declaration: Option<Arc<Declaration>>) {
+        static NEXT_VERSION: AtomicU64 = AtomicU64::new(1);
+        self.version = NEXT_VERSION.fetch_add(1, Ordering::Relaxed);
+        match declaration {
+            Some(declaration) => self.types.insert(kind, declaration),
+            None => self.types.remove(&kind),
         };
     }
 
@@ -104,6 +114,24 @@ impl Catalog {
     fn forget_layouts(&mut self) {
         let kinds = Vec::from_iter(self.types.keys().copied().filter(|kind| !kind.is_reserved()));
         kinds.into_iter().for_each(|kind| self.declare(kind, &[]));
+    }
+
+    /// What a reader would lend for `item`, given that all entries before it have been observed.
+    #[inline]
+    pub fn lend<'a>(&'a mut self, log: &Survey, item: RawItem<'a>) -> Result<Option<Item<'a>>> {
+        Ok(match item {
+            RawItem::Gap(gap) => Some(Item::Gap(gap)),
+            RawItem::Entry(at, raw) if raw.header.kind.is_own() => {
+                raw.gap(at.written()).map(Item::Gap)
+            }
+            RawItem::Entry(at, raw) => {
+                // Unlike a part, a dead writer's queue does not declare what it holds.
+                if at.written().is_none() {
+                    self.catch_up(log, at)?;
+                }
+                Some(Item::Entry(Entry::alone(at, raw, self)))
+            }
+        })
     }
 
     /// Closes the part that the catalog has open, since the log is about to be surveyed anew.

@@ -12,6 +12,9 @@ use crate::{Error, ErrorKind, Filter, Item, Log, Offset, Query, Reader, Result, 
 const LACKS_HISTORY: u32 = 1;
 const NEEDS_SUPPLIED: u32 = 2;
 const HAS_KEY: u32 = 4;
+const IS_SIFTED: u32 = 8;
+/// The key is a list, in which each has its length before it.
+const HAS_KEYS: u32 = 16;
 
 /// The edges of a window of a log. See [`Log::edges_of`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -22,6 +25,10 @@ pub struct Edges {
     pub ends: Vec<Time>,
     /// The types and the key that the window was narrowed to.
     pub filter: Filter,
+    /// The keys that it was narrowed to, if they are several.
+    pub keys: Vec<Vec<u8>>,
+    /// Its entries were chosen by what they say, or put in another order. So it knows no state.
+    pub is_sifted: bool,
     /// Replaying the window does not give all that happened up to its end.
     pub(super) lacks_history: bool,
     /// The original's application has promised snapshots.
@@ -29,15 +36,25 @@ pub struct Edges {
 }
 
 impl Edges {
+    /// Those of a copy that [is sifted](Self::is_sifted).
+    #[must_use]
+    pub fn sifted(self) -> Self {
+        Self { since: Some(Time::MAX), is_sifted: true, lacks_history: true, ..self }
+    }
+
     /// The edges as a log holds them.
     pub fn encode(&self) -> Vec<u8> {
         let Filter { types, key } = &self.filter;
+        let counted = |key: &Vec<u8>| [(key.len() as u32).as_bytes(), key].concat();
+        let keys: Vec<u8> = self.keys.iter().flat_map(counted).collect();
         let flags = (LACKS_HISTORY * u32::from(self.lacks_history))
             | (NEEDS_SUPPLIED * u32::from(self.needs_supplied))
+            | (IS_SIFTED * u32::from(self.is_sifted))
+            | (HAS_KEYS * u32::from(key.is_none() && !keys.is_empty()))
             | (HAS_KEY * u32::from(key.is_some()));
         // No type's declaration begins with zeros, so edges cannot be mistaken for one.
         let head = [0, flags, self.ends.len() as u32, types.len() as u32];
-        let (since, key) = (self.since.unwrap_or(Time::MIN), key.as_deref().unwrap_or_default());
+        let (since, key) = (self.since.unwrap_or(Time::MIN), key.as_ref().unwrap_or(&keys));
         [head.as_bytes(), since.as_bytes(), self.ends.as_bytes(), types.as_bytes(), key].concat()
     }
 
@@ -46,11 +63,20 @@ impl Edges {
         let ([_, flags, ends, types], rest) = <[u32; 4]>::read_from_prefix(bytes).ok()?;
         let (since, rest) = Time::read_from_prefix(rest).ok()?;
         let (ends, rest) = read_list(rest, ends)?;
-        let (types, key) = read_list(rest, types)?;
+        let (types, mut key) = read_list(rest, types)?;
+        let mut keys = Vec::new();
+        while flags & HAS_KEYS != 0 && !key.is_empty() {
+            let (length, rest) = u32::read_from_prefix(key).ok()?;
+            let (next, rest) = read_list(rest, length)?;
+            keys.push(next);
+            key = rest;
+        }
         Some(Self {
             since: (since != Time::MIN).then_some(since),
             ends,
             filter: Filter { types, key: (flags & HAS_KEY != 0).then(|| key.into()) },
+            keys,
+            is_sifted: flags & IS_SIFTED != 0,
             lacks_history: flags & LACKS_HISTORY != 0,
             needs_supplied: flags & NEEDS_SUPPLIED != 0,
         })
@@ -89,7 +115,7 @@ impl Log {
         let mut edges = self.edges()?;
         edges.since = edges.since.max(self.horizon());
         if let Some(until) = query.until {
-            self.check_since(edges.since, until)?;
+            self.check_since(&edges, until)?;
             edges.ends.retain(|&end| end < until);
             edges.ends.push(until);
         }
@@ -170,7 +196,7 @@ impl Log {
         // Entries that were appended to a window later extend it beyond its edges.
         let has = |query: Query| self.any_entry(&query, self.start(), Offset::MAX);
         if let Some(time) = time {
-            self.check_since(edges.since, time)?;
+            self.check_since(&edges, time)?;
             if let Some(&end) = edges.ends.iter().rfind(|&&end| end < time)
                 && self.horizon() <= Some(end)
                 && let (since, until) = (Some(Time(end.0 + 1)), Some(time))
@@ -189,15 +215,20 @@ impl Log {
                 return Err(self.beyond_edges(format_args!("leaves out type {kind}")));
             }
         }
-        let is_other_key = key.is_some() && filter.key.is_some() && filter.key != *key;
+        let kept = if key.is_some() { key.as_slice() } else { &edges.keys };
+        let is_other_key =
+            filter.key.as_ref().is_some_and(|key| !kept.is_empty() && !kept.contains(key));
         if is_other_key && !has_state(filter.clone())? {
             return Err(self.beyond_edges(format_args!("leaves out that key")));
         }
         Ok(())
     }
 
-    fn check_since(&self, since: Option<Time>, time: Time) -> Result<()> {
-        match since.filter(|&since| time < since) {
+    fn check_since(&self, edges: &Edges, time: Time) -> Result<()> {
+        match edges.since.filter(|&since| time < since) {
+            Some(_) if edges.is_sifted => {
+                Err(self.beyond_edges(format_args!("holds only what a search found")))
+            }
             Some(Time::MAX) => Err(self.beyond_edges(format_args!(
                 "was copied without the state at its start, which `race cat --with-state` prints"
             ))),

@@ -4,6 +4,7 @@ mod catalog;
 mod changes;
 mod cursor;
 mod edges;
+mod follow;
 mod item;
 mod leap;
 mod log;
@@ -14,6 +15,8 @@ mod recover;
 mod repeats;
 mod replay;
 mod scan;
+#[cfg(feature = "search")]
+pub mod search;
 mod state;
 mod summary;
 mod supplied;

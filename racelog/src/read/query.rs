@@ -3,6 +3,7 @@
 use race_logfile::{RawEntry, Survey, TimeSpan};
 use race_snapshot::Selection;
 
+use super::Wanted;
 use crate::{Offset, Time, Type};
 
 /// The moment that a state is wanted for.
@@ -79,11 +80,21 @@ impl Query {
         TimeSpan { first: self.since.unwrap_or(Time::MIN), last: self.until.unwrap_or(Time::MAX) }
     }
 
+    /// What a scan for it must not miss.
+    pub(super) fn wanted(&self) -> Wanted {
+        match (&self.filter.key, self.span()) {
+            (Some(_), span) => Wanted::KeyedStamps(span),
+            (None, TimeSpan::ALL) => Wanted::Everything,
+            (None, span) => Wanted::Stamps(span),
+        }
+    }
+
     /// Whether one of the application's entries can fail to match.
     pub(super) fn is_selective(&self) -> bool {
         self.filter != Filter::default() || self.span() != TimeSpan::ALL
     }
 
+    #[inline(always)]
     pub(super) fn matches(&self, entry: RawEntry<'_>) -> bool {
         entry.header.time >= self.span().first && self.filter.selection(self.span().last).has(entry)
     }

@@ -20,6 +20,9 @@ impl Log {
 
     /// Moves an offset that somebody typed from the middle of an entry to the next.
     fn align(&self, from: Offset) -> Result<Offset> {
+        if from.queue_index().is_some_and(|index| self.file.queued(index).is_some()) {
+            return Ok(from);
+        }
         let from = if from.part == 0 { Offset::ZERO } else { from.max(Scan::start_of(from.part)) };
         let from = from.min(Offset::from_bits(Offset::in_queue(0).to_bits() - 1));
         let mut reader = self.file.reader();

@@ -1,38 +1,34 @@
 //! Reads the entries that a query selects, and follows the writer.
 
-use std::time::{Duration, Instant};
+use race_logfile::Step;
 
-use race_logfile::{Step, TimeSpan};
-
-use super::{Scan, Wanted, catalog::Catalog, repeats::Repeats, watch::Watch};
+use super::{Scan, catalog::Catalog, repeats::Repeats, watch::Watch};
 use crate::{Entry, Error, ErrorKind, Gap, GapCause, Item, Log, Offset, Query, Reach, Result};
 use crate::{Semantic, Type};
 
 /// Lends out entries in log order, without copying them. Of a batch, it lends all that its query
 /// selects or none.
 pub struct Reader {
-    query: Query,
+    pub(super) query: Query,
     is_selective: bool,
-    /// A selective reader will lend another entry of the batch that it is in.
+    /// A selective reader has lent an earlier entry of the batch that it is in, and will lend another.
+    continues: bool,
     has_more: bool,
+    /// Where that batch begins.
+    batch: Offset,
     /// It goes on from a recovery, whose state must not miss any entry.
     keeps_state: bool,
-    repeats: Option<Repeats>,
+    pub(super) repeats: Option<Repeats>,
     pub(super) scan: Scan,
-    catalog: Catalog,
+    pub(super) catalog: Catalog,
     /// A gap that comes before all else.
-    first: Option<Gap>,
-    watch: Option<Watch>,
+    pub(super) first: Option<Gap>,
+    pub(super) watch: Option<Watch>,
 }
 
 impl Reader {
     pub(super) fn new(log: &Log, query: &Query, from: Offset, until: Offset) -> Self {
-        let wanted = match (&query.filter.key, query.span()) {
-            (Some(_), span) => Wanted::KeyedStamps(span),
-            (None, TimeSpan::ALL) => Wanted::Everything,
-            (None, span) => Wanted::Stamps(span),
-        };
-        let mut scan = Scan::new(&log.file, wanted);
+        let mut scan = Scan::new(&log.file, query.wanted());
         scan.seek(from..until.min(query.reach.end(&log.file)));
         scan.has_jumped = from > Offset::ZERO;
         let is_torn_off =
@@ -40,7 +36,9 @@ impl Reader {
         Self {
             query: query.clone(),
             is_selective: query.is_selective(),
+            continues: false,
             has_more: false,
+            batch: Offset::ZERO,
             keeps_state: false,
             repeats: None,
             scan,
@@ -76,32 +74,65 @@ impl Reader {
     /// and end with the entries that are, so `is_wanted` may be asked about an entry twice.
     pub fn next_where(
         &mut self,
-        is_wanted: impl Fn(&Entry<'_>) -> bool,
+        is_wanted: impl FnMut(&Entry<'_>) -> bool,
     ) -> Result<Option<Item<'_>>> {
-        if !std::mem::replace(&mut self.is_selective, true) {
-            self.has_more = self.scan.chain.parts.is_in_batch();
-        }
+        self.become_selective();
         self.next_in_full(is_wanted)
     }
 
+    pub(super) fn become_selective(&mut self) {
+        if !std::mem::replace(&mut self.is_selective, true) {
+            self.has_more = self.scan.chain.parts.is_in_batch();
+            self.batch = self.scan.chain.parts.batch_offset();
+        }
+    }
+
     #[inline(never)]
-    fn next_in_full(&mut self, is_wanted: impl Fn(&Entry<'_>) -> bool) -> Result<Option<Item<'_>>> {
+    fn next_in_full(
+        &mut self,
+        is_wanted: impl FnMut(&Entry<'_>) -> bool,
+    ) -> Result<Option<Item<'_>>> {
+        let step = self.step(is_wanted)?;
+        Ok(self.item(step))
+    }
+
+    /// Moves to the next item without lending it. A reader that does not want all must be selective.
+    #[inline(always)]
+    pub(super) fn step(&mut self, mut is_wanted: impl FnMut(&Entry<'_>) -> bool) -> Result<Step> {
         loop {
             match self.advance()? {
                 Step::Entry if is_wanted(&self.entry()) => break,
                 Step::Entry => {}
-                Step::Gap(gap) => return Ok(Some(Item::Gap(gap))),
-                Step::End => return Ok(None),
+                step => return Ok(step),
             }
         }
-        let mut header = self.scan.chain.entry().header;
+        let header = self.scan.chain.entry().header;
         if self.is_selective && header.is_batched() {
             let has_more = header.has_more() && self.selects_more_of_batch(is_wanted);
-            header = header.batched(std::mem::replace(&mut self.has_more, has_more), has_more);
+            let batch = self.scan.chain.batch_offset();
+            // The caller may have changed its mind about the rest of the last batch.
+            self.continues = self.has_more && self.batch == batch;
+            (self.has_more, self.batch) = (has_more, batch);
+        } else {
+            self.has_more = false;
         }
-        let mut entry = self.entry();
-        entry.raw.header = header;
-        Ok(Some(Item::Entry(entry)))
+        Ok(Step::Entry)
+    }
+
+    /// Lends what the last [`step`](Self::step) has moved to.
+    #[inline(always)]
+    pub(super) fn item(&self, step: Step) -> Option<Item<'_>> {
+        match step {
+            Step::Entry => {
+                let mut entry = self.entry();
+                if self.is_selective && entry.raw.header.is_batched() {
+                    entry.raw.header = entry.raw.header.batched(self.continues, self.has_more);
+                }
+                Some(Item::Entry(entry))
+            }
+            Step::Gap(gap) => Some(Item::Gap(gap)),
+            Step::End => None,
+        }
     }
 
     #[inline(always)]
@@ -115,7 +146,7 @@ impl Reader {
         }
     }
 
-    fn selects_more_of_batch(&self, is_wanted: impl Fn(&Entry<'_>) -> bool) -> bool {
+    fn selects_more_of_batch(&self, mut is_wanted: impl FnMut(&Entry<'_>) -> bool) -> bool {
         let mut entry = self.entry();
         self.scan.chain.rest_of_batch().any(|raw| {
             let after = entry.offset.written().map(|at| at.plus(entry.raw.header.size_bytes()));
@@ -216,44 +247,6 @@ impl Reader {
     pub fn position(&self) -> Offset {
         let parts = &self.scan.chain.parts;
         if self.is_selective && !self.has_more { parts.position() } else { parts.resume_offset() }
-    }
-
-    /// Sleeps until the log has grown beyond this reader, across part switches and restarts of the
-    /// writer. Returns false if `timeout` or a signal comes first.
-    pub fn wait(&mut self, timeout: Duration) -> Result<bool> {
-        if self.query.reach == Reach::All {
-            let message = "a follower needs Reach::Written or Reach::Durable, or it would meet a dead writer's last entries twice";
-            return Err(Error::new(ErrorKind::InvalidArgument, message));
-        }
-        if self.first.is_some() || self.scan.chain.parts.is_in_batch() {
-            return Ok(true);
-        }
-        let deadline = Instant::now().checked_add(timeout);
-        let watch = match &mut self.watch {
-            Some(watch) => watch,
-            None => self.watch.insert(Watch::new(self.scan.chain.log().dir())),
-        };
-        self.catalog.let_go();
-        self.scan.leave_index();
-        loop {
-            // Armed before looking, so that no change falls between the look and the sleep.
-            watch.arm();
-            let position = self.scan.chain.parts.position();
-            self.scan.chain.parts.refresh()?;
-            let end = self.query.reach.end(self.scan.chain.log());
-            if end > position {
-                self.scan.seek(position..end);
-                // The repeats may have declarations among them.
-                self.scan.has_jumped |= self.repeats.is_some();
-                if self.repeats.as_mut().map_or(Ok(true), |it| it.skip(&mut self.scan))? {
-                    self.repeats = None;
-                    return Ok(true);
-                }
-            }
-            if !watch.sleep(deadline)? {
-                return Ok(false);
-            }
-        }
     }
 
     /// Gives `semantic` all that is left to read.

@@ -17,7 +17,7 @@ pub enum Wanted {
 }
 
 impl Wanted {
-    fn is_in(self, block: &Block) -> bool {
+    pub fn is_in(self, block: &Block) -> bool {
         match self {
             Self::Everything => true,
             Self::Stamps(span) => block.times.meets(span),

@@ -127,11 +127,15 @@ impl State {
                 None if let Some(gap) = stub_gap(offset) => return Ok(Some(Item::Gap(gap))),
                 None => {
                     self.catalog.catch_up(self.chain.log(), offset)?;
-                    let raw = self.chain.entry();
-                    return Ok(Some(Item::Entry(Entry::alone(offset, raw, &self.catalog))));
+                    return Ok(Some(Item::Entry(self.entry())));
                 }
             }
         }
+    }
+
+    /// The entry that [`next`](Self::next) has just lent.
+    pub(super) fn entry(&self) -> Entry<'_> {
+        Entry::alone(self.chain.offset(), self.chain.entry(), &self.catalog)
     }
 
     /// Moves to the entry at `offset`, or returns the gap that has taken its place.

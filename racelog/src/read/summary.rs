@@ -6,7 +6,7 @@ use race_logfile::{Note, RawEntry, RawItem, StatusFile, TimeSpan, part_name};
 use race_snapshot::{Role, Whole};
 
 use super::{Scan, Wanted, catalog::Catalog};
-use crate::{CursorSummary, Edges, Gap, Log, LogId, Offset, Result, Time, Type};
+use crate::{CursorSummary, Edges, Gap, Item, Log, LogId, Offset, Result, Time, Type};
 
 const MOST_GAPS: usize = 1000;
 const PROGRESS_STEP_BYTES: u32 = 1 << 20;
@@ -132,12 +132,24 @@ impl Counter {
 impl Log {
     /// Reads the whole log. `progress` is told the bytes done and the total, now and then.
     pub fn summary(&self, progress: impl FnMut(u64, u64)) -> Result<Summary> {
+        self.summary_with(progress, |_| {})
+    }
+
+    /// Like [`summary`](Self::summary), and shows `visit` each entry and gap on the way.
+    pub fn summary_with(
+        &self,
+        progress: impl FnMut(u64, u64),
+        mut visit: impl FnMut(Item<'_>),
+    ) -> Result<Summary> {
         let (summary, types, catalog) = Default::default();
         let mut counter = Counter { summary, types, times: TimeSpan::EMPTY, catalog };
         self.read_everything(progress, |item| {
             match item {
                 RawItem::Entry(offset, entry) => counter.count(offset.written(), entry),
                 RawItem::Gap(gap) => counter.count_gap(gap),
+            }
+            if let Some(item) = counter.catalog.lend(&self.file, item)? {
+                visit(item);
             }
             Ok(())
         })?;

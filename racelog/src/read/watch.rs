@@ -18,41 +18,54 @@ const FIRST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 const PAUSE_WITH_INOTIFY: Duration = Duration::from_secs(1);
 
+/// Watches any number of logs with one inotify, since a user gets few of those.
 pub struct Watch {
-    dir: Directory,
-    /// With a path that leads to the directory wherever it is moved.
-    inotify: Option<(OwnedFd, PathBuf)>,
-    /// The status and its writer, when the watch was last armed.
-    seen: Option<(Option<Status>, Option<u32>)>,
+    dirs: Vec<Directory>,
+    /// With paths that lead to the directories wherever they are moved.
+    inotify: Option<(OwnedFd, Vec<PathBuf>)>,
+    /// When the watch was last armed.
+    seen: Vec<Sighting>,
 }
 
+/// A log's status and its writer.
+type Sighting = Option<(Option<Status>, Option<u32>)>;
+
 impl Watch {
-    pub fn new(dir: &Directory) -> Self {
+    pub fn new(dirs: Vec<Directory>) -> Self {
         let start = || {
-            let path = PathBuf::from(format!("/proc/self/fd/{}", dir.descriptor()?.as_raw_fd()));
             let flags = CreateFlags::CLOEXEC | CreateFlags::NONBLOCK;
             let inotify = host::open_aside(|| inotify::init(flags)).ok()?;
-            inotify::add_watch(&inotify, &path, WatchFlags::CREATE | WatchFlags::DELETE).ok()?;
-            Some((inotify, path))
+            let add = |dir: &Directory| {
+                let path =
+                    PathBuf::from(format!("/proc/self/fd/{}", dir.descriptor()?.as_raw_fd()));
+                inotify::add_watch(&inotify, &path, WatchFlags::CREATE | WatchFlags::DELETE)
+                    .ok()?;
+                Some(path)
+            };
+            let paths = dirs.iter().map(add).collect::<Option<_>>()?;
+            Some((inotify, paths))
         };
-        Self { dir: dir.clone(), inotify: start(), seen: None }
+        Self { inotify: start(), dirs, seen: Vec::new() }
     }
 
     /// Forgets the changes so far, and sees to it that any further one ends the next sleep.
     pub fn arm(&mut self) {
-        self.inotify.take_if(|(inotify, dir)| {
+        self.inotify.take_if(|(inotify, paths)| {
             while rustix::io::read(&*inotify, &mut [0; 4096]).is_ok() {}
             // The file may be new. The writer's death closes it.
             let changes = WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE;
-            let added = inotify::add_watch(&*inotify, dir.join(STATUS_NAME), changes);
-            added.is_err_and(|cause| cause != Errno::NOENT)
+            let add = |dir: &PathBuf| inotify::add_watch(&*inotify, dir.join(STATUS_NAME), changes);
+            paths.iter().any(|dir| add(dir).is_err_and(|cause| cause != Errno::NOENT))
         });
         self.seen = self.look();
     }
 
-    fn look(&self) -> Option<(Option<Status>, Option<u32>)> {
-        let file = StatusFile::open(&self.dir).ok()??;
-        Some((file.read().ok()?, file.writer().ok()?))
+    fn look(&self) -> Vec<Sighting> {
+        let sight = |dir| {
+            let file = StatusFile::open(dir).ok()??;
+            Some((file.read().ok()?, file.writer().ok()?))
+        };
+        self.dirs.iter().map(sight).collect()
     }
 
     /// Returns whether something changed before the deadline or a signal.
@@ -72,7 +85,7 @@ impl Watch {
                 Ok(0) if self.look() == self.seen => pause = longest.min(2 * pause),
                 Ok(_) => return Ok(true),
                 Err(Errno::INTR) => return Ok(false),
-                Err(cause) => return Err(Error::io("watch", self.dir.path(), cause.into())),
+                Err(cause) => return Err(Error::io("watch", self.dirs[0].path(), cause.into())),
             }
         }
     }

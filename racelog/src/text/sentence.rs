@@ -7,19 +7,17 @@
 use std::io::{self, Write};
 
 use foldhash::HashMap;
-use racelog::schema::{Level, Message, Statement, TracingEvent};
 
-use super::escape::{write_text, write_word};
+use super::escape::write_word;
 use super::write_integer;
+use crate::schema::{Level, Message, Statement, TracingEvent};
 
-/// Prints statements. What the lines of a site have in common is escaped only once.
-#[derive(Default)]
-pub struct StatementPrinter {
-    by_site: HashMap<u64, Labels>,
-    text: Vec<u8>,
-}
+/// What the lines of each call site have in common, so that it is escaped only once.
+#[derive(Clone, Default)]
+pub struct SiteLabels(HashMap<u64, Labels>);
 
 /// What comes before a line's thread, after it, and before its text.
+#[derive(Clone)]
 struct Labels([Vec<u8>; 3]);
 
 impl Labels {
@@ -46,27 +44,31 @@ impl Labels {
     }
 }
 
-impl StatementPrinter {
-    pub fn write(&mut self, out: &mut impl Write, statement: Statement<'_>) -> io::Result<()> {
-        let Statement { site, thread, left_out, .. } = statement;
+impl SiteLabels {
+    pub fn write(&mut self, out: &mut impl Write, statement: &Statement<'_>) -> io::Result<()> {
+        let Statement { site, thread, left_out, .. } = *statement;
         let new = || Labels::new(site.level, &site.file, site.line, &site.category);
-        self.text.clear();
-        statement.render(&mut self.text);
-        self.by_site.entry(site.id()).or_insert_with(new).write(out, thread, left_out)?;
-        write_sentence(out, &self.text)
+        self.0.entry(site.id()).or_insert_with(new).write(out, thread, left_out)
     }
 }
 
-pub fn write_event(out: &mut impl Write, event: &TracingEvent<'_>) -> io::Result<()> {
-    let TracingEvent { thread, level, category, text, file, line } = event;
-    Labels::new(*level, file.as_bytes(), *line, category.as_bytes()).write(out, *thread, 0)?;
-    write_sentence(out, text.as_bytes())
+pub fn write_event_labels(out: &mut impl Write, event: &TracingEvent<'_>) -> io::Result<()> {
+    let TracingEvent { thread, level, category, file, line, .. } = event;
+    Labels::new(*level, file.as_bytes(), *line, category.as_bytes()).write(out, *thread, 0)
 }
 
-pub fn write_message(out: &mut impl Write, message: Message<'_>) -> io::Result<()> {
+pub fn write_message_labels(out: &mut impl Write, message: &Message<'_>) -> io::Result<()> {
+    if is_imported(message) {
+        return Ok(());
+    }
     write!(out, "{} [{}/{}] ", message.level, message.pid, message.thread)?;
-    write_category(out, message.category)?;
-    write_sentence(out, message.text)
+    write_category(out, message.category)
+}
+
+/// Whether a message is a line of a text log. That has no process, and says its own level and category.
+#[inline]
+pub fn is_imported(message: &Message<'_>) -> bool {
+    (message.pid, message.thread) == (0, 0)
 }
 
 fn write_category(out: &mut impl Write, category: &[u8]) -> io::Result<()> {
@@ -74,6 +76,6 @@ fn write_category(out: &mut impl Write, category: &[u8]) -> io::Result<()> {
 }
 
 /// Programs end their messages with a newline, which here would only be noise.
-fn write_sentence(out: &mut impl Write, text: &[u8]) -> io::Result<()> {
-    write_text(out, text.strip_suffix(b"\n").unwrap_or(text))
+pub fn without_newline(text: &[u8]) -> &[u8] {
+    text.strip_suffix(b"\n").unwrap_or(text)
 }

@@ -47,6 +47,7 @@ pub fn write_word(out: &mut impl Write, word: &[u8]) -> io::Result<()> {
 }
 
 /// Whether all is printable ASCII other than a backslash and `special`.
+#[inline]
 pub fn is_plain(text: &[u8], special: u8) -> bool {
     let is_plain = |byte: u8| (b' '..=b'~').contains(&byte) & (byte != b'\\') & (byte != special);
     // A block has no branch, so it is vectorised. The last overlaps the one before.
@@ -79,6 +80,7 @@ fn write_escaped(out: &mut impl Write, text: &[u8], special: u8) -> io::Result<(
     Ok(())
 }
 
+/// Two digits for each byte.
 pub fn write_hex(out: &mut impl Write, bytes: &[u8]) -> io::Result<()> {
     const DIGITS: &[u8; 16] = b"0123456789abcdef";
     bytes.iter().try_for_each(|byte| {

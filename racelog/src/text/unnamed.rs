@@ -4,26 +4,28 @@
 //! be an application's too, so after its last line it declares the type as [`undeclared`], and readers guess again.
 //! As both are ordinary declarations, every copy of the log carries them.
 
-use racelog::schema::{Declaration, Encoding};
-
-use crate::print::escape::is_plain;
+use super::escape::is_plain;
+use crate::schema::{Declaration, Encoding};
 
 const LINES: &str = "(lines)";
 const UNDECLARED: &str = "(undeclared)";
 
+/// Says that the payloads are text.
 pub fn lines() -> Declaration {
     Declaration::new(LINES, Encoding::Text).expect("the name is valid")
 }
 
-/// It is text, because jsonl and Parquet carry that as they do an undeclared payload.
+/// Has readers guess. It is text, because jsonl and Parquet carry that as they do an undeclared payload.
 pub fn undeclared() -> Declaration {
     Declaration::new(UNDECLARED, Encoding::Text).expect("the name is valid")
 }
 
+/// Whether it is [`lines`].
 pub fn is_lines(declaration: &Declaration) -> bool {
     declaration.name() == LINES
 }
 
+/// Whether it is [`undeclared`].
 pub fn is_undeclared(declaration: &Declaration) -> bool {
     declaration.name() == UNDECLARED
 }

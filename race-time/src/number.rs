@@ -1,18 +1,34 @@
 //! Times that are numbers since 1970.
 
-use anyhow::{Context, Result};
-use clap::ValueEnum;
-use racelog::Time;
+use std::str::FromStr;
+
+use anyhow::{Context, Result, bail};
+use race_logfile::Time;
 
 use super::OUT_OF_RANGE;
 
 /// The unit of a time that is given as a number since 1970. The value is its power of ten in nanoseconds.
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy)]
+#[allow(missing_docs, reason = "they are seconds and their fractions")]
 pub enum Unit {
     S = 9,
     Ms = 6,
     Us = 3,
     Ns = 0,
+}
+
+impl FromStr for Unit {
+    type Err = anyhow::Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Ok(match name {
+            "s" => Self::S,
+            "ms" => Self::Ms,
+            "us" => Self::Us,
+            "ns" => Self::Ns,
+            _ => bail!("the units are s, ms, us and ns"),
+        })
+    }
 }
 
 /// `digits` × 10^`exponent`. A float would lose the nanoseconds.
@@ -48,7 +64,7 @@ impl Numeral {
         const SEPTEMBER_2001: Time = Time(1_000_000_000_000_000_000);
         match unit {
             Some(unit) => self.to_time(unit).context(OUT_OF_RANGE),
-            None => Unit::value_variants()
+            None => [Unit::S, Unit::Ms, Unit::Us, Unit::Ns]
                 .iter()
                 .find_map(|unit| self.to_time(*unit).filter(|time| *time >= SEPTEMBER_2001))
                 .context("the unit of this number is ambiguous; write @SECONDS, or give `race write` a --time-unit"),

@@ -1,38 +1,31 @@
 //! Times as people type them and programs print them. A spelling with two meanings is refused.
+#![forbid(unsafe_code)]
 
 mod calendar;
 mod number;
+mod stamps;
 #[cfg(test)]
 mod tests;
 mod zone;
 
 use anyhow::{Context, Result, anyhow, bail};
 use jiff::{Span, Timestamp, ZonedDateTime, civil};
-use racelog::{At, Time};
+use race_logfile::Time;
 
 use calendar::Written;
 use number::Numeral;
 pub use number::Unit;
+pub use stamps::{Stamps, TimeFormat};
 pub use zone::LocalZone;
-
-/// For the help of the commands that take a time.
-pub const HELP: &str = "\
-A TIME is one of:
-  2026-03-01T14:00:00.5Z    RFC 3339, with Z or an offset
-  '2026-03-01 14:00'        in the local zone
-  14:00                     today
-  2026-03-01                the start of that day; as both --since and --until, the whole day
-  'Mar 01 14:00:00'         and all else that date and journalctl print
-  -15m, -1h30m, -7d         before now
-  now, today, yesterday
-  @1772373600               seconds since 1970";
 
 const OUT_OF_RANGE: &str = "a log holds times from 1678 to 2261";
 
 /// What a spelling covers: a whole day, or one instant.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Period {
+    /// Its first instant.
     pub first: Time,
+    /// Its last.
     pub last: Time,
 }
 
@@ -42,18 +35,14 @@ impl From<Time> for Period {
     }
 }
 
-/// A time on the command line.
+/// A time that somebody typed, which may be counted from now.
 pub fn parse_argument(text: &str) -> Result<Period> {
     relative(text.trim(), Timestamp::now(), &LocalZone::system())
 }
 
-/// A time or an offset on the command line.
-pub fn parse_moment(text: &str) -> Result<At> {
-    // `14:40` is no entry's offset, since a part's header fills more than its first 59 bytes.
-    match text.parse() {
-        Ok(offset) if civil::Time::strptime("%R", text).is_err() => Ok(At::Offset(offset)),
-        _ => Ok(At::Time(parse_argument(text)?.first)),
-    }
+/// Whether the text is a time of day in hours and minutes, which looks like an offset too.
+pub fn is_time_of_day(text: &str) -> bool {
+    civil::Time::strptime("%R", text).is_ok()
 }
 
 /// A time that does not depend on when it is read.

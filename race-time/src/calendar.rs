@@ -6,7 +6,7 @@ use jiff::civil::{self, Date};
 use jiff::fmt::strtime::{self, BrokenDownTime};
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::TimeZone;
-use racelog::Time;
+use race_logfile::Time;
 
 use super::zone::{LocalZone, Zone};
 use super::{Period, to_time};
@@ -35,11 +35,38 @@ pub struct Written<'a> {
     date: Option<BrokenDownTime>,
     clock: Option<civil::Time>,
     zone: Zone<'a>,
+    /// The time of the line before it in a log.
+    previous: Option<Timestamp>,
 }
 
 impl<'a> Written<'a> {
+    fn new(date: Option<BrokenDownTime>, clock: Option<civil::Time>, zone: Zone<'a>) -> Self {
+        Self { date, clock, zone, previous: None }
+    }
+
     pub fn day(date: Date) -> Self {
-        Self { date: Some(date.into()), clock: None, zone: Zone::Local }
+        Self::new(Some(date.into()), None, Zone::Local)
+    }
+
+    /// What a format of `strptime` has found.
+    pub fn of_fields(fields: BrokenDownTime) -> Result<Self> {
+        let zone = match (fields.offset(), fields.iana_time_zone()) {
+            (Some(offset), _) => Zone::Given(TimeZone::fixed(offset)),
+            (None, Some(name)) => Zone::Given(TimeZone::get(name)?),
+            (None, None) => Zone::Local,
+        };
+        let clock = fields.hour().map(|_| fields.to_time()).transpose()?;
+        Ok(Self::new(Some(fields), clock, zone))
+    }
+
+    pub fn after(self, previous: Option<Timestamp>) -> Self {
+        Self { previous, ..self }
+    }
+
+    /// Its month and day, if it has those and no year.
+    pub fn yearless_date(&self) -> Option<(i8, i8)> {
+        let date = self.date.as_ref().filter(|date| date.year().is_none())?;
+        date.month().zip(date.day())
     }
 
     pub fn parse(text: &'a str) -> Result<Self> {
@@ -61,7 +88,7 @@ impl<'a> Written<'a> {
             None => pieces.to_time_zone()?,
         };
         let zone = zone.map_or(Zone::Local, Zone::Given);
-        Ok(Self { date: Some(pieces.date().into()), clock: pieces.time(), zone })
+        Ok(Self::new(Some(pieces.date().into()), pieces.time(), zone))
     }
 
     fn without_zone_words(words: &[&str]) -> Result<Self> {
@@ -86,7 +113,7 @@ impl<'a> Written<'a> {
 
     fn by_formats(stamp: &str) -> Option<Self> {
         if let Ok(both) = strtime::parse(ACCESS_LOG, stamp) {
-            return Some(Self { clock: both.to_time().ok(), date: Some(both), zone: Zone::Local });
+            return Self::of_fields(both).ok();
         }
         let (clock, date): (Vec<_>, Vec<_>) =
             stamp.split(' ').partition(|word| word.contains(':') || is_meridiem(word));
@@ -96,7 +123,7 @@ impl<'a> Written<'a> {
         };
         let date = by_any(DATES, date)?;
         let clock = by_any(CLOCKS, clock)?.map(|clock| clock.to_time()).transpose().ok()?;
-        (date.is_some() || clock.is_some()).then_some(Self { date, clock, zone: Zone::Local })
+        (date.is_some() || clock.is_some()).then_some(Self::new(date, clock, Zone::Local))
     }
 
     /// Its first instant. Without `now`, a date or a year that is left out is an error.
@@ -114,25 +141,25 @@ impl<'a> Written<'a> {
         Ok(Period { first, last: to_time(next_day).map_or(Time::MAX, |next| Time(next.0 - 1)) })
     }
 
-    fn on(&self, date: Date, local: &LocalZone) -> Result<Time> {
+    pub fn on(&self, date: Date, local: &LocalZone) -> Result<Time> {
         to_time(match (self.clock, &self.zone) {
             // Where summer time skips midnight, the day still has a start.
             (None, Zone::Local | Zone::Given(_)) => {
                 self.zone.for_dates(local)?.to_timestamp(date.into())?
             }
-            (clock, zone) => zone.instant(date.to_datetime(clock.unwrap_or_default()), local)?,
+            (clock, zone) => {
+                zone.instant(date.to_datetime(clock.unwrap_or_default()), local, self.previous)?
+            }
         })
     }
 
-    fn date(&self, now: Option<Timestamp>, local: &LocalZone) -> Result<Date> {
+    pub fn date(&self, now: Option<Timestamp>, local: &LocalZone) -> Result<Date> {
         let today = |missing| {
             let now = now.with_context(|| format!("it has no {missing}; {ADVICE}"))?;
             anyhow::Ok(self.zone.for_dates(local)?.to_datetime(now).date())
         };
         let Some(date) = &self.date else { return today("date") };
-        let (None, Some(month), Some(day)) = (date.year(), date.month(), date.day()) else {
-            return Ok(date.to_date()?);
-        };
+        let Some((month, day)) = self.yearless_date() else { return Ok(date.to_date()?) };
         // A log holds the past, but tomorrow is a natural end for a range. Leap days can be 8 years apart.
         let latest = today("year")?.tomorrow()?;
         (0..=8)

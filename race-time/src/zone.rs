@@ -3,17 +3,20 @@
 use std::{env, fs};
 
 use anyhow::{Result, anyhow, bail, ensure};
-use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::fmt::{rfc2822, strtime};
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
+use jiff::{SignedDuration, Timestamp};
 
 const ADVICE: &str = "write an offset such as +09:00 or a name such as Asia/Tokyo, or set TZ";
+/// How far the lines of a log may be out of order, where their order has to settle a repeated hour.
+const DISORDER: SignedDuration = SignedDuration::from_mins(1);
 
 /// The zone of times that name none. If it is unknown, only those times fail.
 pub struct LocalZone(pub(super) Result<TimeZone, String>);
 
 impl LocalZone {
+    /// That of `TZ`, or else of the machine.
     pub fn system() -> Self {
         Self(TimeZone::try_system().or_else(|_| match env::var_os("TZ") {
             Some(name) => Err(format!(
@@ -26,6 +29,7 @@ impl LocalZone {
         }))
     }
 
+    /// The zone, or why it is not known.
     pub fn get(&self) -> Result<&TimeZone> {
         self.0.as_ref().map_err(|why| anyhow!("{why}")).and_then(known)
     }
@@ -80,8 +84,14 @@ impl<'a> Zone<'a> {
         }
     }
 
-    /// The one instant at which this zone's clocks showed `clock`.
-    pub fn instant(&self, clock: DateTime, local: &LocalZone) -> Result<Timestamp> {
+    /// The one instant at which this zone's clocks showed `clock`. Of two, it is the first that does not lie
+    /// before `previous`.
+    pub fn instant(
+        &self,
+        clock: DateTime,
+        local: &LocalZone,
+        previous: Option<Timestamp>,
+    ) -> Result<Timestamp> {
         let zone = self.for_dates(local)?;
         let mut offsets = match zone.to_ambiguous_timestamp(clock).offset() {
             AmbiguousOffset::Unambiguous { offset } => [Some(offset), None],
@@ -97,6 +107,14 @@ impl<'a> Zone<'a> {
             offsets = offsets.map(|offset| offset.filter(has_name));
         }
         match (offsets, self) {
+            ([Some(before), Some(after)], _) if let Some(previous) = previous => {
+                let first = before.to_timestamp(clock)?;
+                Ok(if previous.duration_since(first) > DISORDER {
+                    after.to_timestamp(clock)?
+                } else {
+                    first
+                })
+            }
             ([Some(before), Some(after)], _) => bail!(
                 "it is ambiguous, as the clocks went back and showed it twice; add the offset {before} or {after}"
             ),

@@ -1,0 +1,158 @@
+//! `--pattern`: how the lines of a text log give their time, level and category.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::{fs, iter};
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use race_time::{Stamps, TimeFormat};
+use racelog::MAX_PAYLOAD_BYTES;
+use racelog::schema::Level;
+use racelog::search::level_named;
+use regex::bytes::{CaptureLocations, Regex};
+
+use super::lines::Lines;
+use super::source::Source;
+use super::{Importer, Times, feed};
+use crate::interrupt::Interrupt;
+use crate::report::Usage;
+
+/// By their numbers in syslog.
+const SEVERITIES: [Level; 8] = [
+    Level::EMERGENCY,
+    Level::ALERT,
+    Level::CRITICAL,
+    Level::ERROR,
+    Level::WARNING,
+    Level::NOTICE,
+    Level::INFO,
+    Level::DEBUG,
+];
+
+#[derive(Args)]
+pub struct PatternArgs {
+    /// Import a text log: the groups (?<time>…), (?<level>…) and (?<category>…) give those of each line
+    ///
+    /// A line that does not match continues the entry before it, as in a stack trace.
+    #[arg(long, value_name = "REGEX", conflicts_with = "own_json", allow_hyphen_values = true)]
+    pub pattern: Option<LinePattern>,
+
+    /// How the pattern's time is written, as for strptime: '%y%m%d %H%M%S' [default: any usual way]
+    #[arg(long, value_name = "FORMAT", requires = "pattern")]
+    time_format: Option<TimeFormat>,
+
+    /// The year of each input's first line, if its times lack one [default: found from the file's date]
+    #[arg(long, requires = "pattern", value_parser = clap::value_parser!(i16).range(1678..=2261))]
+    year: Option<i16>,
+
+    /// A merge opens each file twice.
+    #[arg(skip)]
+    first_years: RefCell<HashMap<PathBuf, Option<i16>>>,
+}
+
+impl PatternArgs {
+    pub fn check(&self, is_of_lines: bool) -> Result<()> {
+        ensure!(
+            is_of_lines || self.pattern.is_none(),
+            Usage("--pattern is for --format lines".into())
+        );
+        ensure!(
+            self.has_times() || self.time_format.is_none() && self.year.is_none(),
+            Usage("the pattern has no group (?<time>…) for --time-format or --year".into())
+        );
+        Ok(())
+    }
+
+    pub fn has_times(&self) -> bool {
+        self.pattern.as_ref().is_some_and(|pattern| pattern.time.is_some())
+    }
+
+    /// What reads the times of `file`.
+    pub fn stamps<'a>(
+        &'a self,
+        file: &Path,
+        times: &'a Times,
+        interrupt: &Interrupt,
+    ) -> Result<Stamps<'a>> {
+        let stamps = |year| Stamps::new(self.time_format.as_ref(), times.unit, &times.local, year);
+        let needs_year = self.has_times() && self.year.is_none() && !feed::is_stream(file);
+        let Some(mut pattern) = self.pattern.clone().filter(|_| needs_year) else {
+            return Ok(stamps(self.year));
+        };
+        if let Some(&known) = self.first_years.borrow().get(file) {
+            return Ok(stamps(known));
+        }
+        // An error is left for the reading that records.
+        let mut lines = Lines::new(Source::open(file, interrupt, true)?, MAX_PAYLOAD_BYTES)?;
+        let texts = iter::from_fn(|| {
+            lines.advance().ok().filter(|&has_line| has_line)?;
+            Some(
+                pattern
+                    .find(lines.line())
+                    .and_then(|it| it.time)
+                    .map(|it| String::from_utf8_lossy(it).into()),
+            )
+        });
+        let year = stamps(None).first_year(texts.flatten(), fs::metadata(file)?.modified()?)?;
+        self.first_years.borrow_mut().insert(file.into(), year);
+        Ok(stamps(year))
+    }
+}
+
+#[derive(Clone)]
+pub struct LinePattern {
+    regex: Regex,
+    found: CaptureLocations,
+    /// The numbers of the groups.
+    time: Option<usize>,
+    level: Option<usize>,
+    category: Option<usize>,
+}
+
+/// What the groups have found in a line.
+pub struct LineGroups<'a> {
+    pub time: Option<&'a [u8]>,
+    pub level: Option<&'a [u8]>,
+    pub category: Option<&'a [u8]>,
+}
+
+impl FromStr for LinePattern {
+    type Err = anyhow::Error;
+
+    fn from_str(pattern: &str) -> Result<Self> {
+        let regex = Regex::new(pattern)?;
+        let group = |name| regex.capture_names().position(|each| each == Some(name));
+        let (time, level, category) = (group("time"), group("level"), group("category"));
+        let is_misnamed =
+            time.or(level).or(category).is_none() && regex.capture_names().any(|it| it.is_some());
+        ensure!(!is_misnamed, "none of its groups is named time, level or category");
+        Ok(Self { found: regex.capture_locations(), regex, time, level, category })
+    }
+}
+
+impl LinePattern {
+    pub fn find<'a>(&mut self, line: &'a [u8]) -> Option<LineGroups<'a>> {
+        self.regex.captures_read(&mut self.found, line)?;
+        let text =
+            |group: Option<usize>| self.found.get(group?).map(|(start, end)| &line[start..end]);
+        Some(LineGroups {
+            time: text(self.time),
+            level: text(self.level),
+            category: text(self.category),
+        })
+    }
+}
+
+/// A level's name, a priority of syslog, or a status of HTTP.
+pub fn level_of(word: &str) -> Option<Level> {
+    match word.parse::<usize>() {
+        Ok(priority @ ..192) => Some(SEVERITIES[priority % SEVERITIES.len()]),
+        Ok(200..400) => Some(Level::INFO),
+        Ok(400..500) => Some(Level::WARNING),
+        Ok(500..600) => Some(Level::ERROR),
+        _ => level_named(word),
+    }
+}

@@ -1,0 +1,340 @@
+//! Searching from the shell. `search_model.rs` has the filters' combinations.
+
+use std::time::Duration;
+
+use racelog::schema::{Decimal, Declaration, Encoding, Record};
+use racelog::search::Search;
+use racelog::{ErrorKind, Gap, GapCause, Log, Logger, Time, Type};
+use rustix::process::Signal;
+
+use crate::harness::{Scratch, eventually, numbered};
+
+const SECOND: i64 = 1_000_000_000;
+
+#[derive(Record)]
+enum Side {
+    Buy,
+    Sell,
+}
+
+#[derive(Record)]
+struct Fill {
+    lots: i32,
+}
+
+#[derive(Record)]
+struct Order {
+    note: Option<String>,
+    side: Side,
+    price: Decimal<2>,
+    ratio: f32,
+    fills: Vec<Fill>,
+    due: Time,
+    took: Duration,
+    is_live: bool,
+}
+
+fn orders() -> Scratch {
+    let scratch = Scratch::new();
+    let logger = scratch.logger();
+    logger.declare(Type(1), &Order::declaration("order").unwrap()).unwrap();
+    for (key, number) in [("a", 1), ("b", 2), ("c", 3)] {
+        let order = Order {
+            note: (number > 1).then(|| format!("{}", 8 + number)),
+            side: if number == 2 { Side::Sell } else { Side::Buy },
+            price: Decimal(9999 + i64::from(number)),
+            ratio: [0.1, 0.2, f32::NAN][number as usize - 1],
+            fills: (1..number).map(|lots| Fill { lots: 10 * lots }).collect(),
+            due: Time(i64::from(number) * 3600 * SECOND),
+            took: Duration::from_millis(number as u64),
+            is_live: number == 3,
+        };
+        logger.put_record(Type(1), key, &order).unwrap();
+    }
+    logger.close().unwrap();
+    scratch
+}
+
+fn keys(scratch: &Scratch, arguments: &str) -> String {
+    let objects = scratch.run(&format!("{arguments} --format jsonl")).objects();
+    objects.iter().map(|object| object["key"].as_str().unwrap()).collect()
+}
+
+/// Each of these logs has the lines "NAME SECOND", stamped at those seconds.
+fn timed(scratch: &Scratch, name: &str, seconds: &[i64]) {
+    let logger = Logger::open(scratch.path(name)).unwrap();
+    for second in seconds {
+        logger
+            .entry(Type(0))
+            .time(Time(second * SECOND))
+            .copy(format!("{name} {second}").as_bytes())
+            .unwrap();
+    }
+    logger.close().unwrap();
+}
+
+#[test]
+fn each_shape_is_compared_as_what_it_is() {
+    let scratch = orders();
+    for (condition, expected) in [
+        ("price>100", "bc"),
+        ("price==100.010", "b"),
+        ("price<100.005", "a"),
+        ("side=Sell", "b"),
+        ("side!=1", "ac"),
+        ("ratio=0.1", "a"),
+        ("ratio>0", "ab"),
+        ("ratio!=0.1", "bc"),
+        ("fills.lots=20", "c"),
+        ("fills[0].lots=10", "bc"),
+        ("fills[1].lots=10", ""),
+        ("due>=1970-01-01T02:00Z", "bc"),
+        ("took>1500us", "bc"),
+        ("is_live=true", "c"),
+        ("note=null", "a"),
+        ("note!=null", "bc"),
+        ("note!='10'", "c"),
+        ("note>9", "bc"),
+    ] {
+        for command in ["cat", "state"] {
+            assert_eq!(
+                keys(&scratch, &format!("{command} log --where {condition}")),
+                expected,
+                "{condition}"
+            );
+        }
+    }
+    assert_eq!(keys(&scratch, "state log --key a --key c --reverse"), "ca");
+    assert_eq!(keys(&scratch, "state log --grep side=Buy -n 1"), "c");
+}
+
+#[test]
+fn a_slip_is_an_error_that_says_what_would_do() {
+    let scratch = orders();
+    for (arguments, message) in [
+        ("--where prise>1", "no entry has a field \"prise\"; did you mean price?"),
+        ("--where lots>1", "did you mean fills.lots?"),
+        ("--where zzz>1", "there are "),
+        ("--where price>cheap", "it is a number"),
+        ("--where side=Sel", "it is one of Buy, Sell"),
+        ("--where fills=1", "a record, with the fields fills.lots"),
+        ("--where due>noon", "it is a time"),
+        ("--where price", "it needs one of"),
+        ("--where price=>1", "it needs a field"),
+        ("--where price>1&&ratio<2", "a condition of its own"),
+        ("--grep (", "not a regular expression: unclosed group"),
+        ("--level loud", "is not a level"),
+        ("--reverse --follow", "cannot be used with"),
+        ("log --from 1:64", "a place in one log"),
+    ] {
+        assert_eq!(scratch.run(&format!("cat log {arguments}")).says(2, message).output(), "");
+    }
+}
+
+#[test]
+fn json_has_fields_without_declaring_them() {
+    let scratch = Scratch::new();
+    let rare =
+        r#"{"level":"fatal","http.status":500,"user":{"id":9007199254740993,"tags":["a\u0062"]}}"#;
+    let lines = "{\"level\":\"info\",\"http.status\":200}\nno JSON\n".repeat(2000) + rare;
+    scratch.feed("write log", lines).ok();
+    for filter in [
+        "--level error",
+        "--where level>=error",
+        "--where http.status>=5e2",
+        "--where user.id>9007199254740992",
+        "--where user.tags=ab",
+    ] {
+        assert_eq!(
+            scratch.run(&format!("cat log --format raw {filter}")).ok().trim_end(),
+            rare,
+            "{filter}"
+        );
+    }
+    assert_eq!(scratch.run("cat log --where user.id=1 --until 2020-01-01").ok(), "");
+    scratch.run("cat log --where http.statos=1").says(2, "did you mean http.status?");
+}
+
+#[test]
+fn statements_and_events_have_the_same_fields() {
+    let scratch = Scratch::new();
+    let logger = scratch.logger();
+    let left = 2;
+    racelog::warn!(logger, "low stock: {left}");
+    racelog::info!(logger, "all is well");
+    logger.declare(Type(1), &Declaration::new("tracing", Encoding::Json).unwrap()).unwrap();
+    let event = r#"{"thread":1,"level":"WARNING","category":"","text":"low stock: 2","file":"search.rs","line":3,"fields":{"left":2}}"#;
+    logger.append(Type(1), event.as_bytes()).unwrap();
+    logger.close().unwrap();
+    for filter in [
+        "--level warn",
+        "--where left=2",
+        "--where level=warning",
+        "--where text>b",
+        "--grep ^low.stock:.2$",
+        "--grep ^WARN.*search.rs",
+    ] {
+        let found = scratch.run(&format!("cat log {filter}")).tails();
+        assert!(
+            found.len() == 2 && found.iter().all(|line| line.ends_with("low stock: 2")),
+            "{filter}: {found:?}"
+        );
+    }
+}
+
+#[test]
+fn logs_are_merged_by_time_and_each_line_names_its_own() {
+    let scratch = Scratch::new();
+    timed(&scratch, "a", &[1, 4, 2, 6]);
+    timed(&scratch, "bank", &[3, 4, 5]);
+    assert_eq!(
+        scratch.run("cat a bank --format raw").ok(),
+        "a 1\nbank 3\na 4\na 2\nbank 4\nbank 5\na 6\n"
+    );
+    assert_eq!(
+        scratch.run("cat a bank -n 2 -r --local").ok(),
+        "a    1969-12-31T19:00:06.000000000-05:00 1:160 0: a 6\nbank 1969-12-31T19:00:05.000000000-05:00 1:128 0: bank 5\n"
+    );
+    let lines = scratch.run("cat a bank --format jsonl").ok();
+    assert!(lines.lines().nth(1).unwrap().contains(r#""source":"bank""#));
+    scratch.feed("write both --format jsonl", lines).ok();
+    assert_eq!(
+        scratch.run("cat both --format raw").ok(),
+        scratch.run("cat a bank --format raw").ok()
+    );
+
+    scratch.damage_log("bank", b"bank 4");
+    scratch.run("cat a bank --grep nothing").says(3, "race: bank: damage in");
+}
+
+#[test]
+fn a_merge_follows_all_logs_and_keeps_a_cursor_in_each() {
+    let scratch = Scratch::new();
+    timed(&scratch, "a", &[1, 13]);
+    timed(&scratch, "b", &[12]);
+    let mut follower = scratch.start("cat a b --follow --cursor c --format raw --grep .1.");
+    let mut lines = follower.lines();
+    assert_eq!(Vec::from_iter(lines.by_ref().take(2)), ["b 12", "a 13"]);
+    for name in ["b", "a", "b"] {
+        timed(&scratch, name, &[5, 14]);
+        assert_eq!(lines.next().unwrap(), format!("{name} 14"));
+    }
+    follower.signal(Signal::TERM);
+    assert_eq!(follower.status(), Some(0));
+    timed(&scratch, "a", &[21]);
+    timed(&scratch, "b", &[20]);
+    assert_eq!(scratch.run("cat a b --cursor c --format raw").ok(), "b 20\na 21\n");
+}
+
+#[test]
+fn the_last_matches_may_lie_in_a_dead_writers_queue() {
+    let scratch = Scratch::new();
+    let logger = scratch.logger();
+    logger.append(Type(0), b"kept 1").unwrap();
+    logger.sync().unwrap();
+    let _holds_up_the_rest = logger.entry(Type(0)).claim(8).unwrap();
+    for number in 2..5 {
+        racelog::error!(logger, "kept {number}");
+    }
+    scratch.disown();
+    let ends = |arguments: &str| {
+        let ran = scratch.run(&format!("cat log --grep kept {arguments}")).says(0, "");
+        String::from_iter(ran.output().lines().filter_map(|line| line.chars().last()))
+    };
+    assert_eq!(
+        [ends("-n 2"), ends("-n 9"), ends("-r"), ends("-r -n 1")],
+        ["34", "1234", "4321", "4"]
+    );
+}
+
+#[test]
+fn a_copy_of_what_was_found_refuses_the_states_that_it_does_not_know() {
+    let scratch = orders();
+    scratch.run("export log dear --where price>100").ok();
+    assert_eq!(keys(&scratch, "cat dear"), "bc");
+    scratch.run("state dear --at now").says(1, "holds only what a search found");
+    scratch.run("state dear").says(0, "keys may be missing");
+
+    scratch.run("export log two --key a --key c").ok();
+    assert_eq!(keys(&scratch, "state two --at now --key c"), "c");
+    scratch.run("state two --key b").says(1, "leaves out that key");
+    scratch.run("export log back --reverse").says(2, "--reverse is for Parquet");
+}
+
+#[test]
+fn a_search_that_was_interrupted_goes_on_where_it_stopped() {
+    let scratch = Scratch::new();
+    scratch.feed("write log", numbered(0..100_000)).ok();
+    let calls = std::sync::atomic::AtomicU32::new(0);
+    let keep_going = move || calls.fetch_add(1, std::sync::atomic::Ordering::Relaxed) % 2 == 1;
+    let search = Search {
+        grep: Some("000$".into()),
+        keep_going: Some(std::sync::Arc::new(keep_going)),
+        ..Search::default()
+    };
+    let mut matches = search.run(&[Log::open(scratch.path("log")).unwrap()]).unwrap();
+    let (mut found, mut stops) = (0, 0);
+    eventually(|| {
+        loop {
+            match matches.next() {
+                Ok(item) if item.is_none() => return true,
+                Ok(_) => found += 1,
+                Err(error) => break assert_eq!(error.kind(), ErrorKind::Closed),
+            }
+        }
+        stops += 1;
+        false
+    });
+    assert!(found == 99 && stops > 2, "{found} {stops}");
+}
+
+#[test]
+fn colour_comes_only_when_it_is_wanted() {
+    let scratch = Scratch::new();
+    let logger = scratch.logger();
+    racelog::error!(logger, "the disk is full");
+    logger.close().unwrap();
+    let cat = |arguments: &str, variables: &[&str]| {
+        let mut command = scratch.command(&format!("cat log --grep disk{arguments}"));
+        command
+            .env_remove("NO_COLOR")
+            .env_remove("CLICOLOR_FORCE")
+            .envs(variables.iter().map(|name| (name, "1")));
+        String::from_utf8(command.output().unwrap().stdout).unwrap()
+    };
+    let (plain, painted) = (cat("", &[]), cat(" --color always", &["NO_COLOR"]));
+    assert!(painted.contains("\x1b[7m\x1b[31mdisk\x1b[0m\x1b[31m is full"), "{painted:?}");
+    assert_eq!(regex::Regex::new("\x1b\\[\\d+m").unwrap().replace_all(&painted, ""), plain);
+    assert_eq!(cat("", &["CLICOLOR_FORCE"]), painted);
+    assert_eq!(cat("", &["CLICOLOR_FORCE", "NO_COLOR"]), plain);
+    assert!(!cat(" --color always --format jsonl", &[]).contains('\x1b'));
+}
+
+#[test]
+fn info_draws_where_the_errors_and_gaps_are_whatever_one_stamp_says() {
+    let scratch = Scratch::new();
+    let logger = scratch.logger();
+    let append = |second, level| {
+        let line = format!(r#"{{"level":"{level}"}}"#);
+        logger.entry(Type(0)).time(Time(second * SECOND)).copy(line.as_bytes()).unwrap();
+    };
+    for second in (0..6000).chain(6600..7200) {
+        append(second, if (1300..1500).contains(&second) { "error" } else { "info" });
+        if second == 5999 {
+            logger.record_gap(&Gap::new(GapCause::Discarded)).unwrap();
+        }
+    }
+    append(4_000_000_000, "info");
+    logger.close().unwrap();
+
+    let drawing = scratch.run("info log").ok();
+    for rows in [
+        "each 10 min from      entries\n1970-01-01T00:00:00Z      600  ##############################\n",
+        "1970-01-01T00:20:00Z      600  !!!!!!!!!!####################  200 errors\n",
+        "####  1 gap\n1970-01-01T01:40:00Z        0\n",
+        "...                         0\n2096-10-02T07:00:00Z        1  #\n",
+    ] {
+        assert!(drawing.contains(rows), "{drawing}");
+    }
+    assert_eq!(scratch.run("info log --json").json()["activity"][2]["errors"], 200);
+}
