@@ -107,13 +107,6 @@ fn what_is_ambiguous_or_unreadable_is_refused_with_the_reason() {
 }
 
 #[test]
-fn a_time_of_day_is_not_taken_for_an_offset() {
-    assert!(matches!(parse_moment("14:4096"), Ok(At::Offset(_))));
-    assert!(matches!(parse_moment("14:64"), Ok(At::Offset(_))));
-    assert!(!matches!(parse_moment("14:40"), Ok(At::Offset(_))));
-}
-
-#[test]
 fn midnight_is_not_a_duration_of_zero() {
     assert_eq!(read("00:00:00").unwrap(), read("today").unwrap());
 }

@@ -58,3 +58,15 @@ pub fn window(
         window => Ok(window),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_of_day_is_not_taken_for_an_offset() {
+        assert!(matches!(parse_moment("14:4096"), Ok(At::Offset(_))));
+        assert!(matches!(parse_moment("14:64"), Ok(At::Offset(_))));
+        assert!(!matches!(parse_moment("14:40"), Ok(At::Offset(_))));
+    }
+}
