@@ -33,6 +33,10 @@ pub struct SuiteSettings {
     #[arg(short, value_name = "NAME=VALUE")]
     options: Vec<String>,
 
+    /// Measure packing on the lines of these files too, such as those of Loghub
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    lines: Vec<PathBuf>,
+
     /// Write the logs here, on a disk with 25 GB free [default: bench/logs in the target directory]
     #[arg(long)]
     dir: Option<PathBuf>,
@@ -72,6 +76,10 @@ impl Suite {
         self.settings.only.is_empty()
             && self.settings.options.is_empty()
             && self.settings.scale == 1.0
+    }
+
+    pub fn line_files(&self) -> &[PathBuf] {
+        &self.settings.lines
     }
 
     pub fn scaled(&self, count: u64) -> u64 {

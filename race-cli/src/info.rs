@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::{Args, ValueHint};
 use indicatif::BinaryBytes;
 use racelog::text::escape::Harmless;
-use racelog::{CursorSummary, Edges, Gap, GapCause, Log, Summary};
+use racelog::{CursorSummary, Edges, Gap, GapCause, Log, PartSummary, Summary};
 use serde_json::{Value, json};
 
 use crate::chart::Chart;
@@ -82,7 +82,11 @@ fn write_facts(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
         fact("times", format!("{earliest} to {latest}"))?;
     }
     let parts = count(summary.parts.len() as u64, "part", "parts");
-    fact("size", format!("{} in {parts}", BinaryBytes(size_bytes(summary))))?;
+    let packed = match summary.parts.iter().filter(|part| part.is_packed).count() {
+        0 => String::new(),
+        packed => format!(", {packed} packed"),
+    };
+    fact("size", format!("{} in {parts}{packed}", BinaryBytes(size_bytes(summary))))?;
     if summary.gaps.iter().any(|gap| gap.cause == GapCause::Expired && gap.to.is_some()) {
         fact(
             "base",
@@ -205,7 +209,10 @@ fn to_json(summary: &Summary) -> Value {
     let parts = summary
         .parts
         .iter()
-        .map(|part| json!({"number": part.number, "size_bytes": part.size_bytes, "created": text(part.created)}));
+        .map(|part| {
+            let PartSummary { number, size_bytes, is_packed, created } = part;
+            json!({"number": number, "size_bytes": size_bytes, "packed": is_packed, "created": text(*created)})
+        });
     let cursors = summary.cursors.iter().map(|each| {
         json!({
             "name": each.name,

@@ -10,6 +10,7 @@ mod generate;
 mod info;
 mod interrupt;
 mod level;
+mod pack;
 mod print;
 mod receipts;
 mod relay;
@@ -56,6 +57,7 @@ enum Command {
     Level(level::LevelCommand),
     Cursors(cursors::CursorsCommand),
     Verify(verify::Verify),
+    Pack(pack::Pack),
     Export(export::Export),
     Ship(ship::Ship),
     #[command(hide = true)]
@@ -71,6 +73,7 @@ fn main() -> ExitCode {
         Command::Level(command) => command.run(),
         Command::Cursors(command) => command.run(),
         Command::Verify(command) => command.run(),
+        Command::Pack(command) => command.run(),
         Command::Export(command) => command.run(),
         Command::Ship(command) => command.run(),
         Command::Generate(command) => command.run(),

@@ -26,6 +26,7 @@ pub fn shared_end(tree: &mut Tree, log: &Survey) -> Result<Offset> {
 /// Whether the block agrees with the log's entries, or with those that damage has left.
 fn describes(block: &Block, log: &Survey) -> Result<bool> {
     let mut reader = log.reader();
+    reader.skip_payloads();
     reader.seek(block.start.max(log.start())..block.end);
     let (mut rebuilt, mut is_whole) = (Block::FIRST, block.start >= log.start());
     loop {

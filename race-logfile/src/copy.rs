@@ -40,9 +40,12 @@ pub fn first_shortfall(log: &Survey) -> Result<Option<Offset>> {
 /// Spares the reading of nearly all parts. One that is longer than its entries was zeroed ahead,
 /// and the copy may have zeros where entries came later.
 fn looks_whole(file: &dyn PartSource, end: Offset, is_last: bool) -> Result<bool> {
+    if file.size_bytes()? == end.byte.into() {
+        return Ok(true);
+    }
     let mut last_word = [0; 8];
     file.read_at(&mut last_word, u64::from(end.byte).saturating_sub(8))?;
-    Ok(file.size_bytes()? == end.byte.into() || !is_last && last_word != [0; 8])
+    Ok(!is_last && last_word != [0; 8])
 }
 
 /// Where a part's entries end, or as an error where the first is that the copy came too early for.

@@ -73,7 +73,8 @@ impl Directory {
             return Ok(None);
         };
         let parent = self.open_dir(path.with_file_name("."))?;
-        let header = parent.open(file_name)?.map_or(Ok(None), |file| PartHeader::read(&file))?;
+        let header =
+            parent.open_source(file_name)?.map_or(Ok(None), |file| PartHeader::read(&*file))?;
         let Some(part_name) = header.map(|header| layout::part_name(header.number)) else {
             return Ok(None);
         };

@@ -26,7 +26,7 @@ struct Framing {
     magic: [u8; 8],
     version: u8,
     words: u8,
-    /// Additions that a reader must know. This release has none.
+    /// Additions that a reader must know.
     features: u16,
     checksum: u32,
 }
@@ -42,6 +42,8 @@ pub trait FileHeader: Sized + FromBytes + IntoBytes + Immutable {
     const MAGIC: [u8; 8];
     /// The version that this release writes, and the newest that it reads.
     const VERSION: u8 = 2;
+    /// The additions that such a file has.
+    const FEATURES: u16 = 0;
     /// How long the body was in version 1. The fields that were added since then read as zeros.
     const FIRST_BODY_BYTES: usize = size_of::<Self>();
 
@@ -49,8 +51,13 @@ pub trait FileHeader: Sized + FromBytes + IntoBytes + Immutable {
     fn encode(&self) -> Vec<u8> {
         let size_bytes = (FRAME_BYTES + size_of::<Self>()).max(LEAST_BYTES).next_multiple_of(8);
         let words = ((size_bytes - LEAST_BYTES) / 8) as u8;
-        let frame =
-            Framing { magic: Self::MAGIC, version: Self::VERSION, words, features: 0, checksum: 0 };
+        let frame = Framing {
+            magic: Self::MAGIC,
+            version: Self::VERSION,
+            words,
+            features: Self::FEATURES,
+            checksum: 0,
+        };
         let mut bytes = [frame.as_bytes(), self.as_bytes()].concat();
         bytes.resize(size_bytes, 0);
         let sum = checksum(&bytes);
@@ -67,8 +74,10 @@ pub trait FileHeader: Sized + FromBytes + IntoBytes + Immutable {
     fn read_at(file: &dyn PartSource, position: u64) -> Result<Option<Self>> {
         // A read that races with a rewrite can see half of each, so a bad sum gets a second look.
         for _ in 0..3 {
+            // Reading beyond the header of a packed part would unpack a block.
             let mut buffer = [0; MOST_BYTES];
-            let count = file.read_at(&mut buffer, position)?;
+            let most_bytes = if file.packed().is_some() { LEAST_BYTES } else { MOST_BYTES };
+            let count = file.read_at(&mut buffer[..most_bytes], position)?;
             let framed = Framing::read_from_prefix(&buffer[..count]).map(|(frame, _)| frame).ok();
             let Some(frame) = framed.filter(|frame| frame.magic == Self::MAGIC) else { break };
             let is_first = (frame.version, frame.words, frame.features) == (1, 0, 0);
@@ -80,7 +89,10 @@ pub trait FileHeader: Sized + FromBytes + IntoBytes + Immutable {
             let sum =
                 if is_first { Crc::of(&header[FRAME_BYTES..]).value() } else { checksum(header) };
             if sum == frame.checksum {
-                refuse_if_newer(file, frame, Self::VERSION)?;
+                refuse_if_newer(file, frame, Self::VERSION, Self::FEATURES)?;
+                if frame.features != Self::FEATURES {
+                    break;
+                }
                 buffer[size_bytes..].fill(0);
                 return Ok(Self::read_from_prefix(&buffer[FRAME_BYTES..]).ok().map(|read| read.0));
             }
@@ -90,8 +102,8 @@ pub trait FileHeader: Sized + FromBytes + IntoBytes + Immutable {
     }
 }
 
-fn refuse_if_newer(file: &dyn PartSource, frame: Framing, known: u8) -> Result<()> {
-    let Framing { version, features, .. } = frame;
+fn refuse_if_newer(file: &dyn PartSource, frame: Framing, known: u8, expected: u16) -> Result<()> {
+    let (version, features) = (frame.version, frame.features & !expected);
     let what = if version > known {
         format!(
             "has format version {version}, and this release of RACE reads up to version {known}"

@@ -12,10 +12,13 @@ pub const INDEX_NAME: &str = "race.idx";
 pub const QUEUE_NAME: &str = "race.queue";
 /// The declarations in force.
 pub const TYPES_NAME: &str = "race.types";
+/// The lock of a packer. It is empty, and stays as a sign that parts may shrink.
+pub const PACK_NAME: &str = "race.pack";
 /// The directory of the cursors.
 pub const CURSORS_NAME: &str = "cursors";
 
 const TORN_SUFFIX: &str = ".torn";
+const PACKING_SUFFIX: &str = ".packing";
 const SCRATCH_SUFFIX: &str = ".new";
 
 /// The name of a part.
@@ -31,6 +34,11 @@ pub fn run_name(number: u64) -> String {
 /// The name under which recovery sets aside a part that lay beyond a torn tail.
 pub fn torn_part_name(number: u32) -> String {
     part_name(number) + TORN_SUFFIX
+}
+
+/// The name under which a packer writes a part, before that replaces the plain one.
+pub fn packing_name(number: u32) -> String {
+    part_name(number) + PACKING_SUFFIX
 }
 
 /// The name under which a file is filled, before it replaces `name`.
@@ -55,6 +63,8 @@ pub enum FileName {
     Run(u64),
     /// A part that recovery had not finished writing.
     ScratchPart,
+    /// See [`packing_name`].
+    PackingPart,
     /// One of the files of which a log has one, or its cursors.
     Fixed,
 }
@@ -66,8 +76,18 @@ impl FileName {
             part_number(part).map(Self::TornPart)
         } else if let Some(part) = name.strip_suffix(SCRATCH_SUFFIX) {
             part_number(part).map(|_| Self::ScratchPart)
-        } else if [STATUS_NAME, BASE_NAME, INDEX_NAME, QUEUE_NAME, TYPES_NAME, CURSORS_NAME]
-            .contains(&name)
+        } else if let Some(part) = name.strip_suffix(PACKING_SUFFIX) {
+            part_number(part).map(|_| Self::PackingPart)
+        } else if [
+            STATUS_NAME,
+            PACK_NAME,
+            BASE_NAME,
+            INDEX_NAME,
+            QUEUE_NAME,
+            TYPES_NAME,
+            CURSORS_NAME,
+        ]
+        .contains(&name)
         {
             Some(Self::Fixed)
         } else {

@@ -39,6 +39,7 @@ pub mod layout;
 mod lock;
 mod lone_part;
 mod names;
+mod packed;
 mod page_cache;
 mod part;
 mod permissions;
@@ -61,6 +62,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use gap::{Gap, GapCause};
 pub use layout::{BASE_NAME, INDEX_NAME, STATUS_NAME, part_name};
 pub use names::{LogId, Offset, Time, TimeSpan, Type};
+pub use packed::{PackedPart, PartPacker, PartSwap, Planner};
 pub use page_cache::PageCache;
 pub use part::{
     MAX_PART_BYTES, MAX_PART_NUMBER, PART_HEADER_BYTES, PartHeader, PartWriter, QueueMark,

@@ -1,11 +1,10 @@
 //! Where readers get a part's bytes from, however the part is stored.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
-use crate::{LogFile, Result};
+use crate::{Directory, LogFile, PackedPart, Result, part_name};
 
 /// The bytes of a part, at the positions that its offsets name.
-/// [`Survey`](crate::Survey) picks each part's source.
 pub trait PartSource: Send + Sync {
     /// The file behind it, for messages.
     fn path(&self) -> &Path;
@@ -13,6 +12,14 @@ pub trait PartSource: Send + Sync {
     fn size_bytes(&self) -> Result<u64>;
     /// Fills `buffer`, or as much of it as there are bytes for.
     fn read_at(&self, buffer: &mut [u8], position: u64) -> Result<usize>;
+    /// The file, if it holds just these bytes.
+    fn plain_file(&self) -> Option<&LogFile> {
+        None
+    }
+    /// The part, if it is packed.
+    fn packed(&self) -> Option<&PackedPart> {
+        None
+    }
 }
 
 impl PartSource for LogFile {
@@ -26,5 +33,26 @@ impl PartSource for LogFile {
 
     fn read_at(&self, buffer: &mut [u8], position: u64) -> Result<usize> {
         self.read_at(buffer, position)
+    }
+
+    fn plain_file(&self) -> Option<&LogFile> {
+        Some(self)
+    }
+}
+
+impl Directory {
+    /// The bytes of the part with this number, if there is one. They stay readable if it is then
+    /// packed or deleted.
+    pub fn open_part(&self, number: u32) -> Result<Option<Arc<dyn PartSource>>> {
+        self.open_source(&part_name(number))
+    }
+
+    /// The one place where a part's file becomes its bytes.
+    pub(crate) fn open_source(&self, name: &str) -> Result<Option<Arc<dyn PartSource>>> {
+        let Some(file) = self.open(name)? else { return Ok(None) };
+        Ok(Some(match PackedPart::open(&file)? {
+            Some(packed) => Arc::new(packed),
+            None => Arc::new(file),
+        }))
     }
 }

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 use crate::base::{Base, BaseHeader};
 use crate::file_header::FileHeader;
-use crate::layout::{BASE_NAME, QUEUE_NAME, part_name};
+use crate::layout::{BASE_NAME, QUEUE_NAME};
 use crate::{Ancestry, Condition, DeadQueue, Directory, Error, ErrorKind, LogId, Offset};
 use crate::{Gap, GapCause, StatusFile, Step, TimelineId, copy};
 use crate::{PART_HEADER_BYTES, PartHeader, PartSource, RawItem, RawReader, Result, Status};
@@ -205,12 +205,17 @@ impl Survey {
     }
 
     pub(crate) fn find_part(&self, number: u32) -> Result<PartFile> {
-        let Some(file) = open_part(&self.dir, number)? else { return Ok(PartFile::Nothing) };
+        let Some(file) = self.dir.open_part(number)? else { return Ok(PartFile::Nothing) };
         Ok(match PartHeader::read(&*file)? {
             Some(header) if (header.id, header.number) != (self.id, number) => PartFile::Foreign,
             Some(header) if header.previous_end.part < number => PartFile::Own(file, header),
             _ => PartFile::Headless(file),
         })
+    }
+
+    /// The plain bytes of a part, if it is there and may hold this log's entries.
+    pub fn part_source(&self, number: u32) -> Result<Option<Arc<dyn PartSource>>> {
+        Ok(self.find_part(number)?.source())
     }
 
     /// The header of one of this log's parts, if it is there and sound.
@@ -222,7 +227,7 @@ impl Survey {
     }
 
     /// Where a part's entries end, if the next part's header or the status says so.
-    pub(crate) fn part_end(&self, number: u32) -> Result<Option<Offset>> {
+    pub fn part_end(&self, number: u32) -> Result<Option<Offset>> {
         let end = match self.part_after(number).filter(|_| number != self.end.part) {
             _ if number == self.start().part => Some(self.start()),
             Some(next) => self.part_header(next)?.map(|header| header.previous_end),
@@ -336,17 +341,12 @@ impl Survey {
     }
 }
 
-/// The one place where a part's number becomes its bytes.
-fn open_part(dir: &Directory, number: u32) -> Result<Option<Arc<dyn PartSource>>> {
-    Ok(dir.open(&part_name(number))?.map(|file| Arc::new(file) as _))
-}
-
 /// The log's id, where files disagree. The status's id holds if any part has it, or if no two parts
 /// share another. Otherwise the id of most parts wins, and of the earliest part in a tie.
 fn elect_id(dir: &Directory, parts: &[u32], claimed: Option<LogId>) -> Result<Option<LogId>> {
     let mut votes = BTreeMap::new();
     for &number in parts.iter().rev() {
-        if let Some(file) = open_part(dir, number)?
+        if let Some(file) = dir.open_part(number)?
             && let Some(header) = PartHeader::read(&*file)?
         {
             if claimed == Some(header.id) {

@@ -26,6 +26,8 @@ pub(crate) struct Window {
     start: u64,
     buffer: Vec<CacheLine>,
     buffered_bytes: usize,
+    /// All of those, or none if they are entries that were unpacked without their checks.
+    sealed_bytes: usize,
     /// The bytes that searches have summed in vain.
     wasted_bytes: u64,
 }
@@ -34,7 +36,15 @@ impl Window {
     /// A window on the first `limit` bytes of `file`, or on all that it has if those are fewer.
     pub fn new(file: Arc<dyn PartSource>, limit: u64) -> Result<Self> {
         let limit = limit.min(file.size_bytes()?);
-        Ok(Self { file, limit, start: 0, buffer: vec![], buffered_bytes: 0, wasted_bytes: 0 })
+        Ok(Self {
+            file,
+            limit,
+            start: 0,
+            buffer: vec![],
+            buffered_bytes: 0,
+            sealed_bytes: 0,
+            wasted_bytes: 0,
+        })
     }
 
     pub fn limit(&self) -> u64 {
@@ -44,18 +54,41 @@ impl Window {
     /// The bytes from `position` on that are in view now.
     #[inline(always)]
     pub fn view(&self, position: u64) -> &[u8] {
-        self.bytes().get(position.wrapping_sub(self.start) as usize..).unwrap_or_default()
+        let sealed = &self.buffer.as_bytes()[..self.sealed_bytes];
+        sealed.get(position.wrapping_sub(self.start) as usize..).unwrap_or_default()
     }
 
     /// Like [`view`](Self::view), from an entry that has been checked. It panics out of view.
     #[inline(always)]
     pub fn checked(&self, position: u64) -> &[u8] {
-        &self.bytes()[(position - self.start) as usize..]
+        &self.buffer.as_bytes()[..self.buffered_bytes][(position - self.start) as usize..]
     }
 
-    #[inline(always)]
-    fn bytes(&self) -> &[u8] {
-        &self.buffer.as_bytes()[..self.buffered_bytes]
+    /// Takes all out of view.
+    pub fn forget(&mut self) {
+        (self.buffered_bytes, self.sealed_bytes) = (0, 0);
+    }
+
+    /// The start of the buffer, to be filled anew.
+    pub fn room(&mut self, size_bytes: usize) -> &mut [u8] {
+        self.forget();
+        self.buffer.resize(size_bytes.div_ceil(size_of::<CacheLine>()), CacheLine::new_zeroed());
+        &mut self.buffer.as_mut_bytes()[..size_bytes]
+    }
+
+    /// Takes what was put in the [`room`](Self::room) for valid entries that lack their checks. They
+    /// can be lent. To all else nothing is in view, so it reads the file.
+    pub fn show_unsealed(&mut self, position: u64, size_bytes: usize) {
+        (self.start, self.buffered_bytes) = (position, size_bytes);
+    }
+
+    pub fn is_unsealed(&self) -> bool {
+        self.sealed_bytes < self.buffered_bytes
+    }
+
+    /// The position after the last byte in the buffer.
+    pub fn end(&self) -> u64 {
+        self.start + self.buffered_bytes as u64
     }
 
     /// The bytes from `position` on: at least `wanted`, unless the limit comes first.
@@ -79,11 +112,10 @@ impl Window {
         let size = wanted.max(ahead.clamp(LEAST_READ_BYTES, MOST_READ_BYTES)).min(left);
         let lead = position as usize % size_of::<CacheLine>();
         let (position, size) = (position - lead as u64, size + lead);
-        self.buffer.resize(size.div_ceil(size_of::<CacheLine>()), CacheLine::new_zeroed());
-        self.buffered_bytes = 0;
-        let buffer = &mut self.buffer.as_mut_bytes()[..size];
-        self.buffered_bytes = self.file.read_at(buffer, position)?;
-        self.start = position;
+        self.room(size);
+        self.buffered_bytes =
+            self.file.read_at(&mut self.buffer.as_mut_bytes()[..size], position)?;
+        (self.start, self.sealed_bytes) = (position, self.buffered_bytes);
         Ok(())
     }
 

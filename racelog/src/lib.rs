@@ -21,6 +21,7 @@
 #![forbid(unsafe_code)]
 
 mod options;
+mod pack;
 mod read;
 pub mod schema;
 pub mod statement;
@@ -31,6 +32,7 @@ mod tracing_layer;
 mod write;
 
 pub use options::{OPTIONS, OptionSpec, Options, parse_duration, parse_size};
+pub use pack::{PackReport, Packer};
 pub use race_core::{AppendError, Claim, Counters, Draft, Dumpable, Opening, Ticket};
 pub use race_core::{Levels, PartLimits, PartProgress, QueueStrategy, Reaction, SwitchStrategy};
 pub use race_logfile::{

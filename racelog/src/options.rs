@@ -68,6 +68,8 @@ options! {
         |o, v| o.retention.age = unless_off(v, parse_duration, Duration::ZERO)?;
     "retain-size" = "off", "The oldest parts expire while the finished parts and the base take more than this",
         |o, v| o.retention.size_bytes = unless_off(v, parse_size, 0)?;
+    "pack" = "off", "on: finished parts are compressed in the background, with processor time that nothing else wants",
+        |o, v| o.packs = parse_switch(v)?;
 }
 
 const PART_BYTES: RangeInclusive<u64> = 1 << 10..=MAX_PART_BYTES;
@@ -92,6 +94,7 @@ pub struct Options {
     pub(crate) snapshot_every_bytes: u64,
     pub(crate) snapshot_timeout: Duration,
     pub(crate) retention: RetentionLimits,
+    packs: bool,
 }
 
 impl Default for Options {
@@ -108,6 +111,7 @@ impl Default for Options {
             snapshot_every_bytes: 64 << 20,
             snapshot_timeout: Duration::from_secs(30),
             retention: RetentionLimits::default(),
+            packs: false,
         }
     }
 }
@@ -138,6 +142,11 @@ impl Options {
         let (name, value) =
             split.ok_or_else(|| invalid(format!("{pair:?} is not of the form name=value")))?;
         self.set(name, value)
+    }
+
+    /// Whether `pack` is on.
+    pub fn packs(&self) -> bool {
+        self.packs
     }
 
     /// Replaces the queue-level strategy.
@@ -232,6 +241,14 @@ fn unless_off<T: PartialEq>(
             Err(invalid(format!("{text:?} would keep nothing: to have no limit, write off")))
         }
         limit => Ok(limit),
+    }
+}
+
+fn parse_switch(text: &str) -> Result<bool> {
+    match &*text.to_ascii_lowercase() {
+        "on" => Ok(true),
+        "off" => Ok(false),
+        _ => Err(invalid(format!("{text:?} is neither on nor off"))),
     }
 }
 

@@ -7,6 +7,7 @@ mod entries;
 mod full_disk;
 mod kept;
 mod lock;
+mod packed;
 mod parts;
 mod queue;
 mod search;

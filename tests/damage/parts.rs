@@ -169,7 +169,7 @@ fn one_part_of_a_newer_format_is_refused_and_not_taken_for_damage_or_the_end() {
         [(1, VERSION_BYTE), (3, VERSION_BYTE), (last, VERSION_BYTE), (3, FEATURES_BYTE)]
     {
         let copy = specimen.copy();
-        edit_header(&copy.part(part), |header| header[byte] += 1);
+        edit_header(&copy.part(part), |header| header[byte] += 2);
         let error = read_all(&copy).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::NewerFormat);
         assert!(error.to_string().contains(&part_name(part)), "{error}");

@@ -9,6 +9,7 @@ mod history;
 mod limits;
 mod memory;
 mod model;
+mod packing;
 mod questions;
 mod recovery;
 mod retention;

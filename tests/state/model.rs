@@ -14,7 +14,8 @@ use crate::script::{Run, YEAR_2099, script};
 use crate::world::World;
 
 /// What the scripts must reach, each in at least one case of twenty.
-const LANDMARKS: [&str; 11] = [
+const LANDMARKS: [&str; 12] = [
+    "packed parts",
     "a part switch",
     "a reopen",
     "expired parts",
@@ -61,6 +62,10 @@ fn play(runs: &[Run]) -> BTreeSet<&'static str> {
                 ask_everything(world);
             }
         });
+        // The questions meet plain, packed and mixed logs, and so do later writers.
+        if run.steps.len() % 3 == 1 && race_tests::pack(world.path()).parts > 0 {
+            reached.insert("packed parts");
+        }
         run.harm.inspect(|harm| harm.strike(world.path()));
         ask_everything(&world);
         reached.extend(landmarks(&world));

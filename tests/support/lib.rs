@@ -20,6 +20,15 @@ pub fn options(pairs: &str) -> Options {
     options
 }
 
+/// Packs the finished parts of the log in `dir`, all of which are sound.
+#[track_caller]
+pub fn pack(dir: impl AsRef<Path>) -> racelog::PackReport {
+    let go_on = |_, _| std::ops::ControlFlow::Continue(());
+    let report = racelog::Packer::open(dir).unwrap().pack(go_on).unwrap();
+    assert!(report.refusals.is_empty(), "{report:?}");
+    report
+}
+
 /// A fixed seed and `cases` cases, unless `PROPTEST_RNG_SEED` or `PROPTEST_CASES` ask for others.
 pub fn seeded(cases: u32) -> Config {
     let asked = Config::default();

@@ -18,9 +18,9 @@ use crate::readback::scan_race;
 use crate::scratch::{LongLog, LongLogs, MIB};
 use crate::suite::Suite;
 
-const LONG: &str = "10 GB";
-const SHORT: &str = "1 GB";
-const KEYS: u64 = 10_000;
+pub const LONG: &str = "10 GB";
+pub const SHORT: &str = "1 GB";
+pub const KEYS: u64 = 10_000;
 const PAYLOAD_BYTES: u64 = 128;
 const MOMENTS: i64 = 25;
 
@@ -38,7 +38,7 @@ impl LongLog {
     }
 
     /// The mean over all moments, since the cost depends on how far back the last snapshot or index record lies.
-    fn mean_milliseconds(&self, look_up: fn(&Path, Time) -> Result<()>) -> Result<f64> {
+    pub fn mean_milliseconds(&self, look_up: fn(&Path, Time) -> Result<()>) -> Result<f64> {
         let all = || self.moments.iter().try_for_each(|&moment| look_up(self.dir.path(), moment));
         Ok(milliseconds(all)? / MOMENTS as f64)
     }
@@ -108,13 +108,13 @@ fn first_time(dir: &Path, query: &Query) -> Result<Time> {
     }
 }
 
-fn seek(dir: &Path, moment: Time) -> Result<()> {
+pub fn seek(dir: &Path, moment: Time) -> Result<()> {
     let found = first_time(dir, &Query { since: Some(moment), ..Query::default() })?;
     ensure!(found >= moment, "a seek to {moment} found an entry of {found}");
     Ok(())
 }
 
-fn state(dir: &Path, moment: Time) -> Result<()> {
+pub fn state(dir: &Path, moment: Time) -> Result<()> {
     let wanted = key(moment.0.unsigned_abs() % KEYS);
     let mut state = Log::open(dir)?
         .state(At::Time(moment), &Filter { key: Some(wanted.clone()), ..Filter::default() })?;
@@ -147,7 +147,7 @@ pub fn tool_memory(suite: &Suite) -> Result<Vec<Figure>> {
 }
 
 /// Polls the kernel's high-water mark. The one that `wait4` gives would include this process's own.
-fn peak_resident_bytes(command: &mut Command) -> Result<f64> {
+pub fn peak_resident_bytes(command: &mut Command) -> Result<f64> {
     let mut process = Process::start(command)?;
     let mut peak_kib = 0.0;
     while process.is_running()? {

@@ -5,6 +5,7 @@ mod cores;
 mod follow;
 mod keys;
 mod long_logs;
+mod packing;
 mod rate;
 mod records;
 mod retention;
@@ -79,6 +80,22 @@ pub const MEASURES: &[Measure] = &[
     measure("key-steps", "the logger's longest step while keys grow to 5 M", state::longest_step),
     measure("state", "the whole state and recovery against a scan", state::whole),
     measure("late-stamp", "the state at a time after one stamp far ahead", state::after_late_stamp),
+    measure(
+        "pack-size",
+        "bytes an entry in packed parts, against zstd, mcap and NanoLog",
+        packing::sizes,
+    ),
+    measure(
+        "pack-speed",
+        "packing on one core, and a checked scan against mcap with zstd",
+        packing::speeds,
+    ),
+    measure("pack-calls", "call time while a packer is at work", packing::calls),
+    measure(
+        "pack-seek",
+        "time seek, one-key state and memory in 1 GB and 10 GB packed",
+        packing::long_logs,
+    ),
     measure("follow", "time from an append to a follower in another process", follow::delay),
     measure("idle", "processor time of an idle writer and follower", follow::idle),
     measure("memory", "a writer's resident memory at 1 GB and 10 GB", long_logs::writer_memory),

@@ -37,7 +37,7 @@ pub fn checked(suite: &Suite) -> Result<Vec<Figure>> {
 
 /// mcap's fastest way with CRCs: the reader that lends its records, checking a whole chunk at a time,
 /// with no parsing of message headers. Its indexed reader checks no CRC, and the others copy each message.
-fn scan_mcap(dir: &Path) -> Result<Scanned> {
+pub fn scan_mcap(dir: &Path) -> Result<Scanned> {
     const READ_BYTES: usize = 128 << 10;
     const MESSAGE_HEADER_BYTES: usize = 22;
     let mut file = File::open(dir.join("log"))?;

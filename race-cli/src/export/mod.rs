@@ -15,7 +15,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueHint};
 use indicatif::ProgressBar;
 use racelog::search::Matches;
-use racelog::{Entry, Gap, Log};
+use racelog::{Entry, Gap, Log, Packer};
 
 use crate::interrupt::Interrupt;
 use crate::relay::{Relay, Sink};
@@ -47,6 +47,10 @@ pub struct Export {
     #[arg(long)]
     force: bool,
 
+    /// Pack the new log, as `race pack` does
+    #[arg(long)]
+    pack: bool,
+
     #[command(flatten)]
     window: WindowArgs,
 }
@@ -66,6 +70,10 @@ impl Export {
             !(self.window.which.reverse && matches!(kind, TargetKind::Log)),
             Usage("a log keeps its order; --reverse is for Parquet".into())
         );
+        ensure!(
+            !self.pack || matches!(kind, TargetKind::Log),
+            Usage("--pack is for a new log: a Parquet file is compressed anyway".into())
+        );
         let log = Log::open(&self.dir)?;
         let mut search = self.window.search()?;
         // A signal becomes an error, so that the unfinished output is removed.
@@ -84,6 +92,10 @@ impl Export {
                 .and_then(|excerpt| self.copy(&mut matches, true, excerpt, &interrupt)),
         }
         .with_context(|| format!("cannot export to {}", self.out.display()))?;
+        if self.pack {
+            let packed = crate::pack::pack(&mut Packer::open(target.draft())?, &interrupt)?;
+            ensure!(packed.refusals.is_empty(), "cannot pack {}", self.out.display());
+        }
         // A filter may have let no entry through since the signal.
         ensure!(!interrupt.requested(), "cannot export to {}: interrupted", self.out.display());
         target.publish()?;

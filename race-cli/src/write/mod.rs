@@ -135,6 +135,9 @@ impl Write {
         if let Some(problem) = logger.retention_problem() {
             warn(problem);
         }
+        if options.packs() && closed.is_ok() {
+            crate::pack::catch_up(&self.dir, &interrupt);
+        }
         failures.conclude(recorded, closed)
     }
 

@@ -12,6 +12,7 @@ mod harness;
 mod jsonl;
 mod lines;
 mod merge;
+mod pack;
 mod patterns;
 mod pipes;
 mod queries;

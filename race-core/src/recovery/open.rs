@@ -88,7 +88,7 @@ impl LockedLog {
     }
 
     /// The last part, if the log was closed and that part is still as it was then. It must also be
-    /// of this format, have the file mode that new entries are to get, and have time left.
+    /// of this format and plain, have the file mode that new entries are to get, and have time left.
     fn reopen_last_part(&self, config: &Config) -> Result<Option<(PartWriter, Time)>> {
         let Some(log) = self.log.as_ref().filter(|log| log.is_clean()) else { return Ok(None) };
         let end = log.end();
@@ -103,7 +103,7 @@ impl LockedLog {
             && log.status().is_some_and(|status| status.timeline != TimelineId::default())
             && self.dir.examine(&part_name(end.part))?.is_some_and(is_fit)
             && let Some(header) = log.part_header(end.part)?.filter(has_time)
-            && let Some(file) = self.dir.open_to_write(&part_name(end.part))?
+            && let Some(file) = self.dir.reopen_part(end.part)?
         {
             return Ok(Some((PartWriter::resume(file, log.id(), end), header.created)));
         }

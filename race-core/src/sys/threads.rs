@@ -109,6 +109,15 @@ pub fn catch<T>(job: &str, body: impl FnOnce() -> Result<T>) -> Result<T> {
     })
 }
 
+/// From now on the calling thread runs only when a processor has next to nothing else to do, and
+/// gives it up at once to any thread that wakes. A sandbox may refuse that.
+pub fn give_way() {
+    // SAFETY: zeros are a valid `sched_param`, with the priority that this policy needs.
+    unsafe {
+        libc::pthread_setschedparam(libc::pthread_self(), libc::SCHED_IDLE, &std::mem::zeroed())
+    };
+}
+
 /// Runs a callback or a release, whose panic must not end the logging.
 pub(crate) fn shielded(call: impl FnOnce()) {
     let _ = catch_unwind(AssertUnwindSafe(call));

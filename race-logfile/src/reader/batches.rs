@@ -34,7 +34,11 @@ impl RawReader {
     pub(super) fn whole_batch(&mut self, header: Header) -> Result<Option<Range<Offset>>> {
         let Some(part) = &mut self.part else { return Ok(None) };
         if !part.whole_batch.contains(&self.at) {
-            let extent = extent(&mut part.window, self.salt, self.at, header)?;
+            let extent = match part.block.as_ref().and_then(|it| it.batch_at(&part.window, self.at))
+            {
+                None => extent(&mut part.window, self.salt, self.at, header)?,
+                in_block => in_block,
+            };
             part.whole_batch = extent.unwrap_or_default();
         }
         Ok(Some(part.whole_batch.clone()).filter(|batch| !batch.is_empty()))
@@ -42,8 +46,8 @@ impl RawReader {
 
     /// Brings into view all of the batch that begins with `first`, if it is whole.
     pub(super) fn load_batch(&mut self, first: Header) -> Result<bool> {
-        // Most often it only runs past the end of the view.
-        if self.view_at_least(|in_view| in_view + 1)? {
+        // In a packed block it is in view already, and elsewhere it most often just runs past the end.
+        if self.check_ahead() || self.view_at_least(|in_view| in_view + 1)? {
             return Ok(true);
         }
         let Some(Range { start, end }) = self.whole_batch(first)? else { return Ok(false) };

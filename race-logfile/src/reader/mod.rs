@@ -1,12 +1,14 @@
 //! Reads entries in order, across parts, and turns each flaw into a gap or the log's end.
 
 mod batches;
+mod blocks;
 mod flaws;
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
+use self::blocks::BlockView;
 use crate::window::Window;
-use crate::{Gap, Header, MAX_PART_BYTES, Offset};
+use crate::{Gap, Header, MAX_PART_BYTES, Offset, PartSource};
 use crate::{RawEntry, Result, Salt, Survey, Type, ahead::valid_bytes, base::Base};
 
 const CHECK_AHEAD_BYTES: u64 = 16 << 10;
@@ -33,7 +35,10 @@ pub enum Step {
 
 struct OpenPart {
     number: u32,
+    source: Arc<dyn PartSource>,
     window: Window,
+    /// Only a packed part has one.
+    block: Option<Box<BlockView>>,
     /// Where its entries end, if the next part or the status says so.
     end_byte: Option<u32>,
     /// The batch that was last found whole. A state may have links to very many of its entries.
@@ -70,6 +75,7 @@ pub struct RawReader {
     casualty: Option<Header>,
     /// The last gap is a part's header, and holds no entry.
     is_only_header: bool,
+    skips_payloads: bool,
 }
 
 impl RawReader {
@@ -87,6 +93,7 @@ impl RawReader {
             batch_start: at,
             casualty: None,
             is_only_header: false,
+            skips_payloads: false,
         }
     }
 
@@ -174,11 +181,14 @@ impl RawReader {
     #[inline(never)]
     fn check_ahead(&mut self) -> bool {
         let Some(part) = &self.part else { return false };
-        let enough_bytes =
-            self.until.to_bits().saturating_sub(self.at.to_bits()).min(CHECK_AHEAD_BYTES);
-        let view = part.window.view(self.at.byte.into());
-        self.checked_until =
-            self.at.byte + valid_bytes(view, self.at, self.salt, enough_bytes as usize) as u32;
+        let left_bytes = self.until.to_bits().saturating_sub(self.at.to_bits());
+        let block = part.block.as_ref();
+        let vouched = block.and_then(|it| it.vouched_end(&part.window, self.at.byte, left_bytes));
+        self.checked_until = vouched.unwrap_or_else(|| {
+            let view = part.window.view(self.at.byte.into());
+            let enough_bytes = left_bytes.min(CHECK_AHEAD_BYTES) as usize;
+            self.at.byte + valid_bytes(view, self.at, self.salt, enough_bytes) as u32
+        });
         self.at.byte < self.checked_until
     }
 
@@ -240,6 +250,9 @@ impl RawReader {
 
     /// Brings the next entry into view, if it is valid.
     fn check_entry(&mut self) -> Result<Option<Header>> {
+        if let Some(header) = self.unpack_entry()? {
+            return Ok(Some(header));
+        }
         let Some(part) = &mut self.part else { return Ok(None) };
         part.window.check(self.at.byte.into(), self.salt.at(self.at))
     }
@@ -279,11 +292,11 @@ impl RawReader {
         if self.part.is_some() || is_gone() {
             return Ok(());
         }
-        let Some(file) = self.log.find_part(number)?.source() else { return Ok(()) };
+        let Some(source) = self.log.find_part(number)?.source() else { return Ok(()) };
         let end_byte = self.log.part_end(number)?.map(|end| end.byte);
         let limit = end_byte.map_or(MAX_PART_BYTES, u64::from).min(MAX_PART_BYTES);
-        let window = Window::new(file, limit)?;
-        self.part = Some(OpenPart { number, window, end_byte, whole_batch: Range::default() });
+        let (window, whole_batch) = (Window::new(Arc::clone(&source), limit)?, Range::default());
+        self.part = Some(OpenPart { number, source, window, block: None, end_byte, whole_batch });
         Ok(())
     }
 }

@@ -100,6 +100,7 @@ impl<'a> Leaps<'a> {
         let span = TimeSpan { first: Time(self.selection.until.0 + 1), last: Time::MAX };
         let any_time = Selection { until: Time::MAX, ..self.selection };
         let mut scan = Scan::new(self.log, Wanted::KeyedStamps(span));
+        scan.chain.parts.skip_payloads();
         scan.chain.read_base(base);
         scan.seek(self.known_until..before);
         while let Some(item) = scan.next()? {

@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use race_core::Salvage;
 use race_logfile::layout::FileName;
-use race_logfile::{Directory, Disk, RawItem, StatusFile, Survey, part_name};
+use race_logfile::{Directory, Disk, RawItem, StatusFile, Survey};
 
 use super::{Scan, Wanted, declared_type};
 use crate::{Declaration, Error, LogId, Offset, Result, Storage, Time, Type};
@@ -134,7 +134,8 @@ impl Log {
 pub fn bytes_between(log: &Survey, from: Offset, to: Offset) -> u64 {
     let to = to.min(log.end());
     let within = |&part: &u32| {
-        let size_bytes = || log.dir().size_of(&part_name(part)).unwrap_or(0);
+        let source = || log.dir().open_part(part).ok().flatten();
+        let size_bytes = || source().and_then(|it| it.size_bytes().ok()).unwrap_or(0);
         let end = if part == to.part { to.byte.into() } else { size_bytes() };
         end.saturating_sub(if part == from.part { from.byte.into() } else { 0 })
     };

@@ -160,6 +160,7 @@ impl Replayed {
     fn replay(&mut self, range: Range<Offset>, selection: &Selection<'_>) -> Result<bool> {
         let span = TimeSpan { first: Time::MIN, last: selection.until };
         let mut scan = Scan::new(&self.log, Wanted::KeyedStamps(span));
+        scan.chain.parts.skip_payloads();
         scan.seek(range);
         loop {
             match scan.advance()? {

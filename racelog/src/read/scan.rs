@@ -46,6 +46,9 @@ impl Scan {
         let (chain, range_end, until) = (Chain::new(log), Offset::ZERO, Offset::ZERO);
         let mut scan =
             Self { chain, positioner: None, wanted, range_end, until, has_jumped: false };
+        if wanted == Wanted::Declarations {
+            scan.chain.parts.skip_payloads();
+        }
         scan.seek(Offset::ZERO..Offset::MAX);
         scan
     }

@@ -61,6 +61,8 @@ pub struct PartSummary {
     pub number: u32,
     /// Its file's length.
     pub size_bytes: u64,
+    /// Whether it is packed.
+    pub is_packed: bool,
     /// When it was begun, unless its header is damaged.
     pub created: Option<Time>,
 }
@@ -157,7 +159,13 @@ impl Log {
         let dir = self.file.dir();
         let part = |&number: &u32| {
             let created = self.file.part_header(number)?.map(|header| header.created);
-            Ok(PartSummary { number, size_bytes: dir.size_of(&part_name(number))?, created })
+            let is_packed = dir.open_part(number)?.is_some_and(|it| it.packed().is_some());
+            Ok(PartSummary {
+                number,
+                size_bytes: dir.size_of(&part_name(number))?,
+                is_packed,
+                created,
+            })
         };
         let named = |(kind, counts)| {
             let name = match kind {

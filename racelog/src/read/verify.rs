@@ -1,7 +1,7 @@
 //! Checks all of a log: checksums, the chain of parts, the base, snapshots and the index.
 
 use race_index::{Block, Positioner};
-use race_logfile::layout::{BASE_NAME, FileName, INDEX_NAME, STATUS_NAME};
+use race_logfile::layout::{BASE_NAME, FileName, INDEX_NAME, STATUS_NAME, part_name};
 use race_logfile::{RawEntry, RawItem, RawReader, Step};
 use race_snapshot::{Keyed, Keys, Role, Selection, Whole, restore};
 
@@ -65,6 +65,7 @@ impl Log {
         if verdict.damage.is_empty() && log.file.absent_before() == Offset::ZERO {
             log.check_state(&keys, &mut verdict)?;
         }
+        log.check_packed_parts(&mut verdict)?;
         log.check_ending(&mut verdict)?;
         Ok(verdict)
     }
@@ -107,6 +108,19 @@ impl Log {
             verdict.damaged(format!(
                 "damage: the snapshot at {snapshot} does not agree with the entries"
             ));
+        }
+        Ok(())
+    }
+
+    fn check_packed_parts(&self, verdict: &mut Verdict) -> Result<()> {
+        for &number in self.file.parts() {
+            if let Some(source) = self.file.dir().open_part(number)?
+                && let Some(packed) = source.packed()
+                && !packed.has_sound_table()?
+            {
+                let name = part_name(number);
+                verdict.note(format!("{name} has a damaged table or header, which costs no entry"));
+            }
         }
         Ok(())
     }

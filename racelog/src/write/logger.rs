@@ -14,6 +14,7 @@ use super::declare::DeclaredTypes;
 use super::recorder::Notice;
 use super::reopen;
 use super::retention::{Retainer, Retention};
+use crate::pack::BackgroundPacker;
 use crate::statement::StatementState;
 use crate::{AppendError, Counters, Draft, Error, ErrorKind, Gap, GapCause, LogId};
 use crate::{Edges, Opening, Options, Promise, Result, SnapshotProgress, Ticket, Type};
@@ -24,6 +25,7 @@ pub struct Logger {
     pub(crate) statements: StatementState,
     pub(super) types: DeclaredTypes,
     retainer: Option<Arc<Retainer>>,
+    packer: Option<BackgroundPacker>,
     snapshots: Arc<Mutex<SnapshotProgress>>,
     snapshot_timeout: Duration,
     stall_timeout: Duration,
@@ -65,6 +67,7 @@ impl Logger {
             .then(|| Arc::new(Retainer::new(slack_bytes, config.full_timeout / 2)));
         recorder.retainer = retainer.clone();
         let (snapshots, share) = (Arc::clone(&recorder.snapshots), locked.share());
+        let packed_dir = options.packs().then(|| locked.dir().clone());
         let mut core = race_core::CoreLogger::start(locked, config.clone(), recorder)?;
         let types = DeclaredTypes::resume(&core.take_declarations(), &core)?;
         if let Some(retainer) = &retainer {
@@ -76,6 +79,7 @@ impl Logger {
             core,
             types,
             retainer,
+            packer: packed_dir.as_ref().map(BackgroundPacker::start).transpose()?,
             snapshots,
             snapshot_timeout,
             stall_timeout,
@@ -200,6 +204,7 @@ impl Logger {
         if let Some(retainer) = &self.retainer {
             retainer.finish(if is_stalled { Duration::from_secs(1) } else { self.stall_timeout });
         }
+        self.packer.iter().for_each(BackgroundPacker::stop);
         closed
     }
 

@@ -8,6 +8,7 @@ mod faults;
 mod machine;
 mod model;
 mod omissions;
+mod packing;
 mod rig;
 mod upgrade;
 mod writer;

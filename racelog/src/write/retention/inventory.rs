@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 
 use race_index::Positioner;
-use race_logfile::{Directory, PartHeader, Step, Survey, layout::FileName, part_name};
+use race_logfile::layout::{FileName, PACK_NAME, part_name};
+use race_logfile::{Directory, PartHeader, Step, Survey};
 
 use crate::read::Scan;
 use crate::{Offset, Result, Time, Type};
@@ -13,6 +14,8 @@ pub struct FinishedPart {
     pub number: u32,
     /// What it takes on the disk.
     pub size_bytes: u64,
+    /// It has been seen packed, so it will not shrink.
+    is_packed: bool,
 }
 
 /// The history that no size limit takes.
@@ -33,7 +36,9 @@ pub struct Inventory {
     torn: Vec<(u32, String)>,
     /// The part that is being written.
     current: u32,
-    /// All finished parts, and those of them that have ended since the survey.
+    /// The parts that have ended since the survey.
+    recent: Vec<FinishedPart>,
+    /// What all finished parts take, and what the recent ones do.
     total_bytes: u64,
     recent_bytes: u64,
     floor: Option<Floor>,
@@ -56,6 +61,7 @@ impl Inventory {
             surveyed,
             last_surveyed: current,
             current,
+            recent: Vec::new(),
             recent_bytes: 0,
             floor: None,
         })
@@ -68,15 +74,33 @@ impl Inventory {
             return Ok(false);
         }
         for number in self.current..current {
-            let size_bytes = examine(self.log.dir(), number)?.size_bytes;
-            self.total_bytes += size_bytes;
-            self.recent_bytes += size_bytes;
+            let part = examine(self.log.dir(), number)?;
+            self.total_bytes += part.size_bytes;
+            self.recent_bytes += part.size_bytes;
+            self.recent.push(part);
         }
         self.current = current;
         let oldest = self.surveyed.front().map(|part| examine(self.log.dir(), part.number));
         let oldest_bytes = oldest.transpose()?.map(|part| part.size_bytes);
         Ok(self.recent_bytes * 8 <= self.total_bytes
             && oldest_bytes == self.surveyed.front().map(|part| part.size_bytes))
+    }
+
+    /// Learns what a packer has saved. In a log that has never had one, that costs one look.
+    pub fn note_packing(&mut self) -> Result<()> {
+        let dir = self.log.dir();
+        if dir.examine(PACK_NAME)?.is_none() {
+            return Ok(());
+        }
+        for part in self.surveyed.iter_mut().chain(&mut self.recent).filter(|it| !it.is_packed) {
+            if dir.open_part(part.number)?.is_some_and(|source| source.packed().is_some()) {
+                let packed = FinishedPart { is_packed: true, ..examine(dir, part.number)? };
+                self.total_bytes = self.total_bytes - part.size_bytes + packed.size_bytes;
+                (*part, self.floor) = (packed, None);
+            }
+        }
+        self.recent_bytes = self.recent.iter().map(|part| part.size_bytes).sum();
+        Ok(())
     }
 
     /// Whether no part has ended since the survey.
@@ -144,7 +168,7 @@ impl Inventory {
     pub fn delete_through(&mut self, last: u32) -> Result<()> {
         let dir = self.log.dir();
         while let Some(part) = self.surveyed.front().filter(|part| part.number <= last) {
-            dir.remove(&part_name(part.number))?;
+            dir.remove_part(part.number)?;
             self.total_bytes -= part.size_bytes;
             self.surveyed.pop_front();
         }
@@ -155,5 +179,5 @@ impl Inventory {
 }
 
 fn examine(dir: &Directory, number: u32) -> Result<FinishedPart> {
-    Ok(FinishedPart { number, size_bytes: dir.size_of(&part_name(number))? })
+    Ok(FinishedPart { number, size_bytes: dir.size_of(&part_name(number))?, is_packed: false })
 }

@@ -120,6 +120,9 @@ impl Retention {
         make_durable: MakeDurable<'_>,
     ) -> Result<StepOutcome> {
         let base_bytes = inventory.log.open_base()?.map_or(0, |base| base.size_bytes());
+        if self.excess_bytes(inventory, base_bytes) > 0 {
+            inventory.note_packing()?;
+        }
         let excess_bytes = self.excess_bytes(inventory, base_bytes);
         let (cursors, slowest) = slowest_cursor(&inventory.log);
         let rules = CopyRules { full_bytes: self.limits.run_bytes(base_bytes), cursors };
