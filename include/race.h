@@ -681,7 +681,8 @@ typedef struct {
      */
     race_time horizon;
     /**
-     * The pid of its writer, or 0.
+     * The pid of its writer, or 0 if it has none. For a writer in another pid namespace it is
+     * `INT32_MAX`, which no process has.
      */
     int64_t writer;
 } race_log_info;
@@ -1585,7 +1586,7 @@ extern "C" {
 const char *race_status_message(race_status status);
 
 /**
- * The version of the library, such as "0.1.0".
+ * The version of the library, such as "0.2.0".
  */
 const char *race_version(void);
 
@@ -1657,6 +1658,12 @@ race_status race_get_counters(race_logger *logger, race_counters *out);
  * Tells how the last writer left the log.
  */
 race_status race_get_opening(race_logger *logger, race_opening *out);
+
+/**
+ * Returns what has gone wrong for good, if anything has: a sync failed, or the log's files were
+ * deleted or cut. It never waits, so a health check may call it. A close reports the same.
+ */
+race_status race_check_failure(race_logger *logger);
 
 /**
  * Returns `RACE_REFUSED`, with the reason as the last error, while retention keeps more than

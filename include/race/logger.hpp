@@ -153,6 +153,9 @@ public:
     /// every later call.
     void close() { check(race_shutdown(get())); }
 
+    /// race_check_failure: throws what has gone wrong for good, if anything has. It never waits.
+    void check_failure() const { check(race_check_failure(get())); }
+
     race_counters counters() const {
         auto counters = detail::sized<race_counters>();
         check(race_get_counters(get(), &counters));

@@ -66,6 +66,7 @@ fn write_facts(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
     let mut fact = |label: &str, text: String| writeln!(out, "{label:<10} {}", Harmless(text));
     fact("id", summary.id.to_string())?;
     let writer = match summary.writer {
+        Some(0) => "alive, perhaps in another container".into(),
         Some(pid) => format!("alive, pid {pid}"),
         None if summary.clean => "none; the last one closed the log".into(),
         None => "none; the last one died without closing the log".into(),
@@ -173,7 +174,7 @@ pub fn write_cursors(out: &mut impl Write, cursors: &[CursorSummary]) -> io::Res
     write_table(out, ["cursor", "position", "lag"], rows)
 }
 
-fn write_table<const N: usize>(
+pub fn write_table<const N: usize>(
     out: &mut impl Write,
     headings: [&str; N],
     rows: impl ExactSizeIterator<Item = [String; N]>,
@@ -194,7 +195,7 @@ fn write_table<const N: usize>(
     Ok(())
 }
 
-fn or_dash(value: Option<impl ToString>) -> String {
+pub fn or_dash(value: Option<impl ToString>) -> String {
     text(value).unwrap_or_else(|| "-".into())
 }
 

@@ -18,6 +18,7 @@ mod report;
 mod select;
 mod ship;
 mod state;
+mod status;
 mod time;
 mod verify;
 mod write;
@@ -38,7 +39,8 @@ Exit status:
   0  done
   1  failed
   2  wrong usage
-  3  damage was found, or retention overtook the cursor, and all that is readable was printed";
+  3  damage was found, or retention overtook the cursor, and all that is readable was printed;
+     or race status found a problem";
 
 /// Record, read, check and export the logs of the RACE flight recorder
 #[derive(Parser)]
@@ -54,6 +56,7 @@ enum Command {
     Cat(cat::Cat),
     State(state::StateCommand),
     Info(info::Info),
+    Status(status::StatusCommand),
     Level(level::LevelCommand),
     Cursors(cursors::CursorsCommand),
     Verify(verify::Verify),
@@ -70,6 +73,7 @@ fn main() -> ExitCode {
         Command::Cat(command) => command.run(),
         Command::State(command) => command.run(),
         Command::Info(command) => command.run(),
+        Command::Status(command) => command.run(),
         Command::Level(command) => command.run(),
         Command::Cursors(command) => command.run(),
         Command::Verify(command) => command.run(),

@@ -52,4 +52,4 @@ pub use logger::CoreLogger;
 pub use observer::{Backlog, Observer, OwnEntry};
 pub use queue::{Dumpable, LEVEL_BYTES, MAX_QUEUE_BYTES, MIN_QUEUE_BYTES, locate_queue};
 pub use recovery::{LockedLog, Opening, Salvage};
-pub use sys::threads;
+pub use sys::{cpus::Cpus, threads};

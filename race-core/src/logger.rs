@@ -41,8 +41,14 @@ impl CoreLogger {
 
         let part = Part::new(dir.clone(), status.id(), &config, log.part, log.created);
         let (shared_progress, shared_status) = (|| Arc::clone(&progress), || Arc::clone(&status));
-        let syncer =
-            Syncer::new(dir, shared_progress(), shared_status(), queue.clone(), log.queue_path);
+        let syncer = Syncer::new(
+            dir,
+            shared_progress(),
+            shared_status(),
+            queue.clone(),
+            log.queue_path,
+            log.last_entry,
+        );
         let writer = Writer::new(
             log.consumer,
             part,

@@ -68,7 +68,8 @@ pub struct race_log_info {
     pub durable: race_offset,
     /// The earliest time whose state is known; `INT64_MIN` if nothing has expired.
     pub horizon: race_time,
-    /// The pid of its writer, or 0.
+    /// The pid of its writer, or 0 if it has none. For a writer in another pid namespace it is
+    /// `INT32_MAX`, which no process has.
     pub writer: i64,
 }
 
@@ -176,7 +177,9 @@ pub unsafe extern "C" fn race_log_get_info(
             end: log.end().to_bits(),
             durable: log.durable().to_bits(),
             horizon: log.horizon().unwrap_or(Time::MIN).0,
-            writer: log.writer().map_or(0, i64::from),
+            writer: log
+                .writer()
+                .map_or(0, |pid| if pid == 0 { i32::MAX.into() } else { pid.into() }),
         });
         Ok(())
     })

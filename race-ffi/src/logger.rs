@@ -206,6 +206,13 @@ pub unsafe extern "C" fn race_get_opening(
     })
 }
 
+/// Returns what has gone wrong for good, if anything has: a sync failed, or the log's files were
+/// deleted or cut. It never waits, so a health check may call it. A close reports the same.
+#[unsafe(no_mangle)]
+pub extern "C" fn race_check_failure(logger: Option<&race_logger>) -> race_status {
+    guard(|| Ok(required("logger", logger)?.0.failure().map_or(Ok(()), Err)?))
+}
+
 /// Returns `RACE_REFUSED`, with the reason as the last error, while retention keeps more than
 /// its options ask for.
 #[unsafe(no_mangle)]

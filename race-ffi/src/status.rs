@@ -61,7 +61,7 @@ pub extern "C" fn race_status_message(status: race_status) -> *const c_char {
     message(status).as_ptr()
 }
 
-/// The version of the library, such as "0.1.0".
+/// The version of the library, such as "0.2.0".
 #[unsafe(no_mangle)]
 pub extern "C" fn race_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()

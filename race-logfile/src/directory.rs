@@ -3,13 +3,13 @@
 
 use std::io::{self, IoSlice};
 use std::path::{Path, PathBuf};
-use std::{os::fd::BorrowedFd, sync::Arc, time::Duration};
+use std::{ops::Range, os::fd::BorrowedFd, sync::Arc, thread::sleep, time::Duration};
 
 use rustix::fs::IFlags;
 
 use crate::{Disk, Error, ErrorKind, File, FileInfo, Lock, Open, PageCache, Permissions};
 use crate::{PartHeader, file_header::FileHeader, lone_part::LonePart};
-use crate::{Result, Storage, layout, lock};
+use crate::{Result, Storage, layout, lock, process};
 
 /// Linux takes no more I/O vectors in one call.
 const IOV_MAX: usize = 1024;
@@ -132,6 +132,11 @@ impl Directory {
         self.storage.page_cache()
     }
 
+    /// See [`Storage::uncache`].
+    pub fn uncache(&self, name: &str, bytes: Range<u64>) -> bool {
+        self.storage.uncache(name, bytes)
+    }
+
     /// See [`Storage::descriptor`].
     pub fn descriptor(&self) -> Option<BorrowedFd<'_>> {
         self.storage.descriptor()
@@ -238,10 +243,10 @@ impl Directory {
         let path = self.path.join(name);
         let try_once = || attempt("lock", &path, || self.storage.lock(name));
         // A process that has just been killed holds its lock for a moment longer.
-        for _ in 0..20 {
+        for _ in 0..1000 {
             match try_once()? {
-                Lock::HeldBy(_) => std::thread::sleep(Duration::from_millis(5)),
-                taken => return Ok(taken),
+                Lock::HeldBy(pid) if process::is_dying(pid) => sleep(Duration::from_millis(1)),
+                answer => return Ok(answer),
             }
         }
         try_once()

@@ -5,9 +5,9 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, IoSlice};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::{ffi::OsStrExt, fs::FileExt};
-use std::{fs, path::Path, sync::Arc};
+use std::{fs, num::NonZero, ops::Range, path::Path, sync::Arc};
 
-use rustix::fs::{AtFlags, CWD, FallocateFlags, Gid, Mode, OFlags, Stat, StatxFlags, Uid};
+use rustix::fs::{Advice, AtFlags, CWD, FallocateFlags, Gid, Mode, OFlags, Stat, StatxFlags, Uid};
 use rustix::io::Errno;
 
 use crate::{File, FileInfo, Lock, Open, Owner, PageCache, Permissions, Storage, Time, host, lock};
@@ -15,6 +15,8 @@ use crate::{File, FileInfo, Lock, Open, Owner, PageCache, Permissions, Storage, 
 const DEFAULT_MODE: u32 = 0o640;
 const GROUP_BITS: u32 = 0o070;
 const SET_GROUP_BIT: u32 = 0o2000;
+/// Its type in `statfs` differs between C libraries.
+const OVERLAY_MAGIC: u32 = libc::OVERLAYFS_SUPER_MAGIC as u32;
 
 /// A directory of the real file system. The default is the working directory.
 #[derive(Debug, Default)]
@@ -102,7 +104,7 @@ fn examine(at: BorrowedFd<'_>, name: &str) -> io::Result<FileInfo> {
 }
 
 pub(crate) fn is_on_overlay(file: BorrowedFd<'_>) -> bool {
-    rustix::fs::fstatfs(file).is_ok_and(|found| found.f_type == libc::OVERLAYFS_SUPER_MAGIC)
+    rustix::fs::fstatfs(file).is_ok_and(|found| found.f_type as u32 == OVERLAY_MAGIC)
 }
 
 /// Whether a call failed because the kernel, the sandbox or the file system does not have it.
@@ -174,6 +176,14 @@ impl Storage for Disk {
         PageCache::of_device(
             stat.ok().filter(|_| !is_on_overlay(self.fd())).map_or(0, |stat| stat.st_dev),
         )
+    }
+
+    fn uncache(&self, name: &str, bytes: Range<u64>) -> bool {
+        let Ok(file) = self.open_fd(name, OFlags::RDONLY, 0) else { return false };
+        let goes_on = examine(file.as_fd(), "").is_ok_and(|info| info.size_bytes > bytes.end);
+        // Only a range without an end takes the file's last page, which is not whole.
+        let length = NonZero::new(bytes.end - bytes.start).filter(|_| goes_on);
+        rustix::fs::fadvise(file, bytes.start, length, Advice::DontNeed).is_ok() && goes_on
     }
 
     fn descriptor(&self) -> Option<BorrowedFd<'_>> {

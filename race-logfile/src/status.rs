@@ -1,8 +1,8 @@
 //! `race.status`: the writer's lock, and what the writer tells readers and its successor.
 //!
 //! ```text
-//!  0                  256          512                1024               2048             4096
-//!  | Status, framed   | the same   | Note::Retention  | Note::QueuePath  | Note::Ancestry |
+//!  0                  256          384        512                1024               2048             4096
+//!  | Status, framed   | the same   | Vitals   | Note::Retention  | Note::QueuePath  | Note::Ancestry |
 //! ```
 //!
 //! The file is one block that is only ever overwritten, so a full disk cannot stop an update.
@@ -13,7 +13,7 @@ use crate::{Ancestry, Directory, LogFile, LogId, Offset, Result, Time, TimelineI
 use crate::{STATUS_NAME, crc::Crc, file_header::FileHeader, lock};
 
 /// A write that is cut short can tear one copy of the status, and leaves the other whole.
-const SECOND_COPY: usize = 256;
+pub(crate) const SECOND_COPY: usize = 256;
 const FILE_BYTES: usize = 4096;
 
 /// How the last writer left the log.
@@ -114,7 +114,7 @@ impl StatusFile {
         Ok(info.inode != status.home || births[0] != births[1] && !births.contains(&Time(0)))
     }
 
-    /// The pid of the live writer, which is zero if it is unknown.
+    /// The pid of the live writer, which is zero if it is unknown or of another namespace.
     pub fn writer(&self) -> Result<Option<u32>> {
         match self.0.lock_holder() {
             None => Ok(self.has_writer_without_lock()?.then_some(0)),

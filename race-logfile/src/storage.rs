@@ -1,6 +1,6 @@
 //! The seam beneath all of RACE's I/O. Tests put a disk here that stalls, fails and forgets.
 
-use std::{ffi::OsString, io, io::IoSlice, os::fd::BorrowedFd, path::Path, sync::Arc};
+use std::{ffi::OsString, io, io::IoSlice, ops::Range, os::fd::BorrowedFd, path::Path, sync::Arc};
 
 use crate::{Owner, PageCache, Permissions, Time};
 
@@ -36,7 +36,7 @@ pub struct FileInfo {
 pub enum Lock {
     /// The lock is the caller's until this is dropped or the process dies.
     Taken(Box<dyn Send + Sync>),
-    /// The process with this id has it. Zero if the id is unknown.
+    /// The process with this id has it. Zero if the id is unknown, or of another namespace.
     HeldBy(u32),
 }
 
@@ -63,6 +63,12 @@ pub trait Storage: Send + Sync + 'static {
     fn lock(&self, name: &str) -> io::Result<Lock>;
     /// What tells whether unsynced data may have been forgotten between two calls.
     fn page_cache(&self) -> PageCache;
+    /// Hints that these bytes of a file, which are durable, will not be read soon. Returns whether
+    /// the file goes on beyond them.
+    fn uncache(&self, name: &str, bytes: Range<u64>) -> bool {
+        let _ = (name, bytes);
+        false
+    }
     /// The descriptor, with which the kernel can tell a follower of changes.
     fn descriptor(&self) -> Option<BorrowedFd<'_>> {
         None

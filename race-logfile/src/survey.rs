@@ -1,5 +1,7 @@
 //! A survey of a log's directory: whose it is, which parts it has, and where it starts and ends.
 
+mod glance;
+
 use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 use crate::base::{Base, BaseHeader};
@@ -25,6 +27,8 @@ pub struct Survey {
     absent_before: Offset,
     is_cut_short: bool,
     is_unfolded: bool,
+    /// `parts` is empty, and parts are looked for one by one.
+    is_glance: bool,
 }
 
 /// What a part's file turns out to be.
@@ -94,6 +98,7 @@ impl Survey {
             absent_before,
             is_cut_short: false,
             is_unfolded: false,
+            is_glance: false,
         };
         let base = log.open_base()?;
         let is_live_copy = file.map_or(Ok(false), |file| log.is_live_copy(file))?;
@@ -238,6 +243,9 @@ impl Survey {
 
     /// The number of the next part in the directory. After a crash, numbers are skipped.
     pub fn part_after(&self, number: u32) -> Option<u32> {
+        if self.is_glance {
+            return self.look_for_part_after(number);
+        }
         self.parts.get(self.parts.partition_point(|&part| part <= number)).copied()
     }
 

@@ -38,17 +38,19 @@ pub use race_core::{Levels, PartLimits, PartProgress, QueueStrategy, Reaction, S
 pub use race_logfile::{
     Error, ErrorKind, Gap, GapCause, LogId, Offset, Result, Storage, Time, Type,
 };
-pub use race_logfile::{MAX_KEY_BYTES, MAX_PAYLOAD_BYTES};
+pub use race_logfile::{MAX_KEY_BYTES, MAX_PAYLOAD_BYTES, describe_process};
 pub use race_snapshot::SnapshotProgress;
 #[cfg(feature = "search")]
 pub use read::search;
 pub use read::{
     At, Cursor, Entry, Filter, Item, Log, Query, Reach, Reader, Semantic, State, Verdict,
 };
+pub use read::{ByteCount, CursorHealth, DiskSpace, Health, Problem, ProblemKind};
 pub use read::{
     CursorSummary, Edges, ExpiredChanges, PartSummary, SnapshotSummary, Summary, Supplied,
     TypeSummary, Withheld,
 };
+pub use read::{WriterReport, WriterState};
 pub use schema::Declaration;
 #[cfg(feature = "log")]
 pub use statement::LogBackend;

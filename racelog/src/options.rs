@@ -3,7 +3,7 @@
 use std::path::{self, Path};
 use std::{ops::RangeInclusive, sync::Arc, time::Duration};
 
-use race_core::{Config, MAX_QUEUE_BYTES, MIN_QUEUE_BYTES, PartTimes};
+use race_core::{Config, Cpus, MAX_QUEUE_BYTES, MIN_QUEUE_BYTES, PartTimes};
 use race_logfile::{Directory, Disk, MAX_PART_BYTES, Permissions};
 
 use crate::statement::{LevelFilter, parse_floor};
@@ -52,6 +52,8 @@ options! {
         |o, v| o.core.sync_interval = parse_duration(v)?;
     "reference-budget" = "256MiB", "How many bytes entries that go by reference may hold",
         |o, v| o.core.reference_budget_bytes = size_within(v, 1..=1 << 50)?;
+    "cpus" = "inherited", "The processors that RACE's own threads run on, such as 0-1,6",
+        |o, v| o.cpus = (v != "inherited").then(|| v.parse()).transpose()?;
     "file-mode" = "0640", "The permissions of new files, in octal. The log remembers them; the umask narrows only the default",
         |o, v| o.file_mode = Some(parse_mode(v)?);
     "part-soft-limit" = "256MiB", "From this size on, a part ends with the next whole snapshot",
@@ -89,6 +91,7 @@ pub struct Options {
     soft_bytes: Option<u64>,
     hard_bytes: Option<u64>,
     switch_strategy: Option<Arc<dyn SwitchStrategy>>,
+    pub(crate) cpus: Option<Cpus>,
     pub(crate) levels: LevelFilter,
     pub(crate) discardable_below: u8,
     pub(crate) snapshot_every_bytes: u64,
@@ -106,6 +109,7 @@ impl Default for Options {
             soft_bytes: None,
             hard_bytes: None,
             switch_strategy: None,
+            cpus: None,
             levels: LevelFilter::default(),
             discardable_below: 0,
             snapshot_every_bytes: 64 << 20,

@@ -4,6 +4,7 @@ cmake_minimum_required(VERSION 3.16)
 project(race_tests C CXX)
 enable_testing()
 
+# As a user of the first release wrote it.
 find_package(race 0.1 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)

@@ -82,6 +82,7 @@ static void a_null_logger_is_refused(void) {
     INVALID(race_wait_durable(NULL, 0), "logger");
     INVALID(race_get_counters(NULL, &(race_counters){.size = sizeof(race_counters)}), "logger");
     INVALID(race_get_opening(NULL, &(race_opening){.size = sizeof(race_opening)}), "logger");
+    INVALID(race_check_failure(NULL), "logger");
     INVALID(race_check_retention(NULL), "logger");
     INVALID(race_shutdown(NULL), "logger");
     INVALID(race_close(NULL), "logger");

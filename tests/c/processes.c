@@ -32,6 +32,7 @@ static void be_a_forked_child(int round) {
     EXPECT(race_declare(logger, 0, "name", RACE_ENCODING_TEXT), RACE_FORKED);
     EXPECT(race_snapshot(logger), RACE_FORKED);
     EXPECT(race_check_retention(logger), RACE_OK);
+    EXPECT(race_check_failure(logger), RACE_FORKED);
     counters_of(logger);
     EXPECT(race_flush(logger), RACE_FORKED);
     EXPECT(race_sync(logger), RACE_FORKED);

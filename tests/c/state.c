@@ -194,6 +194,7 @@ static void a_key_outlives_its_part_but_a_time_before_the_horizon_is_refused(voi
         OK(race_sync(logger));
     }
     OK(race_check_retention(logger));
+    OK(race_check_failure(logger));
     OK(race_close(logger));
 
     race_log *log = open_log();

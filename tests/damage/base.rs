@@ -149,9 +149,9 @@ fn a_run_that_goes_missing_is_damage_even_under_a_writer_that_has_read_it() {
     record(&logger, 200..400);
     specimen.truth.extend(steps(200..600));
     eventually("it has folded", || specimen.log().start() > start);
-    for name in
-        files(specimen.dir()).keys().filter(|name| name.to_string_lossy().starts_with("race.base."))
-    {
+    // Only the names: retention is deleting files meanwhile.
+    let names = race_logfile::Directory::on_disk(specimen.dir()).unwrap().names().unwrap();
+    for name in names.iter().filter(|name| name.starts_with("race.base.")) {
         let _ = fs::remove_file(specimen.dir().join(name));
     }
     record(&logger, 400..600);

@@ -96,3 +96,16 @@ fn a_killed_writer_frees_its_lock_at_once() {
         assert_eq!(without_offsets(&Contents::of(&dir).entries), steps(0..20));
     }
 }
+
+#[test]
+fn an_open_right_after_the_kill_gets_the_lock_of_a_writer_that_is_still_dying() {
+    if let Some(dir) = child::dir() {
+        return Writer::act(&dir);
+    }
+    for _ in 0..5 {
+        let dir = tempfile::tempdir().unwrap();
+        let mut writer = Writer::start(dir.path());
+        writer.0.kill().unwrap();
+        assert!(!options(ONE_PART).open(&dir).unwrap().opening().clean);
+    }
+}

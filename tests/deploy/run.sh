@@ -11,6 +11,8 @@ source "$HERE/../c/check.sh"
 source "$HERE/common.sh"
 # shellcheck source=tests/deploy/cases.sh
 source "$HERE/cases.sh"
+# shellcheck source=tests/deploy/health.sh
+source "$HERE/health.sh"
 
 if [[ -z ${RACE_SCRATCH:-} ]]; then
     unshare --mount true || fail "THESE TESTS CANNOT RUN: they need root, to make a mount namespace"

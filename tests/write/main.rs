@@ -4,6 +4,7 @@ mod allocation;
 mod completion;
 mod dumpables;
 mod full_queue;
+mod neighbours;
 mod opening;
 mod order;
 mod panics;

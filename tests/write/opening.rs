@@ -98,6 +98,9 @@ fn a_wrong_option_is_an_error_that_names_it() {
         "file-mode=0400",
         "retain-size=0",
         "retain-age=0s",
+        "cpus=1-0",
+        "cpus=0,",
+        "cpus=0-99999999999",
         "sync-interval",
     ];
     for pair in wrong {

@@ -146,7 +146,7 @@ impl Target {
         }
         ensure!(self.force, "{out} exists; --force replaces it");
         if let Some(pid) = Log::open(&self.out)?.writer() {
-            bail!("{out} is being written by process {pid}");
+            bail!("{out} is being written by {}", racelog::describe_process(pid));
         }
         Ok(true)
     }

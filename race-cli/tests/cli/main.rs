@@ -22,6 +22,7 @@ mod search;
 mod search_model;
 mod signals;
 mod statements;
+mod status;
 mod terminal;
 mod text;
 mod times;

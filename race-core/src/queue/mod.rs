@@ -183,6 +183,10 @@ impl Queue {
         Discards::new(&self.ring.memory().header()[DISCARD_WORD..], self.salt)
     }
 
+    pub fn refusals(&self) -> u64 {
+        self.refused.load(Relaxed)
+    }
+
     /// The application's entries so far. A shared count would cost every append a second atomic,
     /// so whoever asks counts the records.
     pub fn accepted(&self) -> u64 {

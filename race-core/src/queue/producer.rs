@@ -61,10 +61,6 @@ impl Producer {
     pub fn count_refusals(&self, entries: u64) {
         self.refused.fetch_add(entries, Relaxed);
     }
-
-    pub fn refusals(&self) -> u64 {
-        self.refused.load(Relaxed)
-    }
 }
 
 /// The short path. It is not the `Producer`'s, whose pointer would be loaded again before the CAS.

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use race_logfile::{Ancestry, Condition, Directory, Error, ErrorKind, Lock, LogId, Offset};
 use race_logfile::{MAX_PART_NUMBER, Permissions, Result, STATUS_NAME, Status, StatusFile};
-use race_logfile::{Survey, TimelineId};
+use race_logfile::{Survey, Time, TimelineId, describe_process};
 
 pub use self::salvage::Salvage;
 use crate::{queue::QueuePath, sync::MOST_UNSYNCED_PARTS};
@@ -32,6 +32,8 @@ pub struct LockedLog {
     status_file: StatusFile,
     status: Status,
     ancestry: Ancestry,
+    /// When an earlier writer last wrote an entry, or zero.
+    last_entry: Time,
     lock: Arc<dyn Send + Sync>,
     log: Option<Survey>,
     salvage: Salvage,
@@ -90,9 +92,10 @@ impl LockedLog {
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
         let old_path = QueuePath::of_log(&dir, &status_file)?;
+        let last_entry = found.and(status_file.vitals()?).unwrap_or_default().last_entry;
         chosen_mode.inspect(|&mode| status_file.file().try_set_mode(mode));
         status_file.allocate()?;
-        Ok(Self { dir, status_file, status, ancestry, lock, log, salvage, old_path })
+        Ok(Self { dir, status_file, status, ancestry, last_entry, lock, log, salvage, old_path })
     }
 
     /// The log's directory, whose new files take the log's own permissions.
@@ -137,8 +140,7 @@ fn take_lock(dir: &Directory, name: &str) -> Result<Box<dyn Send + Sync>> {
 }
 
 fn locked(dir: &Directory, pid: u32) -> Error {
-    let writer = if pid == 0 { "another process".into() } else { format!("process {pid}") };
-    let path = dir.path().display();
+    let (path, writer) = (dir.path().display(), describe_process(pid));
     let message = format!("{path} is being written by {writer}, and a log has one writer");
     Error::new(ErrorKind::Locked, message)
 }

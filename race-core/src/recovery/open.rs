@@ -34,6 +34,7 @@ pub struct OpenLog {
     pub queue_path: QueuePath,
     pub status_file: StatusFile,
     pub status: Status,
+    pub last_entry: Time,
 }
 
 impl LockedLog {
@@ -68,7 +69,7 @@ impl LockedLog {
         (self.status.condition, self.status.queue_seen) = (Condition::UNCLEAN, 0);
         (self.status.written, self.status.durable) = (end, end);
         self.reserve(end.part + RESERVED_AHEAD)?;
-        let Self { status_file, status, .. } = self;
+        let Self { status_file, status, last_entry, .. } = self;
         Ok(OpenLog {
             part,
             created,
@@ -78,6 +79,7 @@ impl LockedLog {
             queue_path: path,
             status_file,
             status,
+            last_entry,
         })
     }
 

@@ -1,6 +1,8 @@
 //! Makes the log durable, and lets callers wait for that.
 
+mod eviction;
 mod progress;
+mod reporter;
 mod status;
 mod tampering;
 mod thread;

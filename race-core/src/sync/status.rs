@@ -23,6 +23,10 @@ impl LiveStatus {
         &self.file
     }
 
+    pub fn current(&self) -> Status {
+        *lock(&self.status)
+    }
+
     /// Changes the status and writes it. Nothing is synced.
     pub fn update(&self, change: impl FnOnce(&mut Status)) -> Result<()> {
         let mut status = lock(&self.status);

@@ -1,13 +1,14 @@
 //! The sync thread: it makes parts durable, reserves part numbers ahead of the logger thread,
-//! watches over the files, and at the end marks the log clean.
+//! watches over the files and the page cache, reports the writer's health, and at the end marks
+//! the log clean.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use race_logfile::{Condition, Directory, Result};
+use race_logfile::{Condition, Directory, Result, Status, Time};
 
 use super::progress::{Pass, Task};
 use super::tampering::{Inspector, lost_part};
-use super::{LiveStatus, Progress};
+use super::{LiveStatus, Progress, eviction::Evictor, reporter::Reporter};
 use crate::queue::{Queue, QueuePath, STOPPED};
 use crate::sys::{threads, timeout::SLICE};
 
@@ -20,6 +21,8 @@ pub struct Syncer {
     /// A sync has failed. The kernel has dropped the pages, so a second attempt would prove nothing.
     has_failed: bool,
     inspector: Inspector,
+    evictor: Evictor,
+    reporter: Reporter,
 }
 
 impl Syncer {
@@ -29,9 +32,23 @@ impl Syncer {
         status: Arc<LiveStatus>,
         queue: Arc<Queue>,
         queue_path: QueuePath,
+        last_entry: Time,
     ) -> Self {
-        let inspector = Inspector::new();
-        Self { dir, progress, status, queue, queue_path, has_failed: false, inspector }
+        let (file, Status { written, timeline, .. }) = (status.file(), status.current());
+        let mut reporter =
+            Reporter::new(file.clone(), timeline, last_entry, queue.clone(), progress.clone());
+        reporter.report();
+        Self {
+            inspector: Inspector::new(),
+            evictor: Evictor::new(dir.clone(), file.clone(), written.part),
+            reporter,
+            dir,
+            progress,
+            status,
+            queue,
+            queue_path,
+            has_failed: false,
+        }
     }
 
     /// The log stays locked until the logger thread has ended too.
@@ -50,15 +67,15 @@ impl Syncer {
             if self.inspector.time_left().is_zero() {
                 let _ = self.inspect();
             }
-            match self.progress.next_task(self.inspector.time_left()) {
-                Task::Sync(pass) => {
-                    let outcome = self.sync(&pass);
-                    self.progress.end_pass(pass, outcome);
-                }
+            let is_evicting = self.evictor.step();
+            let sleep = if is_evicting { Duration::ZERO } else { self.inspector.time_left() };
+            match self.progress.next_task(sleep) {
+                Task::Sync(pass) => self.run_pass(pass),
                 Task::Wait => {}
                 Task::End(outcome) => break outcome,
             }
         };
+        while self.evictor.step() {}
         self.inspect()?;
         written.map_err(|error| error.and(self.fate_of_queue()))?;
         self.progress.failure().map_or_else(|| self.mark_clean(), Err)
@@ -76,7 +93,20 @@ impl Syncer {
             self.progress.report_harm(end.part, harm);
             self.queue.wake_consumer();
         }
+        self.reporter.report();
         Ok(())
+    }
+
+    fn run_pass(&mut self, pass: Pass) {
+        let (outcome, part) = (self.sync(&pass), pass.goal.offset.part);
+        let is_failure = outcome.is_err();
+        self.progress.end_pass(pass, outcome);
+        if is_failure {
+            self.reporter.report();
+        } else if !self.has_failed {
+            // After a failure the cache has the only good copy, which the next open writes again.
+            self.evictor.note_durable(part);
+        }
     }
 
     fn fate_of_queue(&self) -> &'static str {
@@ -91,6 +121,7 @@ impl Syncer {
         for (index, part) in parts.iter().enumerate() {
             if index > 0 {
                 self.reserve();
+                self.reporter.report();
             }
             outcome = outcome.and(part.sync());
             if part.info().is_ok_and(|info| !info.linked) {

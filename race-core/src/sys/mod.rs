@@ -2,6 +2,7 @@
 
 pub mod clock;
 pub mod cpu;
+pub mod cpus;
 pub mod futex;
 pub mod threads;
 pub mod timeout;

@@ -24,8 +24,12 @@ const FAULTS: [c_int; 6] =
 /// A thread of RACE's. Dropping the handle lets it run on.
 pub struct Thread(libc::pthread_t);
 
+// SAFETY: any thread may join or detach another. With musl the handle is a pointer.
+unsafe impl Send for Thread {}
+
 impl Thread {
     /// Starts a thread that blocks every signal but the faults. Its name has at most 15 bytes.
+    /// It runs on the caller's processors, so start it from a thread that has moved to `cpus`.
     pub fn spawn(name: &'static CStr, body: impl FnOnce() + Send + 'static) -> Result<Self> {
         // SAFETY: `body` borrows nothing.
         unsafe { Self::spawn_unchecked(name, body) }

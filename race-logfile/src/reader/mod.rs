@@ -285,10 +285,7 @@ impl RawReader {
 
     fn open_part(&mut self) -> Result<()> {
         let number = self.at.part;
-        let is_gone = || {
-            number <= self.log.start().part
-                && self.log.listed_parts().binary_search(&number).is_err()
-        };
+        let is_gone = || number <= self.log.start().part && !self.log.has_part(number);
         if self.part.is_some() || is_gone() {
             return Ok(());
         }

@@ -102,7 +102,7 @@ impl Log {
     }
 
     /// The first gap of expired entries from `position` on.
-    fn missed_from(&self, position: Offset) -> Result<Option<Gap>> {
+    pub(super) fn missed_from(&self, position: Offset) -> Result<Option<Gap>> {
         let mut reader = self.file.reader();
         reader.seek(position..self.file.base().entries_end);
         loop {
@@ -129,7 +129,7 @@ pub fn slowest_cursor(log: &Survey) -> (Offset, Option<String>) {
     places.min().unwrap_or((Offset::MAX, None))
 }
 
-fn read_all(log: &Survey) -> Result<Vec<(String, Result<Option<Offset>>)>> {
+pub(super) fn read_all(log: &Survey) -> Result<Vec<(String, Result<Option<Offset>>)>> {
     let Some(dir) = log.dir().find_dir(CURSORS_NAME)? else { return Ok(Vec::new()) };
     let names = dir.names()?.into_iter().filter(|name| is_valid_name(name));
     let position = |name: &str| dir.open(name)?.map_or(Ok(None), |file| read_position(&file, log));
@@ -141,7 +141,8 @@ fn take_lock(dir: &Directory, name: &str) -> Result<Box<dyn Send + Sync>> {
         Lock::Taken(lock) => Ok(lock),
         Lock::HeldBy(pid) => {
             let path = dir.path().join(name);
-            let message = format!("the cursor {} is in use by process {pid}", path.display());
+            let holder = race_logfile::describe_process(pid);
+            let message = format!("the cursor {} is in use by {holder}", path.display());
             Err(Error::new(ErrorKind::Locked, message))
         }
     }

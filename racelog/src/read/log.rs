@@ -13,7 +13,7 @@ use crate::{Declaration, Error, LogId, Offset, Result, Storage, Time, Type};
 #[derive(Clone)]
 pub struct Log {
     pub(super) file: Survey,
-    queued_entries: u64,
+    pub(super) queued_entries: u64,
 }
 
 impl Log {
@@ -88,7 +88,7 @@ impl Log {
         Some(self.file.base().horizon).filter(|&horizon| horizon != Time::MIN)
     }
 
-    /// The pid of the live writer.
+    /// The pid of the live writer. It is zero if it is unknown, or belongs to another namespace.
     pub fn writer(&self) -> Option<u32> {
         self.file.writer()
     }

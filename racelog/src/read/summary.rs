@@ -16,7 +16,7 @@ const PROGRESS_STEP_BYTES: u32 = 1 << 20;
 pub struct Summary {
     /// The log's id.
     pub id: LogId,
-    /// The pid of the live writer.
+    /// The pid of the live writer. See [`Log::writer`].
     pub writer: Option<u32>,
     /// Whether the last writer closed the log.
     pub clean: bool,

@@ -7,7 +7,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use race_logfile::{Directory, STATUS_NAME, Status, StatusFile, host};
+use race_logfile::{CacheHold, Directory, STATUS_NAME, Status, StatusFile, host};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 use rustix::io::Errno;
@@ -25,6 +25,7 @@ pub struct Watch {
     inotify: Option<(OwnedFd, Vec<PathBuf>)>,
     /// When the watch was last armed.
     seen: Vec<Sighting>,
+    holds: Vec<CacheHold>,
 }
 
 /// A log's status and its writer.
@@ -45,7 +46,8 @@ impl Watch {
             let paths = dirs.iter().map(add).collect::<Option<_>>()?;
             Some((inotify, paths))
         };
-        Self { inotify: start(), dirs, seen: Vec::new() }
+        let holds = dirs.iter().map(CacheHold::new).collect();
+        Self { inotify: start(), dirs, seen: Vec::new(), holds }
     }
 
     /// Forgets the changes so far, and sees to it that any further one ends the next sleep.
@@ -57,6 +59,12 @@ impl Watch {
             let add = |dir: &PathBuf| inotify::add_watch(&*inotify, dir.join(STATUS_NAME), changes);
             paths.iter().any(|dir| add(dir).is_err_and(|cause| cause != Errno::NOENT))
         });
+        // Whoever comes back for more has read what was durable last time.
+        for (hold, seen) in self.holds.iter_mut().zip(&self.seen) {
+            if let Some((Some(status), _)) = seen {
+                hold.keep_from(status.durable.part);
+            }
+        }
         self.seen = self.look();
     }
 

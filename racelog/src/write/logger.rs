@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use std::{collections::BTreeSet, path::Path};
 
 use race_core::threads::{self, lock};
-use race_core::{Config, LockedLog};
+use race_core::{Config, Cpus, LockedLog};
 use race_logfile::Directory;
 use race_snapshot::{Promises, Request};
 
@@ -42,9 +42,13 @@ impl Logger {
     pub(crate) fn start(dir: &Directory, options: &Options, config: &Config) -> Result<Self> {
         let attempt = |make_room| Self::try_start(dir, options, config, make_room);
         let has_retention = !options.retention.is_off();
-        threads::run(c"race-open", || match attempt(false) {
-            Err(error) if error.kind() == ErrorKind::DiskFull && has_retention => attempt(true),
-            outcome => outcome,
+        threads::run(c"race-open", || {
+            // This thread starts all the others, which thus never run anywhere else.
+            options.cpus.as_ref().map_or(Ok(()), Cpus::confine_this_thread)?;
+            match attempt(false) {
+                Err(error) if error.kind() == ErrorKind::DiskFull && has_retention => attempt(true),
+                outcome => outcome,
+            }
         })
     }
 

@@ -144,6 +144,11 @@ impl Progress {
         Some(self.write_errno.load(Relaxed)).filter(|&errno| errno != 0)
     }
 
+    /// How many attempts to write have failed.
+    pub fn write_failures(&self) -> u64 {
+        self.lock().write_failures
+    }
+
     pub fn sync_error(&self) -> Option<Error> {
         self.lock().sync_error.clone()
     }
