@@ -8,7 +8,7 @@ PACKAGES += default-jdk-headless libace-dev libspdlog-dev maven
 CONDA_TESTS += lint-bench
 LINTS += $(BENCH_DRIVERS)/jvm
 
-.PHONY: bench bench-build bench-publish bench-sites lint-bench
+.PHONY: bench bench-build bench-publish bench-python bench-sites lint-bench
 
 bench: build bench-build
 	$(TARGET_DIR)/release/race-bench $(BENCH)
@@ -17,7 +17,12 @@ bench: build bench-build
 bench-build:
 	$(CARGO) build --release --locked -p race-bench
 	$(MAKE) --no-print-directory $(addprefix $(BENCH_DRIVERS)/,race statements baselines)
-	-$(MAKE) --no-print-directory --keep-going deps $(addprefix $(BENCH_DRIVERS)/,quill spdlog ace jvm)
+	-$(MAKE) --no-print-directory --keep-going deps $(addprefix $(BENCH_DRIVERS)/,quill spdlog ace jvm) bench-python
+
+# The driver lies among the packages, and so finds them.
+bench-python: wheel
+	python3 -m pip install --quiet --upgrade --target $(BENCH_DIR)/python $(WHEELS)/*.whl $(TABLE_READERS) mcap==1.6.0 numpy
+	install bench/drivers/tables.py $(BENCH_DIR)/python/tables
 
 bench-publish:
 	$(CARGO) run --release --locked -p race-bench -- --publish docs/performance.md

@@ -32,6 +32,7 @@ impl Contender {
         };
         let (baselines, rust_peers) =
             (drivers.join("baselines"), &release.join("race-bench-peers"));
+        let tables = &drivers.with_file_name("python").join("tables");
         vec![
             race("race", drivers.join("race")),
             race("race-cpp", drivers.join("statements")),
@@ -49,6 +50,9 @@ impl Contender {
             new("write", &baselines, Check::Size, 1),
             new("write-each", &baselines, Check::Size, 2),
             new("clock_gettime", &baselines, Check::Nothing, 1),
+            new("race-polars", tables, Check::Nothing, 1),
+            new("race-pyarrow", tables, Check::Nothing, 1),
+            new("mcap-polars", tables, Check::Nothing, 50),
         ]
     }
 

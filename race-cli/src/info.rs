@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::chart::Chart;
 use crate::print::jsonl::write_pretty;
 use crate::print::{Clock, ColorArg};
-use crate::report::{Outcome, count, describe, progress};
+use crate::report::{Outcome, count, progress};
 
 /// Describe a log: its writer, its entries and errors over time, types, parts, snapshots, gaps and cursors
 #[derive(Args)]
@@ -108,7 +108,7 @@ fn write_facts(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
     for end in ends {
         fact("window", format!("ends at {end}"))?;
     }
-    if let Some(selection) = describe(&summary.edges) {
+    if let Some(selection) = summary.edges.narrowed_to() {
         fact("window", format!("has only {selection}"))?;
     }
     if let Some(problem) = &summary.retention_problem {
@@ -247,7 +247,7 @@ fn to_json(summary: &Summary) -> Value {
         "window": (summary.edges != Edges::default()).then(|| json!({
             "since": text(summary.edges.since),
             "ends": Value::from_iter(summary.edges.ends.iter().map(ToString::to_string)),
-            "only": describe(&summary.edges),
+            "only": summary.edges.narrowed_to(),
         })),
         "retention_problem": summary.retention_problem,
         "types": Value::from_iter(types),

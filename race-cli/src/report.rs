@@ -101,15 +101,6 @@ pub fn progress(action: &'static str) -> impl FnMut(u64, u64) {
     }
 }
 
-/// The types and keys that a window of a log was narrowed to, if any.
-pub fn describe(edges: &racelog::Edges) -> Option<String> {
-    let racelog::Edges { filter, keys, .. } = edges;
-    let types = filter.types.iter().map(|kind| format!("type {kind}"));
-    let key =
-        filter.key.iter().chain(keys).map(|key| format!("key {:?}", String::from_utf8_lossy(key)));
-    Some(Vec::from_iter(types.chain(key)).join(", ")).filter(|text| !text.is_empty())
-}
-
 /// "1 entry", "2 entries".
 pub fn count(number: u64, one: &str, many: &str) -> String {
     format!("{number} {}", if number == 1 { one } else { many })

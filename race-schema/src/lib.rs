@@ -76,6 +76,8 @@ pub struct Declaration {
     #[cfg_attr(feature = "json", serde(skip_serializing_if = "Option::is_none"))]
     key: Option<KeyShape>,
     #[cfg_attr(feature = "json", serde(skip))]
+    id: u64,
+    #[cfg_attr(feature = "json", serde(skip))]
     conversions: ConverterCache,
 }
 
@@ -134,12 +136,22 @@ impl Declaration {
     }
 
     fn unchecked(name: String, encoding: Encoding) -> Self {
-        Self { name, encoding, key: None, conversions: ConverterCache::default() }
+        Self { name, encoding, key: None, id: 0, conversions: ConverterCache::default() }.hashed()
+    }
+
+    fn hashed(self) -> Self {
+        Self { id: xxhash_rust::xxh3::xxh3_64(&self.encode()), ..self }
     }
 
     /// The same for a type whose keys are numbers of this shape or, with `None`, bytes.
     pub fn with_key(self, key: Option<KeyShape>) -> Self {
-        Self { key, ..self }
+        if key == self.key { self } else { Self { key, ..self }.hashed() }
+    }
+
+    /// A hash of all that it says, by which a reader can look up what it has worked out for it.
+    #[inline]
+    pub fn id(&self) -> u64 {
+        self.id
     }
 
     /// The shape of the type's keys, if they are numbers.
@@ -153,6 +165,7 @@ impl Declaration {
     }
 
     /// The encoding of the type's payloads.
+    #[inline]
     pub fn encoding(&self) -> &Encoding {
         &self.encoding
     }

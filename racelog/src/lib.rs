@@ -56,4 +56,4 @@ pub use schema::Declaration;
 pub use statement::LogBackend;
 #[cfg(feature = "tracing")]
 pub use tracing_layer::TracingLayer;
-pub use write::{Batch, IntegerKey, IntoKey, Logger, Promise};
+pub use write::{Batch, IntegerKey, IntoKey, Logger, Promise, types_for_name};

@@ -143,7 +143,20 @@ pub fn tool_memory(suite: &Suite) -> Result<Vec<Figure>> {
         let title = format!("Peak memory of {title}, 10 GB");
         Ok(trials.figure_of("peak", &title, "MiB")?.target(SHORT, AtMost(1.25)))
     };
-    tools.into_iter().map(figure).collect()
+    let mut figures = tools.into_iter().map(figure).collect::<Result<Vec<_>>>()?;
+    let python = suite.contender("race-pyarrow")?;
+    if !python.is_missing() {
+        let trials = suite.interleave(logs(suite)?, 1, |log| {
+            python.run(
+                &Job::rate(log.writer.get("entries")? as u64, PAYLOAD_BYTES, 1),
+                log.dir.path(),
+            )
+        })?;
+        let figure =
+            trials.figure_of("peak_mib", "Peak memory of Python's Arrow stream, 10 GB", "MiB")?;
+        figures.push(figure.target(SHORT, AtMost(1.25)));
+    }
+    Ok(figures)
 }
 
 /// Polls the kernel's high-water mark. The one that `wait4` gives would include this process's own.

@@ -12,6 +12,7 @@ mod retention;
 mod scan;
 mod state;
 mod statements;
+mod tables;
 
 use anyhow::Result;
 
@@ -62,6 +63,8 @@ pub const MEASURES: &[Measure] = &[
         records::calls,
     ),
     measure("scan", "checked scan at 128 B", scan::checked),
+    measure("tables", "structs a second into polars, pyarrow and Parquet", tables::rates),
+    measure("table-types", "memory of an export of 3,000 and of 300 types", tables::types),
     measure("puts", "puts over 100,000 keys against appends", keys::puts),
     measure("batch", "a batch of three puts against three puts", keys::batches),
     measure(
@@ -102,7 +105,7 @@ pub const MEASURES: &[Measure] = &[
     measure("seek", "time seek, one-key state and reopening at 1 GB and 10 GB", long_logs::lookups),
     measure(
         "tool-memory",
-        "memory of race cat and race export at 1 GB and 10 GB",
+        "memory of race cat, race export and Python at 1 GB and 10 GB",
         long_logs::tool_memory,
     ),
 ];

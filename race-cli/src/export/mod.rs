@@ -1,11 +1,8 @@
 //! `race export`.
 
-mod cell;
-mod column;
-mod column_shape;
+mod chosen;
 mod excerpt;
-mod plan;
-mod table;
+mod parquet_file;
 mod target;
 
 use std::path::PathBuf;
@@ -13,21 +10,19 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueHint};
-use indicatif::ProgressBar;
-use racelog::search::Matches;
-use racelog::{Entry, Gap, Log, Packer};
+use race_arrow::{ColumnPlan, JsonFields};
+use racelog::search::{Search, Sieve, parse_moment};
+use racelog::{At, Log, Packer};
 
 use crate::interrupt::Interrupt;
-use crate::relay::{Relay, Sink};
-use crate::report::{Outcome, Usage, progress_bar, warn};
+use crate::relay::Sink;
+use crate::report::{Outcome, Usage, warn};
 use crate::select::WindowArgs;
 use crate::time;
+use chosen::Chosen;
 use excerpt::Excerpt;
-use table::Table;
+use parquet_file::ParquetFile;
 use target::{Target, TargetKind};
-
-/// Entries between two updates of the progress bar.
-const PROGRESS_STEP: u64 = 256;
 
 /// Copy entries to a Parquet file, or to a new log
 ///
@@ -51,6 +46,18 @@ pub struct Export {
     #[arg(long)]
     pack: bool,
 
+    /// Export what `race state` prints: the latest entry of every live key (Parquet only)
+    #[arg(long, conflicts_with_all = ["since", "until", "from", "with_state"])]
+    state: bool,
+
+    /// The moment of --state: a time, or an offset such as 3:4096 [default: the end of the log]
+    #[arg(long, value_name = "TIME|OFFSET", value_parser = parse_moment, allow_hyphen_values = true, requires = "state")]
+    at: Option<At>,
+
+    /// Give each member of JSON objects a typed column; this reads the entries twice (Parquet only)
+    #[arg(long)]
+    json_fields: bool,
+
     #[command(flatten)]
     window: WindowArgs,
 }
@@ -66,10 +73,9 @@ trait Output: Sink {
 impl Export {
     pub fn run(self) -> Result<Outcome> {
         let kind = TargetKind::of(&self.out)?;
-        ensure!(
-            !(self.window.which.reverse && matches!(kind, TargetKind::Log)),
-            Usage("a log keeps its order; --reverse is for Parquet".into())
-        );
+        if let TargetKind::Log = kind {
+            self.check_for_log()?;
+        }
         ensure!(
             !self.pack || matches!(kind, TargetKind::Log),
             Usage("--pack is for a new log: a Parquet file is compressed anyway".into())
@@ -80,16 +86,16 @@ impl Export {
         let interrupt = Arc::new(Interrupt::catch()?);
         let signal = Arc::clone(&interrupt);
         search.keep_going = Some(Arc::new(move || !signal.requested()));
-        let mut matches = search.run(std::slice::from_ref(&log))?;
+        let choose = || self.choose(&log, &search, kind);
+        let chosen = choose()?;
         let target = Target::prepare(&self.out, kind, self.force, &self.dir)?;
-        let audience = target.audience()?;
+        let (draft, audience) = (target.draft(), target.audience()?);
         let outcome = match kind {
-            TargetKind::Parquet => Table::create(&target.draft(), audience, &log, matches.sieve(0))
-                .and_then(|table| {
-                    self.copy(&mut matches, self.window.with_state, table, &interrupt)
-                }),
-            TargetKind::Log => Excerpt::create(&target.draft(), audience, matches.sieve(0))
-                .and_then(|excerpt| self.copy(&mut matches, true, excerpt, &interrupt)),
+            TargetKind::Parquet => (self.plan(chosen.sieve(), choose, &interrupt))
+                .and_then(|plan| ParquetFile::create(&draft, audience, log.id(), plan))
+                .and_then(|file| chosen.copy(file, &interrupt)),
+            TargetKind::Log => Excerpt::create(&draft, audience, chosen.sieve())
+                .and_then(|excerpt| chosen.copy(excerpt, &interrupt)),
         }
         .with_context(|| format!("cannot export to {}", self.out.display()))?;
         if self.pack {
@@ -102,49 +108,46 @@ impl Export {
         Ok(outcome)
     }
 
-    fn copy(
+    fn check_for_log(&self) -> Result<()> {
+        let refuse = |why: &str| Usage(why.into());
+        ensure!(
+            !self.window.which.reverse,
+            refuse("a log keeps its order; --reverse is for Parquet")
+        );
+        ensure!(!self.json_fields, refuse("a log has no columns; --json-fields is for Parquet"));
+        ensure!(
+            !self.state,
+            refuse(
+                "--state is for Parquet; a log begins with the state, so give its moment as both --since and --until"
+            )
+        );
+        Ok(())
+    }
+
+    fn choose(&self, log: &Log, search: &Search, kind: TargetKind) -> Result<Chosen> {
+        Ok(if self.state {
+            Chosen::State(search.state(log, self.at.unwrap_or(At::End))?.into())
+        } else {
+            let with_state = self.window.with_state || matches!(kind, TargetKind::Log);
+            Chosen::Window { matches: search.run(std::slice::from_ref(log))?.into(), with_state }
+        })
+    }
+
+    fn plan(
         &self,
-        matches: &mut Matches,
-        with_state: bool,
-        output: impl Output,
+        sieve: &Sieve,
+        choose: impl Fn() -> Result<Chosen>,
         interrupt: &Interrupt,
-    ) -> Result<Outcome> {
-        let bar = progress_bar("exporting");
-        let mut relay = Relay::new(Watched { output, bar: &bar, interrupt });
-        if with_state {
-            relay.state(&mut matches.state_at_start(0)?)?;
+    ) -> Result<ColumnPlan> {
+        let declarations = sieve.log().declarations()?.into_iter();
+        let included = declarations.filter(|(kind, it)| sieve.includes(*kind, it));
+        let mut plan = ColumnPlan::new(&[], included.map(|(_, declaration)| declaration));
+        if self.json_fields {
+            let mut fields = JsonFields::default();
+            choose()?.preview(interrupt, |entry| fields.observe(entry))?;
+            plan = plan.with_json(&fields);
         }
-        relay.sink.output.begin_window();
-        let (log, start) = (matches.sieve(0).log().clone(), matches.position(0));
-        bar.set_length(log.bytes_between(start, log.end()));
-        for number in 0_u64.. {
-            let Some((_, item)) = matches.next()? else { break };
-            relay.item(item)?;
-            if number.is_multiple_of(PROGRESS_STEP) && !bar.is_hidden() {
-                bar.set_position(log.bytes_between(start, matches.position(0)));
-            }
-        }
-        let outcome = relay.outcome();
-        relay.sink.output.finish()?;
-        Ok(outcome)
-    }
-}
-
-/// An output with the user looking on: gaps are reported, and a signal stops it.
-struct Watched<'a, O> {
-    output: O,
-    bar: &'a ProgressBar,
-    interrupt: &'a Interrupt,
-}
-
-impl<O: Output> Sink for Watched<'_, O> {
-    fn entry(&mut self, entry: Entry<'_>) -> Result<()> {
-        ensure!(!self.interrupt.requested(), "interrupted");
-        self.output.entry(entry)
-    }
-
-    fn gap(&mut self, gap: Gap) -> Result<()> {
-        self.bar.suspend(|| warn(gap));
-        self.output.gap(gap)
+        plan.notices().iter().for_each(warn);
+        Ok(plan)
     }
 }

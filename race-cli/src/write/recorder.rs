@@ -1,7 +1,6 @@
 //! The logger, with the type that the user chose for the input.
 
 use std::collections::HashMap;
-use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 use std::{mem, thread};
@@ -15,9 +14,6 @@ use super::statements::InputSites;
 use crate::report::warn;
 use racelog::search::TypeChoice;
 use racelog::text::unnamed;
-
-/// The numbers for new names: clear of the small ones that programs use without declaring them, and of RACE's own.
-const NAMED_TYPES: Range<u32> = 1_000_000..1 << 31;
 
 /// How long to sleep before an append that timed out is tried again.
 const RETRY_INTERVAL: Duration = Duration::from_millis(1);
@@ -259,13 +255,5 @@ fn look_up(log: &Log, name: &str) -> Result<(Type, Option<Encoding>)> {
         return Ok((*kind, Some(known.encoding().clone())));
     }
     let is_free = |kind: &Type| declarations.iter().all(|(taken, _)| taken != kind);
-    Ok((numbers_for(name).find(is_free).context("no type is free")?, None))
-}
-
-/// The numbers to try, from a hash of the name on. So logs that know nothing of each other agree on a name's number,
-/// and keep different names apart when they are merged or share a topic.
-fn numbers_for(name: &str) -> impl Iterator<Item = Type> {
-    let Range { start, end } = NAMED_TYPES;
-    let first = start + crc_fast::crc32_iscsi(name.as_bytes()) % (end - start);
-    (first..end).chain(start..first).map(Type)
+    Ok((racelog::types_for_name(name).find(is_free).context("no type is free")?, None))
 }

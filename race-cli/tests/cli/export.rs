@@ -1,4 +1,4 @@
-//! `race export`. duckdb.sh reads a Parquet file with another program's eyes.
+//! `race export`. tests/duckdb and race-python's tests read Parquet files with other programs' eyes.
 
 use std::fs::{self, File, Permissions};
 use std::io::{Read, Write};
@@ -55,6 +55,23 @@ fn an_exported_log_starts_with_the_state_and_answers_like_its_source() {
         }
         assert_eq!(without_offsets(source), without_offsets(copy));
     }
+}
+
+#[test]
+fn a_state_is_exported_to_parquet_alone() {
+    let scratch = history();
+    for moment in ["", " --at 2026-03-01T08:03"] {
+        scratch.run(&format!("export log out.parquet --force --state{moment}")).ok();
+        let printed = scratch.run(&format!("state log --format jsonl{moment}")).objects();
+        let found = rows(&scratch, "out.parquet", "offset");
+        assert!(!found.is_empty() && found.len() == printed.len());
+        for (row, line) in found.iter().zip(printed) {
+            assert!(row.starts_with(&format!("offset={} ", line["offset"])), "{row}");
+        }
+    }
+    scratch.run("export log copy --state").says(2, "--since and --until");
+    scratch.run("export log copy --json-fields").says(2, "for Parquet");
+    scratch.run("export log new.parquet --state --since 2026-03-01").says(2, "--since");
 }
 
 #[test]

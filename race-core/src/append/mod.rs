@@ -187,6 +187,12 @@ impl Appender {
         self.queue.flags() & STOPPED != 0
     }
 
+    /// Whether the queue would be at most a quarter full with so many bytes more.
+    #[inline]
+    pub fn has_ample_room(&self, size_bytes: usize) -> bool {
+        self.queue.level().saturating_add(size_bytes as u64) <= self.queue.capacity() / 4
+    }
+
     /// Tells readers why retention keeps more than it was asked to.
     pub fn set_retention_note(&self, text: &str) -> Result<()> {
         self.status.file().set_note(race_logfile::Note::Retention, text.as_bytes())

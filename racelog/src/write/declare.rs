@@ -1,15 +1,27 @@
 //! Declaring a type, and what its keys are.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use race_core::{Appender, MAX_NUMBER_KEYED_TYPES, threads::lock};
-use race_logfile::DeclarationMap;
+use race_logfile::{DeclarationMap, crc::Crc};
 use race_snapshot::Collector;
 
 use super::recorder::Notice;
-use crate::schema::KeyShape;
+use crate::schema::{Encoding, KeyShape};
 use crate::{AppendError, Declaration, Error, ErrorKind, IntegerKey, Logger, Result, Type};
+
+/// The numbers for new names: clear of the small ones that programs use without declaring them, and of RACE's own.
+const NAMED_TYPES: Range<u32> = 1_000_000..1 << 31;
+
+/// The numbers to try for a new name, from a hash of it on. So logs that know nothing of each other agree on a name's
+/// number, and keep different names apart when they are merged or share a topic.
+pub fn types_for_name(name: &str) -> impl Iterator<Item = Type> + use<> {
+    let Range { start, end } = NAMED_TYPES;
+    let first = start + Crc::of(name.as_bytes()).value() % (end - start);
+    (first..end).chain(start..first).map(Type)
+}
 
 /// The application's declarations that are in force.
 pub struct DeclaredTypes(Mutex<HashMap<Type, Declaration>>);
@@ -63,7 +75,7 @@ impl Logger {
     /// A type that keeps its name keeps the [shape of its keys](Self::declare_key), unless the
     /// declaration brings [another](Declaration::with_key).
     pub fn declare(&self, kind: Type, declaration: &Declaration) -> Result<()> {
-        let before = self.declared(kind)?.filter(|before| before.name() == declaration.name());
+        let before = self.declaration(kind)?.filter(|before| before.name() == declaration.name());
         let key = declaration.key().or(before.and_then(|before| before.key()));
         self.declare_exactly(kind, &declaration.clone().with_key(key))
     }
@@ -73,7 +85,7 @@ impl Logger {
         if kind.is_reserved() {
             return Err(AppendError::ReservedType.into());
         }
-        let before = self.declared(kind)?;
+        let before = self.declaration(kind)?;
         let old = before.as_ref().and_then(Declaration::key);
         let news = declaration.key().filter(|&new| Some(new) != old);
         let check_keys =
@@ -104,7 +116,7 @@ impl Logger {
     /// Like [`declare_key`](Self::declare_key), for a shape that is not known at compile time.
     /// `None` makes the keys bytes again.
     pub fn declare_key_as(&self, kind: Type, shape: Option<KeyShape>) -> Result<()> {
-        let declaration = self.declared(kind)?.ok_or_else(|| {
+        let declaration = self.declaration(kind)?.ok_or_else(|| {
             let message = format!("declare type {} before the shape of its keys", kind.0);
             Error::new(ErrorKind::InvalidArgument, message)
         })?;
@@ -114,12 +126,31 @@ impl Logger {
         self.declare_exactly(kind, &declaration.with_key(shape))
     }
 
-    fn declared(&self, kind: Type) -> Result<Option<Declaration>> {
+    /// The declaration that a type has now.
+    pub fn declaration(&self, kind: Type) -> Result<Option<Declaration>> {
+        Ok(self.declared_types()?.get(&kind).cloned())
+    }
+
+    /// The type that has this name. If none has, the first free one [for the name](types_for_name) is
+    /// declared with `encoding`.
+    pub fn type_named(&self, name: &str, encoding: Encoding) -> Result<(Type, Declaration)> {
+        let (new, types) = (Declaration::new(name, encoding)?, self.declared_types()?);
+        let named = types.iter().filter(|(_, it)| it.name() == name);
+        if let Some((&kind, known)) = named.min_by_key(|(kind, _)| **kind) {
+            return Ok((kind, known.clone()));
+        }
+        let kind = types_for_name(name).find(|kind| !types.contains_key(kind));
+        let kind = kind.expect("no memory holds two billion declarations");
+        drop(types);
+        self.declare(kind, &new).map(|()| (kind, new))
+    }
+
+    fn declared_types(&self) -> Result<MutexGuard<'_, HashMap<Type, Declaration>>> {
         // Another thread may have held the lock at the fork.
         if self.core.is_forked() {
             return Err(AppendError::Forked.into());
         }
-        Ok(lock(&self.types.0).get(&kind).cloned())
+        Ok(lock(&self.types.0))
     }
 
     fn check_live_keys(

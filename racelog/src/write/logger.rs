@@ -228,6 +228,13 @@ impl Logger {
         self.core.has_ended()
     }
 
+    /// Whether the queue has so much room that an append of this size is all but sure not to wait.
+    /// It is for callers that would first let go of something, as Python does of its GIL.
+    #[inline]
+    pub fn has_ample_room(&self, size_bytes: usize) -> bool {
+        self.core.has_ample_room(size_bytes)
+    }
+
     /// The counters.
     pub fn counters(&self) -> Counters {
         self.core.counters()

@@ -10,6 +10,7 @@ mod retention;
 mod typed;
 
 pub use batch::Batch;
+pub use declare::types_for_name;
 pub use logger::Logger;
 pub use promise::Promise;
 pub(crate) use retention::RetentionLimits;

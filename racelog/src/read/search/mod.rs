@@ -29,6 +29,7 @@ mod lane;
 mod levels;
 mod matches;
 mod names;
+mod notices;
 mod number;
 mod probe;
 mod sieve;
