@@ -387,6 +387,57 @@ static void bad_statements_are_refused(void) {
     race_reader_free(reader);
 }
 
+static void bad_shapes_keys_and_values_are_refused(void) {
+    struct lot {
+        int32_t size;
+    } lot;
+    static const race_field FIELDS[] = {RACE_FIELD(struct lot, size, RACE_SIGNED)};
+    const race_entry undeclared = {.size = sizeof undeclared};
+    race_declaration declaration = {.size = sizeof declaration};
+    race_value blank = {.size = sizeof blank}, value = blank;
+    race_logger *logger = open_small();
+    race_shape *number, *shape;
+    race_key key;
+    size_t len;
+    INVALID(race_shape_of_struct(sizeof lot, NULL, 1, &shape), "fields");
+    INVALID(race_shape_of_struct(sizeof lot, FIELDS, 1, NULL), "out");
+    INVALID(race_shape_of_struct(2, FIELDS, 1, &shape), "ends at byte 4");
+    INVALID(race_shape_of_field(NULL, &shape), "field");
+    OK(race_shape_of_struct(sizeof lot, FIELDS, 1, &shape));
+    OK(race_shape_of_field(FIELDS, &number));
+    INVALID(race_declare_shape(NULL, 1, "lot", shape), "logger");
+    INVALID(race_declare_shape(logger, 1, NULL, shape), "name");
+    INVALID(race_declare_shape(logger, 1, "lot", NULL), "shape");
+    INVALID(race_declare_shape(logger, 1, "lot", number), "no fields");
+
+    INVALID(race_declare_key(NULL, 1, RACE_SIGNED, 4), "logger");
+    INVALID(race_declare_key(logger, 1, RACE_FLOAT, 4), "kind");
+    INVALID(race_declare_key(logger, 1, RACE_SIGNED, 4), "declare type 1");
+    INVALID(race_number_key(NULL, 1, RACE_SIGNED, 4, 0, &key), "logger");
+    INVALID(race_number_key(logger, 1, RACE_SIGNED, 16, 0, &key), "width_bytes");
+    INVALID(race_number_key(logger, 1, RACE_SIGNED, 4, 0, NULL), "out");
+    INVALID(race_number_key(logger, 1, RACE_UNSIGNED, 1, 256, &key), "does not fit");
+    INVALID(race_log_number_key(NULL, 1, RACE_SIGNED, 4, 0, &key), "log");
+
+    INVALID(race_entry_declaration(NULL, &declaration), "entry");
+    INVALID(race_entry_declaration(&undeclared, &declaration), "not declared");
+    INVALID(race_entry_read(&undeclared, shape, &lot, sizeof lot), "not declared");
+    INVALID(race_entry_read(&undeclared, shape, &lot, 1), "size_bytes");
+    INVALID(race_entry_read(&undeclared, shape, NULL, sizeof lot), "object");
+    INVALID(race_entry_convert(&undeclared, NULL, &lot, sizeof lot, &len), "shape");
+    INVALID(race_entry_convert(&undeclared, shape, &lot, sizeof lot, NULL), "len");
+    INVALID(race_entry_value(&undeclared, &value), "not declared");
+    INVALID(race_entry_key(&undeclared, &value), "no key");
+    INVALID(race_value_next(NULL, &value), "parent");
+    INVALID(race_value_next(&blank, &value), "parent");
+    INVALID(race_value_find(NULL, "size", &value), "parent");
+    INVALID(race_value_find(&blank, "size", &value), "parent");
+    race_shape_free(NULL);
+    race_shape_free(number);
+    race_shape_free(shape);
+    OK(race_close(logger));
+}
+
 static void bad_batches_and_standbys_are_refused(void) {
     const race_semantic empty = {.size = sizeof empty};
     race_logger *logger = open_small();
@@ -437,6 +488,7 @@ int main(void) {
     RUN(freeing_null_is_no_failure);
     RUN(a_struct_from_a_newer_header_works_unless_it_uses_what_is_new);
     RUN(bad_statements_are_refused);
+    RUN(bad_shapes_keys_and_values_are_refused);
     RUN(bad_batches_and_standbys_are_refused);
     return 0;
 }
