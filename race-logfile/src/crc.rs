@@ -94,6 +94,12 @@ impl Crc {
         self.and(&zerocopy::IntoBytes::as_bytes(&[first, second, third])[..20])
     }
 
+    /// The sum that has this [`value`](Self::value).
+    #[inline(always)]
+    pub fn with_value(value: u32) -> Self {
+        Self((!value).into())
+    }
+
     /// The checksum.
     #[inline(always)]
     pub fn value(self) -> u32 {

@@ -31,6 +31,24 @@ fn a_batch_is_neighbouring_entries_with_one_stamp_and_one_ticket() {
 }
 
 #[test]
+fn payloads_and_keys_of_any_length_come_back_from_a_batch_that_is_used_again() {
+    let dir = tempfile::tempdir().unwrap();
+    let (logger, mut batch) = (Logger::open(&dir).unwrap(), Batch::new());
+    let bytes = Vec::from_iter((1..=255).cycle().take(300));
+    let given =
+        Vec::from_iter((0..300).rev().map(|n| (&bytes[n..][..n % 11 % (300 - n)], &bytes[..n])));
+    for &(key, payload) in &given {
+        batch.put(Type(1), key, payload).unwrap();
+        batch.claim(Type(1), Some(key), payload.len()).unwrap().copy_from_slice(payload);
+        logger.commit(&mut batch).unwrap();
+    }
+    logger.close().unwrap();
+    let entries = Contents::of(&dir).entries;
+    let found = entries.iter().map(|it| (it.key.as_deref().unwrap(), &it.payload[..]));
+    assert!(found.eq(given.iter().flat_map(|&entry| [entry; 2])));
+}
+
+#[test]
 fn an_empty_batch_appends_nothing_and_its_ticket_stands_for_all_before() {
     let dir = tempfile::tempdir().unwrap();
     let logger = Logger::open(&dir).unwrap();

@@ -4,6 +4,7 @@ use std::io::Read;
 
 use racelog::{Batch, Type};
 
+use crate::compressed::compress;
 use crate::harness::{Scratch, without_offsets};
 
 /// An entry, a batch of three of which the last has another type, and a batch of two.
@@ -85,6 +86,19 @@ fn the_lines_of_a_streams_broken_batch_are_kept_as_text() {
     assert_eq!(write.status(), Some(1));
     assert_eq!(scratch.run("cat copy --format raw").ok(), [lines[1], "d\ne\n", lines[1]].concat());
     assert_eq!(roles(&scratch, "cat copy"), "- first last -");
+}
+
+#[test]
+fn the_lines_of_an_open_batch_are_kept_when_its_stream_fails() {
+    let scratch = recorded();
+    let text = scratch.run("cat log --format jsonl").ok();
+    let open: String = text.split_inclusive('\n').skip(1).take(2).collect();
+    let input = [compress("gzip", &open), compress("gzip", "lost")[..5].into()].concat();
+    let mut write = scratch.start("write copy --format jsonl");
+    write.send(input);
+    drop(write.0.stdin.take());
+    assert_eq!(write.status(), Some(1));
+    assert_eq!(scratch.run("cat copy --format raw").ok(), open);
 }
 
 #[test]

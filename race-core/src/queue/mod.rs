@@ -15,7 +15,7 @@ mod ring;
 mod room;
 mod sweep;
 mod waiters;
-mod words;
+pub mod words;
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
@@ -34,7 +34,9 @@ pub use self::parcel_ring::{Delivery, Missing};
 pub use self::ring::{CLOSED, FAILING_FAST, FirstWord, Position, RESERVED, Refusal, STOPPED};
 pub use self::{bookmark::Bookmark, consumer::Consumer, consumer::Place, discards::Discards};
 use self::{loans::Loans, mapping::Mapping, parcel_ring::ParcelRing, ring::Memory, ring::Ring};
-pub use self::{parcel::Dumpable, producer::Producer, producer::Slot, room::Room};
+pub use self::{
+    parcel::Dumpable, producer::Producer, producer::Slot, producer::UNSUMMED, room::Room,
+};
 use crate::Config;
 use crate::sys::{futex::Wakeup, lock, threads};
 

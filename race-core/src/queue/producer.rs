@@ -3,9 +3,10 @@
 use std::ops::{Deref, Range};
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::{Arc, atomic::compiler_fence};
-use std::{mem::ManuallyDrop, slice};
+use std::{mem, mem::ManuallyDrop, slice};
 
-use race_logfile::{HEADER_BYTES, Header, Time, crc::Crc, crc::CrcInstruction};
+use race_logfile::crc::{Crc, CrcInstruction};
+use race_logfile::{HEADER_BYTES, Header, Time};
 use zerocopy::IntoBytes;
 
 use super::ring::{Memory, Position, Refusal, SLEEPING};
@@ -18,6 +19,9 @@ const PREFETCH_BYTES: u64 = 2048;
 const PAUSES: u32 = 16;
 /// With more than this in the queue, the logger thread is several rounds behind.
 const BACKLOG_BYTES: u64 = 2 << 20;
+
+/// See [`Slot::commit_batch`]. No sum is negative.
+pub const UNSUMMED: Time = Time(-1);
 
 #[derive(Clone)]
 pub struct Producer(pub(super) Arc<Queue>);
@@ -184,25 +188,32 @@ impl Slot<'_> {
         this.publish(words);
     }
 
-    /// Fills the slot with `entries`, whose headers are unsealed, and publishes them as one batch.
+    /// Fills the slot with `entries`, and publishes them as one batch. Their headers are unsealed, and
+    /// in the place of a stamp each has the sum of its body, or [`UNSUMMED`].
     /// Until the first word is stored, the claim's announcement hides them all.
-    #[inline]
-    pub fn commit_batch(self, entries: &[u8], time: Time) {
+    #[inline(always)]
+    pub fn commit_batch(self, entries: &[u64], time: Time) {
         let mut this = ManuallyDrop::new(self);
-        this.body_mut().copy_from_slice(&entries[HEADER_BYTES..]);
-        let (queue, position, unit) = (this.queue, this.position, CrcInstruction::detect());
-        let (mut at, mut first) = (0, [0; 3]);
-        while let Some(mut header) = Header::words(&entries[at..]).map(Header::from_words) {
-            let end = at + header.size_bytes() as usize;
-            header.time = time;
-            let header = header.batched(at > 0, end < entries.len());
-            let sum = Crc::of(&entries[at + HEADER_BYTES..end]);
-            let words = header.seal_with(unit, sum, queue.salt.bind(position.0 + at as u64));
-            match at.checked_sub(HEADER_BYTES) {
-                Some(in_body) => this.body_mut()[in_body..at].copy_from_slice(words.as_bytes()),
-                None => first = words,
+        this.body_mut().copy_from_slice(&entries.as_bytes()[HEADER_BYTES..]);
+        let (queue, unit) = (this.queue, CrcInstruction::detect());
+        let (mut rest, mut position, mut first) = (entries, this.position, [0; 3]);
+        while let Some(&head) = rest.first_chunk() {
+            let (mut header, entry) = (Header::from_words(head), rest);
+            let (size, continues) = (header.size_bytes() as usize, position != this.position);
+            rest = &entry[size / 8..];
+            let sum = match mem::replace(&mut header.time, time) {
+                UNSUMMED => Crc::of(&entry.as_bytes()[HEADER_BYTES..size]),
+                Time(value) => Crc::with_value(value as u32),
+            };
+            let header = header.batched(continues, !rest.is_empty());
+            let words = header.seal_with(unit, sum, queue.salt.bind(position.0));
+            if continues {
+                let at = (position - this.position) as usize;
+                this.body_mut()[at - HEADER_BYTES..at].copy_from_slice(words.as_bytes());
+            } else {
+                first = words;
             }
-            at = end;
+            position = position + size as u64;
         }
         this.publish(first);
     }

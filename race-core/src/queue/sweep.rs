@@ -40,21 +40,6 @@ pub unsafe fn sweep(
     let enough_bytes = enough_bytes.min(capacity - (start.position.0 & (capacity - 1)));
     let mut changes = ArrayVec::<Change<'_>, MOST_CHANGES>::new();
     let (mut times, mut keyed_times) = (TimeSpan::EMPTY, TimeSpan::EMPTY);
-    // The words of the record after so many bytes, if it is an entry that may be taken.
-    let words_at = |at: u64| {
-        let record = (at < most_bytes).then(|| base.wrapping_add(at as usize))?;
-        // SAFETY: the record lies below the tail, so within a ring's worth of `base`, and is aligned.
-        let first = unsafe { AtomicU64::from_ptr(record.cast()) }.load(Acquire);
-        let (size, kind) = ((u64::from(first as u32) + 7) & !7, Type((first >> 32) as u32));
-        if first & NOT_ORDINARY != 0 || size < HEADER_BYTES as u64 || size > most_bytes - at {
-            return None;
-        }
-        // SAFETY: as in `Ring::peek`, that load found the record committed, and it ends by the tail.
-        let [second, third] = unsafe { &*record.add(8).cast::<[AtomicU64; 2]>() };
-        let words = [first, second.load(Relaxed), third.load(Relaxed)];
-        let is_plausible = Header::is_keyless(words) || Header::from_words(words).is_plausible();
-        (is_plausible && !kind.is_own() && !is_owed(kind)).then_some((words, third))
-    };
     // Where the batch ends that begins there, if all of it may be taken.
     let end_of_batch = |at: u64, mut header: Header, mut room: usize| {
         let mut end = (!header.continues()).then_some(at)?;
@@ -64,13 +49,17 @@ pub unsafe fn sweep(
             if !header.has_more() {
                 return Some(end);
             }
-            header = Some(Header::from_words(words_at(end)?.0)).filter(Header::continues)?;
+            // SAFETY: the caller's promise, and `end` is the end of a record.
+            let (words, _) = unsafe { words_at(base, end, most_bytes, &is_owed) }?;
+            header = Some(Header::from_words(words)).filter(Header::continues)?;
         }
     };
     let (mut taken, mut entries, mut fetched) = (0, 0, 0);
     let (mut before_last, mut batch_end) = ((0, 0), 0);
     while taken < batch_end || taken < enough_bytes && !changes.is_full() {
-        let Some((words, third)) = words_at(taken) else { break };
+        // SAFETY: the caller's promise, and `taken` is the end of a record, or zero.
+        let found = unsafe { words_at(base, taken, most_bytes, &is_owed) };
+        let Some((words, third)) = found else { break };
         let (header, offset) = (Header::from_words(words), start.offset.to_bits() + taken);
         if taken >= batch_end {
             if header.is_batched() {
@@ -122,4 +111,31 @@ pub unsafe fn sweep(
         });
         (after(before_last.0, before_last.1), end)
     })
+}
+
+/// The header of the record `at` bytes after `base`, and the place of its third word, if it is an entry
+/// that may be taken.
+///
+/// # Safety
+/// The caller is the consumer, `base` is in a ring that outlives `'a`, `at` is a multiple of 8, and
+/// `most_bytes` end at or below a tail that the caller has read.
+#[inline(always)]
+unsafe fn words_at<'a>(
+    base: *mut u8,
+    at: u64,
+    most_bytes: u64,
+    is_owed: &impl Fn(Type) -> bool,
+) -> Option<([u64; 3], &'a AtomicU64)> {
+    let record = (at < most_bytes).then(|| base.wrapping_add(at as usize))?;
+    // SAFETY: the record lies below the tail, so within a ring's worth of `base`, and is aligned.
+    let first = unsafe { AtomicU64::from_ptr(record.cast()) }.load(Acquire);
+    let (size, kind) = ((u64::from(first as u32) + 7) & !7, Type((first >> 32) as u32));
+    if first & NOT_ORDINARY != 0 || size < HEADER_BYTES as u64 || size > most_bytes - at {
+        return None;
+    }
+    // SAFETY: as in `Ring::peek`, that load found the record committed, and it ends by the tail.
+    let [second, third] = unsafe { &*record.add(8).cast::<[AtomicU64; 2]>() };
+    let words = [first, second.load(Relaxed), third.load(Relaxed)];
+    let is_plausible = Header::is_keyless(words) || Header::from_words(words).is_plausible();
+    (is_plausible && !kind.is_own() && !is_owed(kind)).then_some((words, third))
 }

@@ -35,15 +35,15 @@ impl Batch {
     }
 
     /// Adds an entry without a key.
-    #[inline]
+    #[inline(always)]
     pub fn append(&mut self, kind: Type, payload: &[u8]) -> Result<(), AppendError> {
-        self.entries.add(kind, None, false, payload.len()).map(|room| room.copy_from_slice(payload))
+        self.entries.copy(kind, None, false, payload)
     }
 
     /// Adds an entry that becomes the value of `key` in the state.
-    #[inline]
+    #[inline(always)]
     pub fn put(&mut self, kind: Type, key: &[u8], payload: &[u8]) -> Result<(), AppendError> {
-        self.add_keyed(kind, key, false, payload.len()).map(|room| room.copy_from_slice(payload))
+        self.entries.copy(kind, Some(key), false, payload)
     }
 
     /// Adds an entry that removes `key` from the state.
@@ -73,7 +73,10 @@ impl Batch {
     /// Like [`delete`](Self::delete), for a key that may be a number.
     #[inline]
     pub fn delete_record(&mut self, kind: Type, key: impl IntoKey) -> Result<(), AppendError> {
-        self.add_keyed(kind, key, true, 0).map(drop)
+        let integer = self.given_integer(kind, &key);
+        self.entries.copy(kind, Some(&key.into_key(None)?), true, &[])?;
+        self.integers.extend(integer);
+        Ok(())
     }
 
     /// Adds an entry whose payload the caller writes in place: zeros at first, and aligned to 8.
@@ -84,7 +87,7 @@ impl Batch {
         key: Option<&[u8]>,
         payload_bytes: usize,
     ) -> Result<&mut [u8], AppendError> {
-        self.entries.add(kind, key, false, payload_bytes).map(zeroed)
+        self.entries.claim(kind, key, payload_bytes)
     }
 
     /// Like [`claim`](Self::claim), under a key that may be a number.
@@ -95,7 +98,10 @@ impl Batch {
         key: impl IntoKey,
         payload_bytes: usize,
     ) -> Result<&mut [u8], AppendError> {
-        self.add_keyed(kind, key, false, payload_bytes).map(zeroed)
+        let integer = self.given_integer(kind, &key);
+        let payload = self.entries.claim(kind, Some(&key.into_key(None)?), payload_bytes)?;
+        self.integers.extend(integer);
+        Ok(payload)
     }
 
     /// Stamps the entries with the caller's own time instead of that of the commit.
@@ -126,20 +132,10 @@ impl Batch {
         self.entries.size_bytes()
     }
 
+    /// What the commit must know of the next entry's key.
     #[inline(always)]
-    fn add_keyed(
-        &mut self,
-        kind: Type,
-        key: impl IntoKey,
-        is_delete: bool,
-        payload_bytes: usize,
-    ) -> Result<&mut [u8], AppendError> {
-        let (index, shape) = (self.len(), key.integer_shape());
-        let room = self.entries.add(kind, Some(&key.into_key(None)?), is_delete, payload_bytes)?;
-        if let Some(shape) = shape {
-            self.integers.push(GivenInteger { index, kind, shape });
-        }
-        Ok(room)
+    fn given_integer(&self, kind: Type, key: &impl IntoKey) -> Option<GivenInteger> {
+        Some(GivenInteger { index: self.len(), kind, shape: key.integer_shape()? })
     }
 
     /// The entries, with the keys that `logger` takes.
@@ -163,17 +159,10 @@ impl Batch {
             let given = given.and_then(|key| key.shape.number_key(entry.key?));
             let number = given.map(|key| logger.key(kind, key)).transpose()?;
             let key = number.as_deref().or(entry.key);
-            let room = self.converted.add(kind, key, is_delete, entry.payload.len())?;
-            room.copy_from_slice(entry.payload);
+            self.converted.copy(kind, key, is_delete, entry.payload)?;
         }
         Ok(&self.converted)
     }
-}
-
-#[inline(always)]
-fn zeroed(bytes: &mut [u8]) -> &mut [u8] {
-    bytes.fill(0);
-    bytes
 }
 
 impl Logger {
