@@ -47,6 +47,9 @@ impl KeySizes {
     /// Whether a key of this length may be appended. The empty key of a collection always may.
     #[inline(always)]
     pub fn admits(&self, kind: Type, key_bytes: usize) -> bool {
+        if self.is_empty() {
+            return true;
+        }
         let size_bytes = (self.find(kind).1 & SIZE) as usize;
         size_bytes == 0 || key_bytes == size_bytes || key_bytes == 0
     }

@@ -25,8 +25,31 @@ const NOT_ORDINARY: u64 = 0xC000_0000;
 ///
 /// # Safety
 /// The caller is the consumer, and both counts of bytes end at or below a tail that it has read.
-#[inline(never)]
+#[inline(always)]
 pub unsafe fn sweep(
+    queue: &Queue,
+    start: Place,
+    salt: Salt,
+    limits @ [_, most_bytes]: [u64; 2],
+    is_owed: impl Fn(Type) -> bool,
+    observe: impl FnOnce(&Stretch<'_>),
+) -> Option<(Place, Place)> {
+    let base = queue.ring.memory().address(start.position);
+    // SAFETY: the caller's promise.
+    unsafe {
+        match Header::from_words(words_at(base, 0, most_bytes, &is_owed)?.0).is_batched() {
+            true => sweep_with::<true>(queue, start, salt, limits, is_owed, observe),
+            false => sweep_with::<false>(queue, start, salt, limits, is_owed, observe),
+        }
+    }
+}
+
+/// Without `BATCHES` it stops at the first, and so keeps its state in registers.
+///
+/// # Safety
+/// As for [`sweep`].
+#[inline(never)]
+unsafe fn sweep_with<const BATCHES: bool>(
     queue: &Queue,
     start: Place,
     salt: Salt,
@@ -56,15 +79,16 @@ pub unsafe fn sweep(
     };
     let (mut taken, mut entries, mut fetched) = (0, 0, 0);
     let (mut before_last, mut batch_end) = ((0, 0), 0);
-    while taken < batch_end || taken < enough_bytes && !changes.is_full() {
+    while BATCHES && taken < batch_end || taken < enough_bytes && !changes.is_full() {
         // SAFETY: the caller's promise, and `taken` is the end of a record, or zero.
         let found = unsafe { words_at(base, taken, most_bytes, &is_owed) };
         let Some((words, third)) = found else { break };
         let (header, offset) = (Header::from_words(words), start.offset.to_bits() + taken);
-        if taken >= batch_end {
+        if !BATCHES || taken >= batch_end {
             if header.is_batched() {
                 let room = changes.remaining_capacity();
-                let Some(end) = end_of_batch(taken, header, room) else { break };
+                let end = BATCHES.then(|| end_of_batch(taken, header, room)).flatten();
+                let Some(end) = end else { break };
                 batch_end = end;
             }
             before_last = (taken, entries);
