@@ -4,11 +4,9 @@
 //! gives each row's size, from which the caller works out where the rows go. Most columns are not
 //! decompressed until then, so those that nobody wants cost nothing.
 
-use std::borrow::Cow;
+use bumpalo::collections::Vec as ArenaVec;
 
-use zstd::bulk::Decompressor;
-
-use crate::numbers::StoredNumbers;
+use crate::numbers::{NumberLoader, StoredNumbers};
 use crate::pieces::{PieceReader, StoredBytes};
 
 /// The kinds of column. The low four bits of the byte are the width: of a number, or else of the
@@ -21,59 +19,52 @@ pub const LISTS: u8 = 0x40;
 /// It follows the last column.
 pub const END: u8 = 0xFF;
 
-const MAX_COLUMNS: usize = 1 << 15;
+pub const MAX_COLUMNS: usize = 1 << 13;
 const MAX_DEPTH: usize = 32;
 
-enum StoredColumn<'a> {
+pub enum StoredColumn<'a> {
     Numbers { width: usize, is_big_endian: bool, numbers: StoredNumbers<'a> },
-    Strings { width: usize, lengths: Vec<u32>, text: StoredText<'a> },
-    Lists { width: usize, counts: Vec<u32>, elements: StoredColumns<'a>, sizes: Vec<u32> },
-}
-
-enum StoredText<'a> {
-    Measured(StoredBytes<'a>),
-    /// It had to be decompressed to find the lengths.
-    Terminated(Cow<'a, [u8]>),
+    Strings { width: usize, lengths: &'a [u32], text: StoredBytes<'a>, terminator_bytes: usize },
+    Lists { width: usize, counts: &'a [u32], elements: StoredColumns<'a>, sizes: &'a mut [u32] },
 }
 
 /// The columns of some rows.
-#[derive(Default)]
-pub struct StoredColumns<'a>(Vec<StoredColumn<'a>>);
+pub type StoredColumns<'a> = &'a mut [StoredColumn<'a>];
 
 /// Reads the columns of one block, and holds them to limits that bound its memory and time.
-pub struct ColumnReader<'a, 'z> {
+pub struct ColumnReader<'a> {
     pub input: PieceReader<'a>,
-    zstd: &'z mut Decompressor<'static>,
-    numbers: &'z mut Vec<u64>,
+    loader: &'a mut NumberLoader,
+    numbers: &'a mut Vec<u64>,
     columns_left: usize,
     values_left: usize,
     text_bytes_left: usize,
 }
 
-impl<'a, 'z> ColumnReader<'a, 'z> {
+impl<'a> ColumnReader<'a> {
     pub fn new(
         input: PieceReader<'a>,
         plain_bytes: usize,
-        zstd: &'z mut Decompressor<'static>,
-        numbers: &'z mut Vec<u64>,
+        loader: &'a mut NumberLoader,
+        numbers: &'a mut Vec<u64>,
     ) -> Self {
         let (values_left, text_bytes_left) = (plain_bytes, plain_bytes);
-        Self { input, zstd, numbers, columns_left: MAX_COLUMNS, values_left, text_bytes_left }
+        Self { input, loader, numbers, columns_left: MAX_COLUMNS, values_left, text_bytes_left }
     }
 
     /// Reads a column of numbers that is not part of a payload.
     pub fn numbers(&mut self, count: usize, numbers: &mut Vec<u64>) -> Option<()> {
-        StoredNumbers::read(&mut self.input, count)?.load(self.zstd, numbers)
+        self.loader.load(&StoredNumbers::read(&mut self.input, count)?, numbers)
     }
 
     /// Reads the columns of as many rows as there are `sizes`, and adds each row's size to those.
     pub fn columns(&mut self, sizes: &mut [u32], depth: usize) -> Option<StoredColumns<'a>> {
-        let (mut columns, mut fixed_bytes) = (Vec::new(), 0);
+        let (mut columns, mut fixed_bytes) = (ArenaVec::new_in(self.input.arena), 0);
         loop {
             let kind = self.input.byte().filter(|_| depth <= MAX_DEPTH)?;
             if kind == END {
                 sizes.iter_mut().for_each(|size| *size += fixed_bytes);
-                return Some(StoredColumns(columns));
+                return Some(columns.into_bump_slice_mut());
             }
             self.columns_left = self.columns_left.checked_sub(1)?;
             self.values_left = self.values_left.checked_sub(sizes.len())?;
@@ -99,18 +90,19 @@ impl<'a, 'z> ColumnReader<'a, 'z> {
                     MEASURED_STRINGS => self.measured_strings(sizes.len())?,
                     _ => self.terminated_strings(sizes.len())?,
                 };
-                sizes.iter_mut().zip(&lengths).for_each(|(size, length)| *size += length);
-                Some(StoredColumn::Strings { width, lengths, text })
+                sizes.iter_mut().zip(lengths).for_each(|(size, length)| *size += length);
+                let terminator_bytes = usize::from(kind == TERMINATED_STRINGS);
+                Some(StoredColumn::Strings { width, lengths, text, terminator_bytes })
             }
             (LISTS, 0 | 1 | 4) => {
                 let (counts, total) = self.counts(sizes.len(), self.values_left)?;
-                let mut own_sizes = vec![0; total];
-                let elements = self.columns(&mut own_sizes, depth + 1)?;
-                if elements.0.is_empty() && total > 0 {
+                let own_sizes = self.input.arena.alloc_slice_fill_copy(total, 0);
+                let elements = self.columns(own_sizes, depth + 1)?;
+                if elements.is_empty() && total > 0 {
                     return None;
                 }
                 let mut rest = own_sizes.iter();
-                for (size, &count) in sizes.iter_mut().zip(&counts) {
+                for (size, &count) in sizes.iter_mut().zip(counts) {
                     *size += rest.by_ref().take(count as usize).sum::<u32>();
                 }
                 Some(StoredColumn::Lists { width, counts, elements, sizes: own_sizes })
@@ -120,44 +112,50 @@ impl<'a, 'z> ColumnReader<'a, 'z> {
     }
 
     /// Reads lengths or counts, and their sum, which may be no greater than `most`.
-    fn counts(&mut self, rows: usize, most: usize) -> Option<(Vec<u32>, usize)> {
-        StoredNumbers::read(&mut self.input, rows)?.load(self.zstd, self.numbers)?;
+    fn counts(&mut self, rows: usize, most: usize) -> Option<(&'a [u32], usize)> {
+        self.loader.load(&StoredNumbers::read(&mut self.input, rows)?, self.numbers)?;
         let total = self.numbers.iter().fold(0, |total: u64, &count| total.saturating_add(count));
-        let counts = || self.numbers.iter().map(|&count| count as u32).collect();
-        (total <= most as u64).then(|| (counts(), total as usize))
+        let counts =
+            self.input.arena.alloc_slice_fill_iter(self.numbers.iter().map(|&it| it as u32));
+        (total <= most as u64).then_some((counts, total as usize))
     }
 
-    fn measured_strings(&mut self, rows: usize) -> Option<(Vec<u32>, StoredText<'a>)> {
+    fn measured_strings(&mut self, rows: usize) -> Option<(&'a [u32], StoredBytes<'a>)> {
         let (lengths, total) = self.counts(rows, self.text_bytes_left)?;
         self.text_bytes_left -= total;
-        Some((lengths, StoredText::Measured(self.input.piece(total)?)))
+        Some((lengths, self.input.piece(total)?))
     }
 
-    fn terminated_strings(&mut self, rows: usize) -> Option<(Vec<u32>, StoredText<'a>)> {
+    /// These have to be decompressed to find their lengths.
+    fn terminated_strings(&mut self, rows: usize) -> Option<(&'a [u32], StoredBytes<'a>)> {
         let (terminator, total) = (self.input.byte()?, self.input.count(self.text_bytes_left)?);
         self.text_bytes_left -= total;
-        let text = self.input.piece(total)?.load(self.zstd)?;
-        let (mut lengths, mut start) = (Vec::with_capacity(rows), 0);
-        for end in memchr::memchr_iter(terminator, &text).take(rows) {
-            lengths.push((end - start) as u32);
-            start = end + 1;
+        let text = self.loader.pieces.keep(self.input.piece(total)?, self.input.arena)?;
+        let (mut ends, mut start) = (memchr::memchr_iter(terminator, text), 0);
+        let lengths = self.input.arena.alloc_slice_fill_copy(rows, 0);
+        for length in lengths.iter_mut() {
+            let end = ends.next()?;
+            (*length, start) = ((end - start) as u32, end + 1);
         }
-        (lengths.len() == rows && start == total).then_some((lengths, StoredText::Terminated(text)))
+        (start == total).then_some((lengths, StoredBytes::Plain(text)))
     }
 
     /// Writes the values of each row to `plain`, from its place in `starts` on. Those are used up.
     pub fn write(
         &mut self,
-        columns: &StoredColumns<'_>,
+        columns: &mut [StoredColumn<'_>],
         starts: &mut [u32],
         plain: &mut [u8],
     ) -> Option<()> {
+        if starts.is_empty() {
+            return Some(());
+        }
         // What all rows have in common is not added to each of `starts`.
         let mut common = 0;
-        for column in &columns.0 {
-            match column {
-                &StoredColumn::Numbers { width, is_big_endian, ref numbers } => {
-                    numbers.load(self.zstd, self.numbers)?;
+        for column in columns {
+            match *column {
+                StoredColumn::Numbers { width, is_big_endian, ref numbers } => {
+                    self.loader.load(numbers, self.numbers)?;
                     if is_big_endian {
                         let swap =
                             |number: &mut u64| *number = number.swap_bytes() >> (64 - 8 * width);
@@ -166,34 +164,27 @@ impl<'a, 'z> ColumnReader<'a, 'z> {
                     scatter(self.numbers, width, starts, &mut plain[common..]);
                     common += width;
                 }
-                StoredColumn::Strings { width, lengths, text } => {
-                    scatter(lengths, *width, starts, &mut plain[common..]);
+                StoredColumn::Strings { width, lengths, text, terminator_bytes } => {
+                    scatter(lengths, width, starts, &mut plain[common..]);
                     common += width;
-                    let (text, terminator_bytes) = match text {
-                        StoredText::Measured(stored) => (stored.load(self.zstd)?, 0),
-                        StoredText::Terminated(text) => (Cow::from(&**text), 1),
-                    };
-                    let mut rest = &*text;
+                    let mut rest = self.loader.pieces.lend(text)?;
                     for (start, &length) in starts.iter_mut().zip(lengths) {
                         let (at, size_bytes) = (*start as usize + common, length as usize);
                         plain[at..at + size_bytes].copy_from_slice(&rest[..size_bytes]);
                         (*start, rest) = (*start + length, &rest[size_bytes + terminator_bytes..]);
                     }
                 }
-                StoredColumn::Lists { width, counts, elements, sizes } => {
-                    scatter(counts, *width, starts, &mut plain[common..]);
+                StoredColumn::Lists { width, counts, ref mut elements, ref mut sizes } => {
+                    scatter(counts, width, starts, &mut plain[common..]);
                     common += width;
-                    let (mut own_starts, mut sizes) =
-                        (Vec::with_capacity(sizes.len()), sizes.iter());
+                    // Each element's size gives way to its start.
+                    let mut rest = sizes.iter_mut();
                     for (start, &count) in starts.iter_mut().zip(counts) {
-                        for size in sizes.by_ref().take(count as usize) {
-                            own_starts.push(*start + common as u32);
-                            *start += size;
+                        for size in rest.by_ref().take(count as usize) {
+                            *start += std::mem::replace(size, *start + common as u32);
                         }
                     }
-                    if !own_starts.is_empty() {
-                        self.write(elements, &mut own_starts, plain)?;
-                    }
+                    self.write(elements, sizes, plain)?;
                 }
             }
         }

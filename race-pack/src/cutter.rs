@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use bumpalo::Bump;
+
 use crate::columns::{
     BIG_ENDIAN_NUMBERS, END, LISTS, MEASURED_STRINGS, NUMBERS, TERMINATED_STRINGS,
 };
-use crate::numbers::write_numbers;
+use crate::numbers::NumberWriter;
 use crate::pieces::PieceWriter;
 use crate::{PayloadPlan, Portion};
 
@@ -17,9 +19,37 @@ pub const LEAST_ROWS: usize = 6;
 /// What is left of a payload, a key or an element.
 pub type Row = Range<u32>;
 
+/// What a [`Cutter`] works with, and keeps for the next.
+#[derive(Default)]
+pub struct ColumnWriter {
+    pub out: PieceWriter,
+    codec: NumberWriter,
+    /// The column that is being written: its numbers, lengths or counts, and its strings.
+    numbers: Vec<u64>,
+    text: Vec<u8>,
+}
+
+impl ColumnWriter {
+    /// Writes a column of numbers that is not part of a payload.
+    pub fn write(&mut self, numbers: &[u64]) {
+        self.codec.write(&mut self.out, numbers);
+    }
+
+    fn write_own(&mut self, kind: u8) {
+        self.out.byte(kind);
+        self.codec.write(&mut self.out, &self.numbers);
+    }
+
+    fn set(&mut self, numbers: impl Iterator<Item = u64>) {
+        self.numbers.clear();
+        self.numbers.extend(numbers);
+    }
+}
+
 pub struct Cutter<'a> {
     pub plain: &'a [u8],
-    pub out: &'a mut PieceWriter,
+    pub writer: &'a mut ColumnWriter,
+    pub arena: &'a Bump,
     /// The lengths of strings are to be known without decompressing them.
     pub keeps_lengths: bool,
 }
@@ -31,98 +61,97 @@ impl Cutter<'_> {
         if !rows.is_empty() {
             portions.iter().for_each(|portion| self.portion(portion, rows));
         }
-        self.out.byte(END);
+        self.writer.out.byte(END);
     }
 
     fn portion(&mut self, portion: &Portion, rows: &mut [Row]) {
-        match portion {
-            Portion::Number(width) => self.numbers(usize::from(*width), false, rows),
-            Portion::BigEndian(width) => self.numbers(usize::from(*width), true, rows),
-            Portion::Bytes(length) => self.strings(0, &vec![(*length).into(); rows.len()], rows),
-            Portion::Text => self.strings(4, &self.take(4, rows), rows),
-            Portion::Rest => {
-                self.strings(0, &Vec::from_iter(rows.iter().map(|row| row.len() as u64)), rows);
-            }
-            Portion::Optional(value) => self.lists(1, &self.take(1, rows), value, rows),
-            Portion::List(element) => self.lists(4, &self.take(4, rows), element, rows),
-            Portion::Array(count, element) => {
-                self.lists(0, &vec![(*count).into(); rows.len()], element, rows);
-            }
-        }
-    }
-
-    /// Takes a little-endian number off the front of each row.
-    fn take(&self, width: usize, rows: &mut [Row]) -> Vec<u64> {
-        let mask = u64::MAX >> (64 - 8 * width);
-        let take = |row: &mut Row| {
-            let rest = &self.plain[row.start as usize..];
-            row.start += width as u32;
-            match rest.first_chunk() {
-                Some(word) => u64::from_le_bytes(*word) & mask,
-                None => {
-                    rest[..width].iter().rfold(0, |number, &byte| number << 8 | u64::from(byte))
-                }
-            }
+        // First the length or the count of each row, and the width with which the row has it.
+        let width = match *portion {
+            Portion::Number(width) => return self.numbers(NUMBERS, width, rows),
+            Portion::BigEndian(width) => return self.numbers(BIG_ENDIAN_NUMBERS, width, rows),
+            Portion::Optional(_) => 1,
+            Portion::Text | Portion::List(_) => 4,
+            Portion::Bytes(_) | Portion::Array(..) | Portion::Rest => 0,
         };
-        rows.iter_mut().map(take).collect()
-    }
-
-    fn numbers(&mut self, width: usize, is_big_endian: bool, rows: &mut [Row]) {
-        let (mut numbers, unused_bits) = (self.take(width, rows), 64 - 8 * width);
-        // With its sign, a number just below zero stays near those just above.
-        for number in &mut numbers {
-            let high = if is_big_endian { number.swap_bytes() } else { *number << unused_bits };
-            *number = (high as i64 >> unused_bits) as u64;
-        }
-        self.out.byte(if is_big_endian { BIG_ENDIAN_NUMBERS } else { NUMBERS } | width as u8);
-        write_numbers(self.out, &numbers);
-    }
-
-    /// `width` bytes of each row's length have been taken already.
-    fn strings(&mut self, width: u8, lengths: &[u64], rows: &mut [Row]) {
-        let are_alike = lengths.iter().all(|&length| length == lengths[0]);
-        if are_alike && lengths[0] <= MOST_WORD_BYTES as u64 && rows.len() >= LEAST_ROWS {
-            if width > 0 {
-                self.out.byte(NUMBERS | width);
-                write_numbers(self.out, lengths);
+        match *portion {
+            Portion::Bytes(count) | Portion::Array(count, _) => {
+                self.writer.set(rows.iter().map(|_| count.into()))
             }
-            let length = lengths[0] as usize;
-            for done in (0..length).step_by(8) {
-                self.numbers((length - done).min(8), false, rows);
+            Portion::Rest => self.writer.set(rows.iter().map(|row| row.len() as u64)),
+            _ => self.take(width, rows, |word| word & u64::MAX >> (64 - 8 * width)),
+        }
+        match portion {
+            Portion::Optional(element) | Portion::List(element) | Portion::Array(_, element) => {
+                self.lists(width, element, rows);
+            }
+            _ => self.strings(width, rows),
+        }
+    }
+
+    /// Takes `width` bytes off the front of each row. `number` gets them as the low ones of a word.
+    fn take(&mut self, width: u8, rows: &mut [Row], number: impl Fn(u64) -> u64) {
+        let plain = self.plain;
+        self.writer.set(rows.iter_mut().map(|row| {
+            let rest = &plain[row.start as usize..];
+            row.start += u32::from(width);
+            number(match rest.first_chunk() {
+                Some(word) => u64::from_le_bytes(*word),
+                None => rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
+            })
+        }));
+    }
+
+    fn numbers(&mut self, kind: u8, width: u8, rows: &mut [Row]) {
+        let unused_bits = 64 - 8 * width;
+        self.take(width, rows, |word| {
+            let high = if kind == NUMBERS { word << unused_bits } else { word.swap_bytes() };
+            // With its sign, a number just below zero stays near those just above.
+            (high as i64 >> unused_bits) as u64
+        });
+        self.writer.write_own(kind | width);
+    }
+
+    fn strings(&mut self, width: u8, rows: &mut [Row]) {
+        let ColumnWriter { out, numbers: lengths, text, codec } = self.writer;
+        let (first, are_alike) = (lengths[0], lengths.iter().all(|&it| it == lengths[0]));
+        if are_alike && first <= MOST_WORD_BYTES as u64 && rows.len() >= LEAST_ROWS {
+            if width > 0 {
+                self.writer.write_own(NUMBERS | width);
+            }
+            for done in (0..first).step_by(8) {
+                self.numbers(NUMBERS, (first - done).min(8) as u8, rows);
             }
             return;
         }
-        let strings = rows.iter().zip(lengths);
+        let strings = rows.iter().zip(lengths.iter());
         let strings =
             strings.map(|(row, &length)| &self.plain[row.start as usize..][..length as usize]);
-        let mut text = Vec::with_capacity(lengths.iter().sum::<u64>() as usize + rows.len());
         // A terminator is part of the matches that zstd finds, and so is nearly free.
         let may_terminate = !are_alike && !self.keeps_lengths;
         let terminator = [0, b'\n'].into_iter().filter(|_| may_terminate).find(|&terminator| {
             strings.clone().all(|string| memchr::memchr(terminator, string).is_none())
         });
+        text.clear();
         for string in strings {
             text.extend_from_slice(string);
             text.extend(terminator);
         }
         if let Some(terminator) = terminator {
-            self.out.byte(TERMINATED_STRINGS | width);
-            self.out.byte(terminator);
-            self.out.varint(text.len() as u64);
+            out.byte(TERMINATED_STRINGS | width);
+            out.byte(terminator);
+            out.varint(text.len() as u64);
         } else {
-            self.out.byte(MEASURED_STRINGS | width);
-            write_numbers(self.out, lengths);
+            out.byte(MEASURED_STRINGS | width);
+            codec.write(out, lengths);
         }
-        self.out.text(&text);
-        rows.iter_mut().zip(lengths).for_each(|(row, &length)| row.start += length as u32);
+        out.text(text);
+        rows.iter_mut().zip(lengths).for_each(|(row, length)| row.start += *length as u32);
     }
 
-    /// `width` bytes of each row's count have been taken already.
-    fn lists(&mut self, width: u8, counts: &[u64], element: &PayloadPlan, rows: &mut [Row]) {
-        self.out.byte(LISTS | width);
-        write_numbers(self.out, counts);
-        let mut elements = Vec::new();
-        for (row, &count) in rows.iter_mut().zip(counts) {
+    fn lists(&mut self, width: u8, element: &PayloadPlan, rows: &mut [Row]) {
+        self.writer.write_own(LISTS | width);
+        let mut elements = bumpalo::vec![in self.arena];
+        for (row, &count) in rows.iter_mut().zip(&self.writer.numbers) {
             for _ in 0..count {
                 let rest = element.skip(&self.plain[row.start as usize..row.end as usize]);
                 let end = row.end - rest.expect("the row fits its plan").len() as u32;

@@ -4,6 +4,9 @@
 //! [`PayloadPlan`]. It describes itself, so unpacking needs no plan. This crate knows no files and
 //! no checksums: it ignores an entry's checks, and unpacks them as zeros.
 //!
+//! Both directions keep their buffers from block to block, and soon allocate nothing. So a packer of low
+//! priority does not hold the allocator's locks against the rest of its process.
+//!
 //! ```
 //! use race_pack::{BlockPacker, BlockUnpacker, PayloadPlan, Portion};
 //!
@@ -41,4 +44,4 @@ pub use unpack::BlockUnpacker;
 /// No block stands for more bytes of a part.
 pub const MAX_BLOCK_BYTES: usize = 1 << 20;
 /// Whatever a block holds, unpacking it allocates less than this.
-pub const MAX_UNPACKING_BYTES: usize = 64 << 20;
+pub const MAX_UNPACKING_BYTES: usize = 128 << 20;

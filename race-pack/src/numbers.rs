@@ -10,57 +10,71 @@
 //! A *plane* has the same byte of each residual. High planes are nearly constant and low ones nearly
 //! noise, so each is compressed apart.
 
-use zstd::bulk::Decompressor;
-
-use crate::pieces::{PieceReader, PieceWriter, StoredBytes};
-use crate::transforms::{self, Trend};
+use crate::pieces::{PieceLoader, PieceReader, PieceWriter, StoredBytes};
+use crate::transforms::{self, Dictionary, Trend};
 
 const OFFSETS: u8 = 0;
 const DELTAS: u8 = 1;
 const DICTIONARY: u8 = 2;
 const DECIMALS: u8 = 3;
 
-/// Writes a column in the codec that suits it.
-pub fn write_numbers(out: &mut PieceWriter, numbers: &[u64]) {
-    let decimals = transforms::as_decimals(numbers);
-    if let Some((scale, _)) = decimals {
-        out.byte(DECIMALS);
-        out.byte(scale);
-    }
-    let numbers = decimals.as_ref().map_or(numbers, |(_, integers)| integers);
-    let trend = Trend::of(numbers);
-    if trend.span > u8::MAX.into()
-        && let Some((distinct, indexes)) = transforms::as_dictionary(numbers)
-    {
-        out.byte(DICTIONARY);
-        out.varint(distinct.len() as u64);
-        write_residuals(out, &distinct, Trend::of(&distinct));
-        write_residuals(out, &indexes, Trend::of(&indexes));
-    } else {
-        write_residuals(out, numbers, trend);
+/// Writes columns of numbers.
+#[derive(Default)]
+pub struct NumberWriter {
+    integers: Vec<u64>,
+    dictionary: Dictionary,
+    residuals: ResidualWriter,
+}
+
+impl NumberWriter {
+    /// Writes a column in the codec that suits it.
+    pub fn write<'a>(&'a mut self, out: &mut PieceWriter, mut numbers: &'a [u64]) {
+        if let Some(scale) = transforms::to_decimals(numbers, &mut self.integers) {
+            out.byte(DECIMALS);
+            out.byte(scale);
+            numbers = &self.integers;
+        }
+        let trend = Trend::of(numbers);
+        if trend.span > u8::MAX.into()
+            && let Some([distinct, indexes]) = self.dictionary.split(numbers)
+        {
+            out.byte(DICTIONARY);
+            out.varint(distinct.len() as u64);
+            self.residuals.write(out, distinct, Trend::of(distinct));
+            self.residuals.write(out, indexes, Trend::of(indexes));
+        } else {
+            self.residuals.write(out, numbers, trend);
+        }
     }
 }
 
-fn write_residuals(out: &mut PieceWriter, numbers: &[u64], trend: Trend) {
-    let (residuals, step) = trend.residuals(numbers);
-    let planes = transforms::bits(trend.span / step).div_ceil(8) as u8;
-    out.byte(if trend.start.is_some() { DELTAS } else { OFFSETS });
-    trend.start.inspect(|&start| out.signed(start));
-    out.signed(trend.least);
-    out.varint(step);
-    out.byte(planes);
-    let mut plane = Vec::new();
-    for shift in (0..8 * planes).step_by(8) {
-        plane.clear();
-        plane.extend(residuals.iter().map(|value| (value >> shift) as u8));
-        out.plane(&plane);
+#[derive(Default)]
+struct ResidualWriter {
+    residuals: Vec<u64>,
+    plane: Vec<u8>,
+}
+
+impl ResidualWriter {
+    fn write(&mut self, out: &mut PieceWriter, numbers: &[u64], trend: Trend) {
+        let step = trend.remove(numbers, &mut self.residuals);
+        let planes = transforms::bits(trend.span / step).div_ceil(8) as u8;
+        out.byte(if trend.start.is_some() { DELTAS } else { OFFSETS });
+        trend.start.inspect(|&start| out.signed(start));
+        out.signed(trend.least);
+        out.varint(step);
+        out.byte(planes);
+        for shift in (0..8 * planes).step_by(8) {
+            self.plane.clear();
+            self.plane.extend(self.residuals.iter().map(|value| (value >> shift) as u8));
+            out.plane(&self.plane);
+        }
     }
 }
 
 /// A column that has been found in a block, and not yet decoded.
 pub struct StoredNumbers<'a> {
     scale: Option<u8>,
-    dictionary: Option<Box<StoredResiduals<'a>>>,
+    dictionary: Option<&'a StoredResiduals<'a>>,
     residuals: StoredResiduals<'a>,
 }
 
@@ -73,27 +87,36 @@ impl<'a> StoredNumbers<'a> {
         }
         if codec == DICTIONARY {
             let size = input.count(count)?;
-            dictionary = Some(StoredResiduals::read(input.byte()?, input, size)?.into());
+            dictionary =
+                Some(&*input.arena.alloc(StoredResiduals::read(input.byte()?, input, size)?));
             codec = input.byte()?;
         }
         Some(Self { scale, dictionary, residuals: StoredResiduals::read(codec, input, count)? })
     }
+}
 
+/// Decodes columns of numbers.
+#[derive(Default)]
+pub struct NumberLoader {
+    pub pieces: PieceLoader,
+    distinct: Vec<u64>,
+}
+
+impl NumberLoader {
     /// Replaces the contents of `numbers`.
-    pub fn load(&self, zstd: &mut Decompressor<'_>, numbers: &mut Vec<u64>) -> Option<()> {
+    pub fn load(&mut self, stored: &StoredNumbers<'_>, numbers: &mut Vec<u64>) -> Option<()> {
         let unscale = |numbers: &mut [u64]| {
-            self.scale.inspect(|&scale| transforms::from_decimals(numbers, scale));
+            stored.scale.inspect(|&scale| transforms::from_decimals(numbers, scale));
         };
-        self.residuals.load(zstd, numbers)?;
-        let Some(dictionary) = &self.dictionary else {
+        stored.residuals.load(&mut self.pieces, numbers)?;
+        let Some(dictionary) = stored.dictionary else {
             unscale(numbers);
             return Some(());
         };
-        let mut distinct = Vec::new();
-        dictionary.load(zstd, &mut distinct)?;
-        unscale(&mut distinct);
+        dictionary.load(&mut self.pieces, &mut self.distinct)?;
+        unscale(&mut self.distinct);
         for number in numbers {
-            *number = *distinct.get(*number as usize)?;
+            *number = *self.distinct.get(*number as usize)?;
         }
         Some(())
     }
@@ -104,7 +127,7 @@ struct StoredResiduals<'a> {
     start: Option<u64>,
     least: u64,
     step: u64,
-    planes: Vec<StoredBytes<'a>>,
+    planes: &'a [StoredBytes<'a>],
 }
 
 impl<'a> StoredResiduals<'a> {
@@ -114,12 +137,13 @@ impl<'a> StoredResiduals<'a> {
             DELTAS => Some(input.signed()?),
             _ => return None,
         };
-        let (least, step) = (input.signed()?, input.varint()?);
-        let planes = (0..input.count(8)?).map(|_| input.piece(count)).collect::<Option<_>>()?;
+        let (least, step, planes) = (input.signed()?, input.varint()?, input.count(8)?);
+        let planes =
+            input.arena.alloc_slice_try_fill_with(planes, |_| input.piece(count).ok_or(())).ok()?;
         Some(Self { count, start, least, step, planes })
     }
 
-    fn load(&self, zstd: &mut Decompressor<'_>, numbers: &mut Vec<u64>) -> Option<()> {
+    fn load(&self, loader: &mut PieceLoader, numbers: &mut Vec<u64>) -> Option<()> {
         numbers.clear();
         let Some((lowest, higher)) = self.planes.split_first() else {
             let stride = if self.start.is_some() { self.least } else { 0 };
@@ -129,9 +153,9 @@ impl<'a> StoredResiduals<'a> {
             );
             return Some(());
         };
-        numbers.extend(lowest.load(zstd)?.iter().map(|&byte| u64::from(byte)));
+        numbers.extend(loader.lend(*lowest)?.iter().map(|&byte| u64::from(byte)));
         for (plane, shift) in higher.iter().zip((8..).step_by(8)) {
-            for (number, &byte) in numbers.iter_mut().zip(&*plane.load(zstd)?) {
+            for (number, &byte) in numbers.iter_mut().zip(loader.lend(*plane)?) {
                 *number |= u64::from(byte) << shift;
             }
         }

@@ -1,18 +1,22 @@
 //! Sorts a block's entries into groups, and writes what their headers hold.
 
+use bumpalo::{Bump, collections::Vec as ArenaVec};
 use foldhash::HashMap;
 
 use crate::PayloadPlan;
-use crate::cutter::{Cutter, LEAST_ROWS, Row};
+use crate::cutter::{ColumnWriter, Cutter, LEAST_ROWS, Row};
 use crate::entry::{DELETED, EntryFields, HEADER_BYTES, KEYED};
-use crate::numbers::write_numbers;
-use crate::pieces::PieceWriter;
 
 /// Packs blocks. No block depends on another.
 #[derive(Default)]
 pub struct BlockPacker {
     plans: HashMap<u32, PayloadPlan>,
-    out: PieceWriter,
+    writer: ColumnWriter,
+    arena: Bump,
+    /// The first group of each type and flags.
+    known: HashMap<(u32, u8), usize>,
+    /// Each entry's group, time and batch flags.
+    headers: [Vec<u64>; 3],
 }
 
 /// Entries of one type and kind, which all fit `plan`.
@@ -22,18 +26,19 @@ struct EntryGroup<'a> {
     plan: Option<&'a PayloadPlan>,
     /// The index of the group for those that do not.
     misfits: Option<usize>,
-    payloads: Vec<Row>,
-    keys: Vec<Row>,
+    payloads: ArenaVec<'a, Row>,
+    keys: ArenaVec<'a, Row>,
 }
 
 impl<'a> EntryGroup<'a> {
     /// Begins a group, and returns its index.
     fn add(
-        groups: &mut Vec<Self>,
+        groups: &mut ArenaVec<'a, Self>,
         (kind, flags): (u32, u8),
         plan: Option<&'a PayloadPlan>,
     ) -> usize {
-        groups.push(Self { kind, flags, plan, misfits: None, payloads: vec![], keys: vec![] });
+        let (payloads, keys) = (ArenaVec::new_in(groups.bump()), ArenaVec::new_in(groups.bump()));
+        groups.push(Self { kind, flags, plan, misfits: None, payloads, keys });
         groups.len() - 1
     }
 }
@@ -53,9 +58,11 @@ impl BlockPacker {
     /// # Panics
     /// If `plain` is not a sequence of entries.
     pub fn pack(&mut self, plain: &[u8], out: &mut Vec<u8>) {
-        let (mut groups, mut known) = (Vec::new(), HashMap::default());
-        let [mut members, mut times, mut batch_flags] =
-            [(); 3].map(|()| Vec::with_capacity(plain.len() / HEADER_BYTES));
+        let Self { plans, writer, arena, known, headers } = self;
+        arena.reset();
+        known.clear();
+        headers.iter_mut().for_each(Vec::clear);
+        let (mut groups, [members, times, batch_flags]) = (ArenaVec::new_in(arena), headers);
         let (mut at, mut last) = (0, None);
         while let Some(header) = plain[at..].first_chunk() {
             let entry = EntryFields::read(header);
@@ -65,7 +72,7 @@ impl BlockPacker {
             let mut index = match last {
                 Some((last_sort, index)) if last_sort == sort => index,
                 _ => *known.entry(sort).or_insert_with(|| {
-                    let plan = self.plans.get(&entry.kind).filter(|_| sort.1 & DELETED == 0);
+                    let plan = plans.get(&entry.kind).filter(|_| sort.1 & DELETED == 0);
                     EntryGroup::add(&mut groups, sort, plan)
                 }),
             };
@@ -86,17 +93,17 @@ impl BlockPacker {
             at += entry.size_bytes();
         }
 
-        self.out.varint(members.len() as u64);
-        self.out.varint(groups.len() as u64);
+        writer.out.varint(members.len() as u64);
+        writer.out.varint(groups.len() as u64);
         for column in [members, times, batch_flags] {
-            write_numbers(&mut self.out, &column);
+            writer.write(column);
         }
         for group in &mut groups {
-            self.out.varint(group.kind.into());
-            self.out.byte(group.flags);
+            writer.out.varint(group.kind.into());
+            writer.out.byte(group.flags);
             // A state needs the keys and offsets of all entries, and the payloads of few.
             let is_keyed = group.flags & KEYED != 0;
-            let mut cutter = Cutter { plain, out: &mut self.out, keeps_lengths: is_keyed };
+            let mut cutter = Cutter { plain, writer, arena, keeps_lengths: is_keyed };
             cutter.cut(
                 group.plan.filter(|_| group.payloads.len() >= LEAST_ROWS),
                 &mut group.payloads,
@@ -105,13 +112,13 @@ impl BlockPacker {
                 cutter.cut(None, &mut group.keys);
             }
         }
-        self.out.finish(out);
+        writer.out.finish(out);
     }
 
     /// Appends to `out` a block of any bytes.
     pub fn pack_bytes(&mut self, plain: &[u8], out: &mut Vec<u8>) {
-        self.out.varint(0);
-        self.out.text(plain);
-        self.out.finish(out);
+        self.writer.out.varint(0);
+        self.writer.out.text(plain);
+        self.writer.out.finish(out);
     }
 }

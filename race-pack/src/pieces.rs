@@ -9,8 +9,7 @@
 //! that says where it is. A large piece has a chunk to itself, so that zstd fits its code to that
 //! piece alone. Small ones would not repay that, and are compressed together.
 
-use std::borrow::Cow;
-
+use bumpalo::Bump;
 use zstd::bulk::{Compressor, Decompressor};
 use zstd::zstd_safe::{CParameter, Strategy};
 
@@ -38,13 +37,20 @@ pub struct PieceWriter {
 
 impl Default for PieceWriter {
     fn default() -> Self {
-        use CParameter::{HashLog, MinMatch, WindowLog};
-        let fast = CParameter::Strategy(Strategy::ZSTD_fast);
+        use CParameter::{ChainLog, HashLog, MinMatch, WindowLog};
+        let [fast, double] = [Strategy::ZSTD_fast, Strategy::ZSTD_dfast].map(CParameter::Strategy);
         Self {
             outline: Vec::new(),
             shared: Vec::new(),
             chunks: Vec::new(),
-            for_text: ChunkWriter::new(&[fast, WindowLog(20), HashLog(15), MinMatch(6)]),
+            // In lines, long matches pay from anywhere in the block, and short ones only from nearby.
+            for_text: ChunkWriter::new(&[
+                double,
+                WindowLog(20),
+                HashLog(15),
+                ChainLog(8),
+                MinMatch(5),
+            ]),
             // In a plane, nearly all matches but runs are chance, and cost more than they save.
             for_planes: ChunkWriter::new(&[fast, HashLog(6), MinMatch(7)]),
         }
@@ -166,38 +172,47 @@ impl<'a> StoredBytes<'a> {
         Some(if is_plain { Self::Plain(frame) } else { Self::Compressed { frame, size_bytes } })
     }
 
-    pub fn load(self, zstd: &mut Decompressor<'_>) -> Option<Cow<'a, [u8]>> {
+    /// The bytes. Unless they lie in the block as they are, they are put in the `room` for their size.
+    fn load(
+        self,
+        zstd: &mut Decompressor<'_>,
+        room: impl FnOnce(usize) -> &'a mut [u8],
+    ) -> Option<&'a [u8]> {
         match self {
-            Self::Plain(bytes) => Some(bytes.into()),
-            Self::Repeated { byte, size_bytes } => Some(vec![byte; size_bytes].into()),
+            Self::Plain(bytes) => Some(bytes),
+            Self::Repeated { byte, size_bytes } => {
+                let bytes = room(size_bytes);
+                bytes.fill(byte);
+                Some(bytes)
+            }
             Self::Compressed { frame, size_bytes } => {
                 // In one call zstd needs no window of its own, whatever the frame asks for.
-                let mut bytes = Vec::with_capacity(size_bytes);
-                zstd.decompress_to_buffer(frame, &mut bytes).ok()?;
-                (bytes.len() == size_bytes).then_some(bytes.into())
+                let bytes = room(size_bytes);
+                (zstd.decompress_to_buffer(frame, bytes).ok()? == size_bytes).then_some(bytes)
             }
         }
     }
 }
 
-/// A block whose outline and shared bytes are ready to be read.
-pub struct OpenBlock<'a> {
-    streams: [Cow<'a, [u8]>; 2],
-    chunks: &'a [u8],
+/// Decompresses pieces.
+#[derive(Default)]
+pub struct PieceLoader {
+    zstd: Decompressor<'static>,
+    buffer: Vec<u8>,
 }
 
-impl<'a> OpenBlock<'a> {
-    pub fn new(mut chunks: &'a [u8], zstd: &mut Decompressor<'_>) -> Option<Self> {
-        let mut stream = || {
-            let size_bytes =
-                take_varint(&mut chunks).filter(|&it| it <= MAX_STREAM_BYTES as u64)?;
-            StoredBytes::take_chunk(&mut chunks, size_bytes as usize)?.load(zstd)
-        };
-        Some(Self { streams: [stream()?, stream()?], chunks })
+impl PieceLoader {
+    /// The bytes, until the next call.
+    pub fn lend<'a>(&'a mut self, stored: StoredBytes<'a>) -> Option<&'a [u8]> {
+        stored.load(&mut self.zstd, |size_bytes| {
+            self.buffer.resize(size_bytes.max(self.buffer.len()), 0);
+            &mut self.buffer[..size_bytes]
+        })
     }
 
-    pub fn reader(&self) -> PieceReader<'_> {
-        PieceReader { outline: &self.streams[0], shared: &self.streams[1], chunks: self.chunks }
+    /// The bytes, for as long as `arena` has them.
+    pub fn keep<'a>(&mut self, stored: StoredBytes<'a>, arena: &'a Bump) -> Option<&'a [u8]> {
+        stored.load(&mut self.zstd, |size_bytes| arena.alloc_slice_fill_copy(size_bytes, 0))
     }
 }
 
@@ -206,9 +221,20 @@ pub struct PieceReader<'a> {
     outline: &'a [u8],
     shared: &'a [u8],
     chunks: &'a [u8],
+    /// For all that is needed until the block has been unpacked.
+    pub arena: &'a Bump,
 }
 
 impl<'a> PieceReader<'a> {
+    pub fn new(mut chunks: &'a [u8], loader: &mut PieceLoader, arena: &'a Bump) -> Option<Self> {
+        let mut stream = || {
+            let size_bytes =
+                take_varint(&mut chunks).filter(|&it| it <= MAX_STREAM_BYTES as u64)?;
+            loader.keep(StoredBytes::take_chunk(&mut chunks, size_bytes as usize)?, arena)
+        };
+        Some(Self { outline: stream()?, shared: stream()?, chunks, arena })
+    }
+
     pub fn byte(&mut self) -> Option<u8> {
         self.outline.split_off_first().copied()
     }

@@ -178,3 +178,16 @@ fn each_regularity_of_a_number_costs_only_what_is_left() {
         assert!(bytes <= most_bytes, "{name} takes {bytes} bytes");
     }
 }
+
+#[test]
+fn the_worked_example_of_the_format_page_is_right() {
+    let mut plain = Vec::new();
+    append(&mut plain, (7, 0, 1000), b"ab", &[]);
+    append(&mut plain, (7, 0, 1003), b"c", &[]);
+    let page =
+        include_str!("../../docs/format.md").split_once("They take 64 plain bytes").unwrap().1;
+    let rows = page.split("```").nth(1).unwrap().lines().skip(1);
+    let hex = rows.flat_map(|row| row.split("  ").next().unwrap().split(' '));
+    let shown = Vec::from_iter(hex.map(|byte| u8::from_str_radix(byte, 16).unwrap()));
+    assert_eq!((plain.len(), packed(&mut BlockPacker::default(), &plain)), (64, shown));
+}

@@ -38,28 +38,29 @@ impl Trend {
         Self { start, least: least as u64, span: most.abs_diff(least) }
     }
 
-    /// What is left of `numbers` without the trend, in units of the step that is returned too.
-    pub fn residuals(self, numbers: &[u64]) -> (Vec<u64>, u64) {
+    /// Puts what is left of `numbers` without the trend in `residuals`, in units of the step that it returns.
+    pub fn remove(self, numbers: &[u64], residuals: &mut Vec<u64>) -> u64 {
         let less_least = |term: u64| term.wrapping_sub(self.least);
-        let mut residuals: Vec<_> = match self.start {
-            _ if self.span == 0 => return (Vec::new(), 1),
-            None => numbers.iter().copied().map(less_least).collect(),
+        residuals.clear();
+        match self.start {
+            _ if self.span == 0 => return 1,
+            None => residuals.extend(numbers.iter().copied().map(less_least)),
             Some(start) => {
-                let first = numbers[0].wrapping_sub(start);
-                std::iter::once(first).chain(deltas(numbers)).map(less_least).collect()
+                residuals.push(less_least(numbers[0].wrapping_sub(start)));
+                residuals.extend(deltas(numbers).map(less_least));
             }
-        };
+        }
         let mut step = Divisor::new(self.span);
-        for &residual in &residuals {
+        for &residual in residuals.iter() {
             if step.divide(residual).is_none() {
                 step = Divisor::new(common_factor(residual, step.value));
             }
             if step.value == 1 {
-                return (residuals, 1);
+                return 1;
             }
         }
         residuals.iter_mut().for_each(|it| *it = step.divide(*it).unwrap_or_default());
-        (residuals, step.value)
+        step.value
     }
 }
 
@@ -113,8 +114,9 @@ fn power_of_ten(scale: u8) -> f64 {
     10_u64.pow(scale.into()) as f64
 }
 
-/// If all the numbers are doubles with few decimal places, as prices are: those places, and their units.
-pub fn as_decimals(numbers: &[u64]) -> Option<(u8, Vec<u64>)> {
+/// If all the numbers are doubles with few decimal places, as prices are, returns those places
+/// and puts their units in `integers`.
+pub fn to_decimals(numbers: &[u64], integers: &mut Vec<u64>) -> Option<u8> {
     let units = |number: u64, scale| {
         let (value, factor) = (f64::from_bits(number), power_of_ten(scale));
         let units = (value * factor + 0.5_f64.copysign(value)) as i64;
@@ -125,7 +127,8 @@ pub fn as_decimals(numbers: &[u64]) -> Option<(u8, Vec<u64>)> {
     if !(1e-15..1e15).contains(&f64::from_bits(unusual).abs()) {
         return None;
     }
-    let (mut scale, mut integers) = (0, Vec::with_capacity(numbers.len()));
+    let mut scale = 0;
+    integers.clear();
     while let Some(&number) = numbers.get(integers.len()) {
         match units(number, scale) {
             Some(units) => integers.push(units),
@@ -135,7 +138,7 @@ pub fn as_decimals(numbers: &[u64]) -> Option<(u8, Vec<u64>)> {
             }
         }
     }
-    Some((scale, integers))
+    Some(scale)
 }
 
 pub fn from_decimals(integers: &mut [u64], scale: u8) {
@@ -143,32 +146,51 @@ pub fn from_decimals(integers: &mut [u64], scale: u8) {
     integers.iter_mut().for_each(|units| *units = (*units as i64 as f64 / factor).to_bits());
 }
 
-/// If few of the numbers are distinct: those in order, and each number's index among them.
-pub fn as_dictionary(numbers: &[u64]) -> Option<(Vec<u64>, Vec<u64>)> {
-    let most = (numbers.len() / 4).min(MOST_DISTINCT);
-    let table_bits = bits(4 * most as u64).max(1);
-    let mut table = vec![u16::MAX; (1 << table_bits) + MOST_PROBES];
-    let (mut distinct, mut indexes) = (Vec::new(), Vec::with_capacity(numbers.len()));
-    for &number in numbers {
-        let home = (number.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - table_bits)) as usize;
-        let slot = table[home..][..MOST_PROBES].iter_mut().find(|slot| {
-            distinct.get(usize::from(**slot)).is_none_or(|&(known, _)| known == number)
-        })?;
-        if *slot == u16::MAX {
-            let is_hopeless =
-                distinct.len() == TELLING_DISTINCT && indexes.len() < TELLING_DISTINCT + 8;
-            if distinct.len() == most || is_hopeless {
-                return None;
+/// Finds the distinct numbers of a column.
+#[derive(Default)]
+pub struct Dictionary {
+    /// Indexes into `seen`, by hash, and later their ranks.
+    table: Vec<u16>,
+    /// Each number, and the order in which it first came.
+    seen: Vec<(u64, u16)>,
+    distinct: Vec<u64>,
+    indexes: Vec<u64>,
+}
+
+impl Dictionary {
+    /// If few of the numbers are distinct: those in order, and each number's index among them.
+    pub fn split(&mut self, numbers: &[u64]) -> Option<[&[u64]; 2]> {
+        let Self { table, seen, distinct, indexes } = self;
+        let most = (numbers.len() / 4).min(MOST_DISTINCT);
+        let table_bits = bits(4 * most as u64).max(1);
+        table.clear();
+        table.resize((1 << table_bits) + MOST_PROBES, u16::MAX);
+        seen.clear();
+        indexes.resize(numbers.len(), 0);
+        for (done, (&number, index)) in numbers.iter().zip(indexes.iter_mut()).enumerate() {
+            let home = (number.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - table_bits)) as usize;
+            let is_its_slot =
+                |slot: &&mut u16| seen.get(usize::from(**slot)).is_none_or(|it| it.0 == number);
+            let slot = table[home..][..MOST_PROBES].iter_mut().find(is_its_slot)?;
+            if *slot == u16::MAX {
+                if seen.len() == most
+                    || seen.len() == TELLING_DISTINCT && done < TELLING_DISTINCT + 8
+                {
+                    return None;
+                }
+                *slot = seen.len() as u16;
+                seen.push((number, *slot));
             }
-            *slot = distinct.len() as u16;
-            distinct.push((number, *slot));
+            *index = u64::from(*slot);
         }
-        indexes.push(u64::from(*slot));
+        // In order, close numbers have close indexes.
+        seen.sort_unstable();
+        distinct.clear();
+        for &(number, first_index) in seen.iter() {
+            table[usize::from(first_index)] = distinct.len() as u16;
+            distinct.push(number);
+        }
+        indexes.iter_mut().for_each(|index| *index = table[*index as usize].into());
+        Some([distinct, indexes])
     }
-    // In order, close numbers have close indexes.
-    distinct.sort_unstable();
-    let mut ranks = vec![0; distinct.len()];
-    (0..).zip(&distinct).for_each(|(rank, &(_, index))| ranks[usize::from(index)] = rank);
-    indexes.iter_mut().for_each(|index| *index = ranks[*index as usize]);
-    Some((distinct.into_iter().map(|(number, _)| number).collect(), indexes))
 }

@@ -1,18 +1,22 @@
 //! Turns a block back into entries.
 
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
-use zstd::bulk::Decompressor;
+use bumpalo::{Bump, collections::Vec as ArenaVec};
 
 use crate::MAX_BLOCK_BYTES;
-use crate::columns::{ColumnReader, StoredColumns};
+use crate::columns::{ColumnReader, MAX_COLUMNS, StoredColumns};
 use crate::entry::{CONTINUES, DELETED, EntryFields, HEADER_BYTES, KEYED, MAX_KEY_BYTES, MORE};
-use crate::pieces::OpenBlock;
+use crate::numbers::NumberLoader;
+use crate::pieces::PieceReader;
 
 /// Unpacks blocks, whatever they hold.
 #[derive(Default)]
 pub struct BlockUnpacker {
-    zstd: Decompressor<'static>,
+    loader: NumberLoader,
+    /// It is never locked. The mutex only lets readers be `Sync`.
+    arena: Mutex<Bump>,
     numbers: Vec<u64>,
     entries: EntryTable,
 }
@@ -50,23 +54,25 @@ impl BlockUnpacker {
         plain: &mut [u8],
         wants_payload: impl Fn(u32) -> bool,
     ) -> Option<&[u32]> {
-        let Self { zstd, numbers, entries } = self;
+        let Self { loader, arena, numbers, entries } = self;
+        let arena = arena.get_mut().unwrap_or_else(PoisonError::into_inner);
+        arena.reset();
         entries.starts.clear();
-        let block = OpenBlock::new(block, zstd).filter(|_| plain.len() <= MAX_BLOCK_BYTES)?;
-        let mut input = block.reader();
+        let mut input = PieceReader::new(block, &mut loader.pieces, arena)
+            .filter(|_| plain.len() <= MAX_BLOCK_BYTES)?;
         let count = input.count(plain.len() / HEADER_BYTES)?;
         if count == 0 {
-            plain.copy_from_slice(&input.piece(plain.len())?.load(zstd)?);
+            plain.copy_from_slice(loader.pieces.lend(input.piece(plain.len())?)?);
             return Some(&[]);
         }
-        let mut reader = ColumnReader::new(input, plain.len(), zstd, numbers);
+        let mut reader = ColumnReader::new(input, plain.len(), loader, numbers);
         let groups = entries.read(&mut reader, count)?;
-        entries.write_headers(&groups, plain)?;
-        for group in groups.iter().filter(|group| !group.slots.is_empty()) {
-            if wants_payload(group.kind) {
-                reader.write(&group.payloads, &mut entries.payloads[group.slots.clone()], plain)?;
+        entries.write_headers(groups, plain, arena)?;
+        for StoredGroup { kind, slots, payloads, keys, .. } in groups {
+            if wants_payload(*kind) {
+                reader.write(payloads, &mut entries.payloads[slots.clone()], plain)?;
             }
-            reader.write(&group.keys, &mut entries.keys[group.slots.clone()], plain)?;
+            reader.write(keys, &mut entries.keys[slots.clone()], plain)?;
         }
         Some(&entries.starts)
     }
@@ -80,11 +86,11 @@ impl BlockUnpacker {
 impl EntryTable {
     fn read<'a>(
         &mut self,
-        reader: &mut ColumnReader<'a, '_>,
+        reader: &mut ColumnReader<'a>,
         count: usize,
-    ) -> Option<Vec<StoredGroup<'a>>> {
-        // All of a type's entries may be misfits, which leaves its first group empty.
-        let mut sizes = vec![0; reader.input.count(2 * count)?];
+    ) -> Option<&'a mut [StoredGroup<'a>]> {
+        let arena = reader.input.arena;
+        let sizes = arena.alloc_slice_fill_copy(reader.input.count(MAX_COLUMNS)?, 0);
         for column in [&mut self.members, &mut self.times, &mut self.batch_flags] {
             reader.numbers(count, column)?;
         }
@@ -95,8 +101,8 @@ impl EntryTable {
             column.clear();
             column.resize(count, 0);
         }
-        let mut end = 0;
-        let group = |size| {
+        let (mut groups, mut end) = (ArenaVec::with_capacity_in(sizes.len(), arena), 0);
+        for &mut size in sizes {
             let (kind, flags) = (reader.input.varint()?.try_into().ok()?, reader.input.byte()?);
             let slots = end..end + size;
             end = slots.end;
@@ -110,15 +116,20 @@ impl EntryTable {
                 }
                 _ => return None,
             };
-            Some(StoredGroup { kind, flags, slots, payloads, keys })
-        };
-        sizes.into_iter().map(group).collect()
+            groups.push(StoredGroup { kind, flags, slots, payloads, keys });
+        }
+        Some(groups.into_bump_slice_mut())
     }
 
     /// Lays the entries out, which shows whether they fill `plain`.
-    fn write_headers(&mut self, groups: &[StoredGroup<'_>], plain: &mut [u8]) -> Option<()> {
-        let mut next: Vec<_> =
-            groups.iter().map(|it| (it.kind, it.flags, it.slots.start)).collect();
+    fn write_headers(
+        &mut self,
+        groups: &[StoredGroup<'_>],
+        plain: &mut [u8],
+        arena: &Bump,
+    ) -> Option<()> {
+        let next = arena
+            .alloc_slice_fill_iter(groups.iter().map(|it| (it.kind, it.flags, it.slots.start)));
         let (mut at, mut has_more) = (0, false);
         self.starts.resize(self.members.len(), 0);
         let entries = self.members.iter().zip(&self.times).zip(&self.batch_flags);
