@@ -15,7 +15,7 @@ use crate::report::{Outcome, count, progress, warn};
 
 const PAUSE: Timespec = Timespec { tv_sec: 0, tv_nsec: 250_000_000 };
 /// Each attempt on a full disk may pack most of a part in vain.
-const PAUSE_WHEN_FULL: Timespec = Timespec { tv_sec: 30, tv_nsec: 0 };
+const PAUSE_AFTER_FAILURE: Timespec = Timespec { tv_sec: 30, tv_nsec: 0 };
 
 /// Compress the finished parts of a log, in place
 ///
@@ -43,7 +43,9 @@ impl Pack {
         if report.parts > 0 {
             say(&savings(&report));
         } else if report.refusals.is_empty() && !interrupt.requested() {
-            say("nothing to pack: no finished part is plain");
+            say(
+                "nothing to pack: no finished part is plain, and the last is finished only in a closed log",
+            );
         }
         anyhow::ensure!(!interrupt.requested(), "interrupted");
         Ok(outcome(&report.refusals))
@@ -58,13 +60,15 @@ fn follow(mut packer: Packer, interrupt: &Interrupt) -> Result<Outcome> {
                 if report.parts > 0 {
                     say(&savings(&report));
                 }
-                refusals.extend(report.refusals);
-                PAUSE
+                let (damage, failures): (Vec<_>, Vec<_>) =
+                    report.refusals.into_iter().partition(is_damage);
+                refusals.extend(damage);
+                if failures.is_empty() { PAUSE } else { PAUSE_AFTER_FAILURE }
             }
             Err(error) if error.kind() == ErrorKind::Locked => PAUSE,
             Err(error) if error.kind() == ErrorKind::DiskFull => {
                 warn(error.and("trying again in a while"));
-                PAUSE_WHEN_FULL
+                PAUSE_AFTER_FAILURE
             }
             Err(error) => return Err(error.into()),
         };
@@ -74,8 +78,12 @@ fn follow(mut packer: Packer, interrupt: &Interrupt) -> Result<Outcome> {
     Ok(outcome(&refusals))
 }
 
+fn is_damage(refusal: &racelog::Error) -> bool {
+    refusal.kind() == ErrorKind::Damaged
+}
+
 fn outcome(refusals: &[racelog::Error]) -> Outcome {
-    match refusals.iter().all(|refusal| refusal.kind() == ErrorKind::Damaged) {
+    match refusals.iter().all(is_damage) {
         true => Outcome::damaged_if(!refusals.is_empty()),
         false => Outcome::Failed,
     }

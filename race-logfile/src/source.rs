@@ -1,8 +1,8 @@
 //! Where readers get a part's bytes from, however the part is stored.
 
-use std::{path::Path, sync::Arc};
+use std::{path::Path, sync::Arc, sync::PoisonError};
 
-use crate::{Directory, LogFile, PackedPart, Result, part_name};
+use crate::{Directory, LogFile, PackedPart, Result, Survey, part_name};
 
 /// The bytes of a part, at the positions that its offsets name.
 pub trait PartSource: Send + Sync {
@@ -54,5 +54,19 @@ impl Directory {
             Some(packed) => Arc::new(packed),
             None => Arc::new(file),
         }))
+    }
+}
+
+impl Survey {
+    /// How many bytes of the log a part holds, however it is stored. Zero if it is not there. For a
+    /// finished part it is looked up once.
+    pub fn part_bytes(&self, number: u32) -> Result<u64> {
+        let known = || self.plain_sizes.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(&size_bytes) = known().get(&number) {
+            return Ok(size_bytes);
+        }
+        let size_bytes = self.dir().open_part(number)?.map_or(Ok(0), |it| it.size_bytes())?;
+        known().extend((number < self.end().part).then_some((number, size_bytes)));
+        Ok(size_bytes)
     }
 }

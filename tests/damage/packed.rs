@@ -2,8 +2,9 @@
 
 use std::{fs, ops::ControlFlow, ops::Range};
 
-use race_logfile::layout::packing_name;
+use race_logfile::{Directory, PartSwap, Survey, layout::packing_name};
 use race_tests::{Contents, eventually, pack};
+use racelog::{Declaration, Item, Query, schema::Encoding};
 use racelog::{ErrorKind, Gap, GapCause, Log, Offset, Packer};
 
 use crate::allocations::largest_during;
@@ -79,6 +80,37 @@ fn the_blocks_around_a_damaged_one_are_read_with_or_without_the_table() {
 }
 
 #[test]
+fn a_damaged_block_takes_no_declaration_from_the_others() {
+    let specimen = Specimen::new(ONE_PART, |logger| {
+        for name in ["first", "second"] {
+            logger.declare(EVENT, &Declaration::new(name, Encoding::Text).unwrap()).unwrap();
+            (0..900).for_each(|_| _ = logger.append(EVENT, name.repeat(200).as_bytes()).unwrap());
+        }
+    });
+    pack(specimen.dir());
+    for (stored, plain) in blocks(&specimen, 1) {
+        flip(&specimen.part(1), stored.end - 1);
+        let (mut reader, mut found) =
+            (specimen.log().read(&Query::default()).unwrap(), Contents::default());
+        while let Some(item) = reader.next().unwrap() {
+            if let Item::Entry(entry) = item {
+                assert!(
+                    entry.payload().starts_with(entry.declaration().unwrap().name().as_bytes())
+                );
+            }
+            found.add(item);
+        }
+        assert!(found.entries == specimen.all_but(plain.clone()));
+        assert_eq!(
+            has_damage(&found),
+            plain.start < specimen.log().end(),
+            "the last block is the spares"
+        );
+        flip(&specimen.part(1), stored.end - 1);
+    }
+}
+
+#[test]
 fn a_packed_part_that_is_cut_short_keeps_its_whole_blocks() {
     let specimen = packed_with_blocks();
     let (end, (stored, plain)) = (specimen.log().end(), blocks(&specimen, 1).remove(1));
@@ -93,6 +125,28 @@ fn a_header_that_claims_much_gets_no_memory_for_it() {
     edit_header(&specimen.part(1), |header| header[80..96].fill(0xFF));
     let largest_bytes = largest_during(|| assert!(specimen.read().entries == specimen.truth));
     assert!(largest_bytes < 4 << 20, "{largest_bytes}");
+}
+
+/// A thread of low priority that held the allocator's lock could hold up all others.
+#[test]
+fn a_packer_soon_allocates_nothing() {
+    let specimen = Specimen::new("", |logger| {
+        for (number, payload) in (0..75_000).zip(noise(1, 100_000).chunks(200).cycle()) {
+            racelog::info!(logger, "{} of {}", number, number % 7);
+            logger.append(EVENT, &payload[..100 + number % 100]).unwrap();
+        }
+    });
+    let log = Survey::open(Directory::on_disk(specimen.dir()).unwrap()).unwrap();
+    let (mut swap, mut packer) = PartSwap::begin(&log, 1, |_| None).unwrap().unwrap();
+    let mut step = || {
+        swap.write(&mut packer).unwrap();
+        largest_during(|| packer.step().unwrap())
+    };
+    let largest_bytes = [(); 4].map(|()| step());
+    assert!(
+        largest_bytes[0] > 0 && largest_bytes.contains(&0) && !packer.is_done(),
+        "{largest_bytes:?}"
+    );
 }
 
 #[test]

@@ -297,3 +297,26 @@ test_a_cursor_from_beyond_a_restored_backup_skips_nothing_in_silence() {
     fails 1 "gone its own way" race cat backup --cursor late
     same "$(race cat backup --cursor early --format raw)" "$(seq 1001 1200)"
 }
+
+test_a_packer_leaves_the_last_room_to_a_live_writer() {
+    mkdir volume && mount -t tmpfs -o size=16M small volume
+    start race write volume/log -o queue-size=64K -o part-soft-limit=64K -o sync-interval=1ms
+    seq 10000 >&3
+    eventually holds volume/log 10000
+    fallocate -l "$(($(df -B1 --output=avail volume | tail -1) - 500000))" volume/filler
+    eventually sh -c 'race pack volume/log 2>&1 | grep -q "the room that is left"'
+    finish 0
+    contains "$(race pack volume/log)" "which saves"
+    is_sound volume/log 1 10000
+}
+
+test_a_packed_part_keeps_its_owner_or_stays_plain() {
+    mkdir -m 777 shared
+    seq 1000 | as_nobody race write shared/theirs
+    race pack shared/theirs >/dev/null
+    same "$(stat -c %u:%g shared/theirs/race* | sort -u)" 65534:65534
+    seq 1000 | race write shared/ours -o file-mode=0666
+    chmod 777 shared/ours
+    fails 1 "keeps its owner" as_nobody race pack shared/ours
+    is_sound shared/ours 1 1000
+}

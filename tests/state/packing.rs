@@ -238,7 +238,8 @@ fn a_full_disk_leaves_the_part_as_it_was_and_nothing_else() {
         Call::Write { .. } => Err(io::Error::from_raw_os_error(libc::ENOSPC)),
         _ => Ok(()),
     });
-    let error = Packer::open_on(disk, &dir).unwrap().pack(|_, _| Continue(())).unwrap_err();
+    let report = Packer::open_on(disk, &dir).unwrap().pack(|_, _| Continue(())).unwrap();
+    let error = &report.refusals[0];
     assert_eq!((error.kind(), packed_parts(&dir)), (ErrorKind::DiskFull, [(1, false)].into()));
     assert!(!dir.path().join(packing_name(1)).exists());
     assert_has_lines(&dir, 100);
@@ -261,6 +262,54 @@ fn retention_counts_what_a_packer_beside_it_has_saved() {
     let summary = Log::open(&dir).unwrap().summary(|_, _| ()).unwrap();
     let kept: u64 = summary.parts.iter().rev().skip(1).map(|part| part.size_bytes).sum();
     assert!((24 << 10..=32 << 10).contains(&kept), "{kept}");
+}
+
+#[test]
+fn a_failure_in_the_background_is_reported_until_it_has_passed() {
+    let (dir, is_full) = (closed_log(SMALL_PARTS, 500), Arc::new(AtomicBool::new(true)));
+    let fails = Arc::clone(&is_full);
+    let disk =
+        HookedDisk::on_all(move |name, _| match name.ends_with(".packing") && fails.load(SeqCst) {
+            true => Err(io::Error::from_raw_os_error(libc::ENOSPC)),
+            false => Ok(()),
+        });
+    let logger = options("pack=on").storage(disk).open(&dir).unwrap();
+    eventually("it is reported", || {
+        logger.packing_problem().is_some_and(|it| it.kind() == ErrorKind::DiskFull)
+    });
+    is_full.store(false, SeqCst);
+    eventually("it has passed", || logger.packing_problem().is_none() && packed_parts(&dir)[&1]);
+}
+
+#[test]
+fn packed_parts_expire_for_room_only_if_the_base_would_not_take_more() {
+    // How many keys each part has of its own, for ever; and whether the limit can be kept.
+    for (own_keys, is_kept) in [
+        ([200; 30], false),
+        ([0; 30], true),
+        (std::array::from_fn(|part| if part == 0 { 40 } else { 0 }), true),
+    ] {
+        let (dir, dice) = (TempDir::new().unwrap(), &mut Rng::with_seed(1));
+        for (part, own_keys) in own_keys.into_iter().enumerate() {
+            let logger = options("queue-size=64KiB").open(&dir).unwrap();
+            for number in 0..200 {
+                let key = if number < own_keys { 1000 * (part + 1) + number } else { number % 10 };
+                let payload = format!("{:0400}", dice.u64(..));
+                logger.put(ORDER, &key.to_le_bytes(), payload.as_bytes()).unwrap();
+            }
+            logger.close().unwrap();
+            pack(&dir);
+        }
+        let size = || {
+            let summary = Log::open(&dir).unwrap().summary(|_, _| ()).unwrap();
+            summary.base_bytes + summary.parts.iter().map(|part| part.size_bytes).sum::<u64>()
+        };
+        let (before, limit) = (size(), size() * 9 / 10);
+        let logger = options(&format!("retain-size={limit}")).open(&dir).unwrap();
+        logger.close().unwrap();
+        assert_eq!(logger.retention_problem().is_none(), is_kept);
+        assert!(size() <= 1000 + if is_kept { limit } else { before }, "{} after {before}", size());
+    }
 }
 
 #[test]

@@ -9,6 +9,7 @@
 
 mod packer;
 mod reading;
+mod spares;
 mod swap;
 
 use race_pack::MAX_BLOCK_BYTES;
@@ -20,7 +21,7 @@ pub use self::reading::PackedPart;
 pub use self::swap::PartSwap;
 use crate::crc::{Crc, CrcInstruction};
 use crate::file_header::{FRAME_BYTES, FileHeader};
-use crate::{HEADER_BYTES, Header, MAX_PART_BYTES, Offset, PART_HEADER_BYTES, PartHeader, Salt};
+use crate::{HEADER_BYTES, Header, Offset, PART_HEADER_BYTES, PartHeader, Salt};
 
 const PACKED_HEADER_BYTES: u32 = (FRAME_BYTES + size_of::<PackedHeader>()) as u32;
 const MAX_BLOCKS: usize = 1 << 16;
@@ -87,7 +88,7 @@ impl BlockFrame {
         Self::read_from_prefix(bytes).ok().map(|(frame, _)| frame).filter(|frame| {
             (1..=MAX_BLOCK_BYTES).contains(&(frame.plain_bytes as usize))
                 && frame.stored_bytes as usize <= MAX_STORED_BYTES
-                && (PART_HEADER_BYTES..MAX_PART_BYTES as u32).contains(&frame.start)
+                && (PART_HEADER_BYTES..u32::MAX - MAX_BLOCK_BYTES as u32).contains(&frame.start)
                 && frame.check == frame.check_at(part, position)
         })
     }

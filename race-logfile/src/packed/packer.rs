@@ -5,9 +5,10 @@ use std::sync::Arc;
 use race_pack::{BlockPacker, BlockUnpacker, MAX_BLOCK_BYTES, PayloadPlan};
 use zerocopy::{FromZeros, IntoBytes};
 
+use super::spares::SpareDeclarations;
 use super::{BlockFrame, MAX_STORED_BYTES, PACKED_HEADER_BYTES, PackedHeader, TableRow, seal};
-use crate::file_header::FileHeader;
 use crate::{Error, ErrorKind, Header, LogFile, MAX_PART_BYTES, Offset, PART_HEADER_BYTES};
+use crate::{HEADER_BYTES, Type, file_header::FileHeader};
 use crate::{PartHeader, RawEntry, Result, Salt, ahead::valid_bytes, crc::Crc, window::Window};
 
 /// A block ends with the entry or batch that reaches this size.
@@ -31,6 +32,7 @@ pub struct PartPacker {
     /// Its `plain_bytes` and `table_position` are those of the blocks so far.
     header: PackedHeader,
     table: Vec<TableRow>,
+    spares: SpareDeclarations,
     planner: Planner,
     codec: CheckedCodec,
     pub(super) output: Vec<u8>,
@@ -55,6 +57,7 @@ impl PartPacker {
             is_done: false,
             header,
             table: Vec::new(),
+            spares: SpareDeclarations::default(),
             planner,
             codec: CheckedCodec::default(),
             output: Vec::new(),
@@ -91,7 +94,7 @@ impl PartPacker {
             // What lies beyond the entries is kept too, since a torn tail may have some that are valid.
             self.is_done = self.window.is_blank_from(at.into())?;
             self.bytes_until = self.window.limit() as u32;
-            return Ok(());
+            return if self.is_done { self.add_spares() } else { Ok(()) };
         }
         let (offset, salt) = (Offset::new(self.header.part.number, at), self.header.part.id.into());
         for wanted in [BLOCK_BYTES + MARGIN_BYTES, MAX_BLOCK_BYTES] {
@@ -121,31 +124,55 @@ impl PartPacker {
     }
 
     fn add_block(&mut self, size_bytes: usize, are_entries: bool) -> Result<()> {
-        let PackedHeader { part, plain_bytes: start, table_position: position, .. } = self.header;
+        let PackedHeader { part, plain_bytes: start, .. } = self.header;
         let Some(plain) = self.window.reach(start.into(), size_bytes)?.get(..size_bytes) else {
             return Err(self.damage());
         };
-        let (codec, offset) = (&mut self.codec, Offset::new(part.number, start));
-        if are_entries {
-            codec.learn_plans(plain, self.planner);
+        let mut at = if are_entries { 0 } else { size_bytes };
+        while let Some(header) = Header::words(&plain[at..]).map(Header::from_words) {
+            let bytes = &plain[at..][..header.size_bytes() as usize];
+            if header.kind == Type::DECLARATION
+                && let entry = RawEntry::split(header, &bytes[HEADER_BYTES..])
+                && let Some(kind) = entry.declared_type()
+            {
+                self.codec.packer.set_plan(kind.0, (self.planner)(entry.payload));
+                self.spares.keep(start + at as u32, bytes);
+            }
+            at += bytes.len();
         }
-        let mut attempt = |as_entries| codec.pack(plain, as_entries, offset, part.id.into());
-        if !(are_entries && attempt(true) || attempt(false)) {
+        let (offset, salt) = (Offset::new(part.number, start), part.id.into());
+        let is_proven = are_entries && self.codec.pack(plain, Some((offset, salt)))
+            || self.codec.pack(plain, None);
+        self.header.plain_bytes = self.add_frame(start, is_proven)?;
+        Ok(())
+    }
+
+    fn add_spares(&mut self) -> Result<()> {
+        let mut start = self.header.plain_bytes;
+        for pairs in std::mem::take(&mut self.spares.0) {
+            let is_proven = self.codec.pack(&pairs, None);
+            start = self.add_frame(start, is_proven)?;
+        }
+        Ok(())
+    }
+
+    /// Puts out the codec's block, and returns its end.
+    fn add_frame(&mut self, start: u32, is_proven: bool) -> Result<u32> {
+        if !is_proven {
             let path = self.plain.path().display();
             let message = format!("{path} does not unpack as it was packed, from byte {start} on");
             return Err(Error::new(ErrorKind::Io, message));
         }
-        let (block, position) = (&codec.block, position as u32);
-        let (plain_bytes, stored_bytes) = (size_bytes as u32, block.len() as u32);
+        let (block, position) = (&self.codec.block, self.header.table_position as u32);
+        let (plain_bytes, stored_bytes) = (self.codec.unpacked.len() as u32, block.len() as u32);
         let checksum = Crc::of(block).value();
         let mut frame = BlockFrame { start, plain_bytes, stored_bytes, checksum, check: 0 };
-        frame.check = frame.check_at(&part, position);
+        frame.check = frame.check_at(&self.header.part, position);
         self.output.extend_from_slice(frame.as_bytes());
         self.output.extend_from_slice(block);
         self.table.push(TableRow { start, position });
-        self.header.plain_bytes = frame.end();
         self.header.table_position += (BlockFrame::BYTES + block.len()) as u64;
-        Ok(())
+        Ok(frame.end())
     }
 
     fn damage(&self) -> Error {
@@ -172,30 +199,17 @@ struct CheckedCodec {
 }
 
 impl CheckedCodec {
-    fn learn_plans(&mut self, mut entries: &[u8], planner: Planner) {
-        while let Some(header) = Header::words(entries).map(Header::from_words) {
-            let entry = || RawEntry::split(header, &entries[crate::HEADER_BYTES..]);
-            if header.kind.is_own()
-                && let Some(kind) = entry().declared_type()
-            {
-                self.packer.set_plan(kind.0, planner(entry().payload));
-            }
-            entries = &entries[header.size_bytes() as usize..];
-        }
-    }
-
-    /// Whether `block` now gives back `plain`, which lies at `offset`.
-    fn pack(&mut self, plain: &[u8], as_entries: bool, offset: Offset, salt: Salt) -> bool {
+    /// Whether `block` now gives back `plain`. With a place in a log that is entries, and else mere bytes.
+    fn pack(&mut self, plain: &[u8], place: Option<(Offset, Salt)>) -> bool {
         let Self { packer, unpacker, block, unpacked } = self;
         block.clear();
-        if as_entries {
-            packer.pack(plain, block)
-        } else {
-            packer.pack_bytes(plain, block)
+        match place {
+            Some(_) => packer.pack(plain, block),
+            None => packer.pack_bytes(plain, block),
         }
         unpacked.resize(plain.len(), 0);
         let Some(starts) = unpacker.unpack(block, unpacked, |_| true) else { return false };
-        seal(unpacked, starts, offset, salt);
+        place.inspect(|&(offset, salt)| seal(unpacked, starts, offset, salt));
         unpacked == plain && block.len() <= MAX_STORED_BYTES
     }
 }

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use race_pack::BlockUnpacker;
 use zerocopy::{FromBytes, IntoBytes};
 
+use super::spares::{MAX_SPARE_BLOCKS, SpareDeclarations};
 use super::{BlockFrame, MAX_BLOCKS, PACKED_HEADER_BYTES, PackedHeader, TableRow, seal};
 use crate::file_header::FileHeader;
 use crate::window::Window;
@@ -22,6 +23,7 @@ pub struct PackedPart {
     header: PackedHeader,
     /// Read when it is first needed: many callers want only the header.
     table: OnceLock<Vec<TableRow>>,
+    spares: OnceLock<SpareDeclarations>,
     last_read: Mutex<Option<Box<SealedBlock>>>,
 }
 
@@ -60,13 +62,15 @@ impl PackedPart {
         let header =
             PackedHeader::read(file)?.map_or_else(|| second_header(file), |it| Ok(Some(it)))?;
         let (file, table, last_read) = (file.clone(), OnceLock::new(), Mutex::default());
-        Ok(header.map(|header| Self { file, header, table, last_read }))
+        Ok(header.map(|header| Self { file, header, table, spares: OnceLock::new(), last_read }))
     }
 
-    /// Whether the table and both headers are sound. Readers can do without the table or one header.
-    pub fn has_sound_table(&self) -> Result<bool> {
+    /// Whether all is sound that readers can do without: the table, each header, and the spare declarations.
+    pub fn has_sound_reserves(&self) -> Result<bool> {
         let headers = [PackedHeader::read(&self.file)?, second_header(&self.file)?];
-        Ok(headers == [Some(self.header); 2] && self.read_table()?.is_some())
+        Ok(headers == [Some(self.header); 2]
+            && self.read_table()?.is_some()
+            && self.read_spares()?.iter().all(Option::is_some))
     }
 
     fn plain_bytes(&self) -> u32 {
@@ -152,16 +156,37 @@ impl PackedPart {
         Ok(is_sound.then_some(plain))
     }
 
+    fn spares(&self) -> Result<&SpareDeclarations> {
+        if let Some(spares) = self.spares.get() {
+            return Ok(spares);
+        }
+        let spares = self.read_spares()?.into_iter().flatten().collect();
+        Ok(self.spares.get_or_init(|| SpareDeclarations(spares)))
+    }
+
+    /// Each block of spare declarations, unless it is damaged.
+    fn read_spares(&self) -> Result<Vec<Option<Vec<u8>>>> {
+        let (beyond, mut reader) = (self.plain_bytes(), BlockReader::default());
+        let read = |row: &TableRow| {
+            let mut pairs = Vec::new();
+            let extent = row.start..u32::MAX;
+            let is_sound =
+                self.unpack(&extent, &mut reader, |_| true, room_in(&mut pairs))?.is_some();
+            Ok(is_sound.then_some(pairs))
+        };
+        self.table()?
+            .iter()
+            .filter(|row| row.start >= beyond)
+            .take(MAX_SPARE_BLOCKS)
+            .map(read)
+            .collect()
+    }
+
     fn seal_block_at(&self, byte: u32, block: &mut SealedBlock) -> Result<()> {
         let (extent, part) = (self.extent_at(byte)?, &self.header.part);
         let SealedBlock { reader, plain, .. } = block;
         block.extent = 0..0;
-        let room = |size_bytes| {
-            let plain = plain;
-            plain.resize(size_bytes, 0);
-            &mut plain[..]
-        };
-        match self.unpack(&extent, reader, |_| true, room)? {
+        match self.unpack(&extent, reader, |_| true, room_in(plain))? {
             Some(plain) => {
                 seal(
                     plain,
@@ -174,6 +199,13 @@ impl PackedPart {
         }
         block.extent = extent;
         Ok(())
+    }
+}
+
+fn room_in<'a>(buffer: &'a mut Vec<u8>) -> impl FnOnce(usize) -> &'a mut [u8] {
+    move |size_bytes| {
+        buffer.resize(size_bytes, 0);
+        buffer
     }
 }
 
@@ -217,7 +249,9 @@ impl PartSource for PackedPart {
                 Some(plain @ [_, ..]) => copy_some(plain, rest),
                 _ => {
                     let count = block.extent.end.min(end) - at;
-                    rest[..count as usize].fill(DAMAGED);
+                    let lost = &mut rest[..count as usize];
+                    lost.fill(DAMAGED);
+                    self.spares()?.restore(lost, at as usize);
                     count
                 }
             };

@@ -11,6 +11,9 @@ use crate::layout::{packing_name, part_name};
 use crate::{Directory, Error, ErrorKind, FileInfo, LogFile, PartHeader};
 use crate::{Permissions, Result, StatusFile, Survey};
 
+/// What a packer leaves free beside a live writer, or a 16th of a small disk.
+const RESERVED_BYTES: u64 = 64 << 20;
+
 /// A packed part that is being written. Dropping it leaves the plain one as it was.
 ///
 /// Only the holder of the lock on [`PACK_NAME`](crate::layout::PACK_NAME) may have one.
@@ -54,10 +57,30 @@ impl<'a> PartSwap<'a> {
 
     /// Stores what `packer` has made since the last call.
     pub fn write(&mut self, packer: &mut PartPacker) -> Result<()> {
+        self.check_room(packer.output.len() as u64)?;
         self.scratch.write_at(&packer.output, self.written_bytes)?;
         self.written_bytes += packer.output.len() as u64;
         packer.output.clear();
         Ok(())
+    }
+
+    /// A packer that took the disk's last bytes, even for a moment, would fail the logger's writes.
+    fn check_room(&self, wanted_bytes: u64) -> Result<()> {
+        let disk = self.scratch.descriptor().and_then(|file| rustix::fs::fstatvfs(file).ok());
+        let Some(disk) = disk.filter(|disk| disk.f_blocks > 0 && self.log.writer().is_some())
+        else {
+            return Ok(());
+        };
+        let [free_bytes, all_bytes] =
+            [disk.f_bavail, disk.f_blocks].map(|it| it.saturating_mul(disk.f_frsize));
+        if free_bytes >= wanted_bytes + RESERVED_BYTES.min(all_bytes / 16) {
+            return Ok(());
+        }
+        let path = self.scratch.path().display();
+        Err(Error::new(
+            ErrorKind::DiskFull,
+            format!("cannot write {path}: the room that is left is for the log's writer"),
+        ))
     }
 
     /// Durably replaces the part with all that `packer` has made. Returns the sizes of the plain file
@@ -77,6 +100,7 @@ impl<'a> PartSwap<'a> {
             Err(error) if error.os_error() == Some(libc::ENOENT) => Ok(None),
             renamed => {
                 renamed.and_then(|()| dir.sync())?;
+                dir.uncache(&part_name(self.number), 0..u64::MAX);
                 Ok(Some([self.plain.size_bytes, self.written_bytes]))
             }
         }

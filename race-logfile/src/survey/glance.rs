@@ -28,6 +28,7 @@ impl Survey {
             durable: status.written,
             end: status.written,
             queue: None,
+            plain_sizes: Default::default(),
             absent_before: status.absent_before,
             is_cut_short: false,
             is_unfolded: false,
@@ -50,10 +51,5 @@ impl Survey {
         };
         let resumption = self.start().max(self.absent_before).part;
         following(number).or_else(|| following(resumption).filter(|&next| next > number))
-    }
-
-    /// How many bytes of the log a part holds, however it is stored. Zero if it is not there.
-    pub fn part_bytes(&self, number: u32) -> Result<u64> {
-        self.dir.open_part(number)?.map_or(Ok(0), |part| part.size_bytes())
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! A thread of the lowest priority may not run for a long time. If it then held a lock, of the
 //! process's or of the file system's, the logger thread could wait for it, and appends after that. So
-//! that thread only reads and computes. The other, which mostly sleeps, opens, writes and renames.
+//! that thread only reads and computes, in buffers that it keeps. The other, which mostly sleeps, opens, writes and renames.
 //! Neither is told anything by the logger: they learn from the status, as another process would.
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -11,18 +11,18 @@ use std::time::{Duration, Instant};
 use race_core::threads::{self, Thread, lock};
 use race_logfile::{Directory, PartPacker};
 
-use super::Packer;
-use crate::Result;
+use super::{Packer, is_lasting};
+use crate::{Error, Result};
 
 const PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-/// How long the threads get to end. They are harmless if they take longer.
+/// How long `stop` waits for a stalled disk. The threads are harmless if they take longer.
 const GRACE: Duration = Duration::from_secs(1);
 
 /// Packs a log's parts as they are finished, until it is stopped or dropped.
 pub struct BackgroundPacker {
     handover: Arc<Handover>,
-    threads: Mutex<Vec<Thread>>,
+    manager: Mutex<Option<Thread>>,
     pid: u32,
 }
 
@@ -37,44 +37,45 @@ struct HandoverState {
     to_step: Option<PartPacker>,
     stepped: Option<(PartPacker, Result<()>)>,
     is_stopped: bool,
-    ended_threads: usize,
+    has_ended: bool,
+    problem: Option<Error>,
 }
 
 impl BackgroundPacker {
     pub fn start(dir: &Directory) -> Result<Self> {
-        let (handover, threads) = Default::default();
-        let this = Self { handover, threads, pid: std::process::id() };
-        let packer = Packer::of(dir.clone()).sparing_last_part();
-        this.spawn(c"race-pack", move |handover| handover.manage(packer))?;
-        this.spawn(c"race-pack-idle", Handover::compute)?;
+        let (handover, manager) = Default::default();
+        let this = Self { handover, manager, pid: std::process::id() };
+        let (packer, handover) =
+            (Packer::of(dir.clone()).sparing_last_part(), Arc::clone(&this.handover));
+        *lock(&this.manager) = Some(Thread::spawn(c"race-pack", move || {
+            handover.manage(packer);
+            handover.update(|state| state.has_ended = true);
+        })?);
+        // Nobody waits for this one, which may not get to run for a long time.
+        let handover = Arc::clone(&this.handover);
+        Thread::spawn(c"race-pack-idle", move || handover.compute())?;
         Ok(this)
     }
 
-    fn spawn(
-        &self,
-        name: &'static std::ffi::CStr,
-        body: impl FnOnce(&Handover) + Send + 'static,
-    ) -> Result<()> {
-        let handover = Arc::clone(&self.handover);
-        let thread = Thread::spawn(name, move || {
-            body(&handover);
-            handover.update(|state| state.ended_threads += 1);
-        })?;
-        lock(&self.threads).push(thread);
-        Ok(())
+    /// A forked child has neither the threads nor any right to their locks.
+    fn is_forked(&self) -> bool {
+        self.pid != std::process::id()
+    }
+
+    /// Why a finished part is still plain, if packing it has failed.
+    pub fn problem(&self) -> Option<Error> {
+        if self.is_forked() { None } else { lock(&self.handover.state).problem.clone() }
     }
 
     /// Gives up the part that is being packed. A later packer begins it again.
     pub fn stop(&self) {
-        // A forked child has neither the threads nor any right to their locks.
-        if self.pid != std::process::id() {
-            return;
-        }
-        let threads = std::mem::take(&mut *lock(&self.threads));
-        self.handover.update(|state| state.is_stopped = true);
-        let have_ended = |state: &HandoverState| state.ended_threads >= threads.len();
-        if have_ended(&self.handover.wait(GRACE, have_ended)) {
-            threads.into_iter().for_each(Thread::join);
+        if !self.is_forked()
+            && let Some(manager) = lock(&self.manager).take()
+        {
+            self.handover.update(|state| state.is_stopped = true);
+            if self.handover.wait(GRACE, |state| state.has_ended).has_ended {
+                manager.join();
+            }
         }
     }
 }
@@ -90,12 +91,15 @@ impl Handover {
         let mut pause = Duration::ZERO;
         while !self.wait(pause, |state| state.is_stopped).is_stopped {
             let began = Instant::now();
-            pause = match threads::catch("packing", || packer.pack_by(&mut |it, _| self.step(it))) {
-                Ok(report) if report.parts > 0 => Duration::ZERO,
-                Ok(_) => PAUSE,
+            let packed = threads::catch("packing", || packer.pack_by(&mut |it, _| self.step(it)));
+            let failure = packed.map_or_else(Some, |mut report| report.refusals.pop());
+            pause = match failure {
                 // A full disk, say. Each attempt may pack most of a part in vain.
-                Err(_) => (2 * pause).max(4 * began.elapsed()).clamp(PAUSE, LONGEST_PAUSE),
+                Some(_) => (2 * pause).max(4 * began.elapsed()).clamp(PAUSE, LONGEST_PAUSE),
+                None => PAUSE,
             };
+            let problem = &mut lock(&self.state).problem;
+            *problem = failure.or(problem.take().filter(is_lasting));
         }
     }
 

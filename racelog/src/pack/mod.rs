@@ -7,8 +7,8 @@ mod plans;
 use std::{collections::BTreeSet, ops::ControlFlow, path::Path, sync::Arc};
 
 use race_logfile::layout::{FileName, PACK_NAME};
+use race_logfile::{CacheHold, Permissions, StatusFile, Survey, TimelineId};
 use race_logfile::{Condition, Directory, Disk, Lock, PART_HEADER_BYTES, PartPacker, PartSwap};
-use race_logfile::{Permissions, StatusFile, Survey, TimelineId};
 use rustix::io::Errno;
 
 pub(crate) use self::background::BackgroundPacker;
@@ -28,6 +28,8 @@ use crate::{Error, ErrorKind, Result, Storage};
 /// ```
 pub struct Packer {
     dir: Directory,
+    /// Asks the writer to leave the parts in the page cache until they are packed.
+    hold: CacheHold,
     spares_last_part: bool,
     /// The parts that need no second look: they are packed, empty or refused.
     settled: BTreeSet<u32>,
@@ -47,8 +49,7 @@ pub struct PackReport {
     pub plain_bytes: u64,
     /// What they take now.
     pub packed_bytes: u64,
-    /// Why it has left parts as they were: they are damaged, unreadable, or another user's. It does not
-    /// try those again.
+    /// Why it has left parts as they were. Those that are damaged or another user's it does not try again.
     pub refusals: Vec<Error>,
 }
 
@@ -63,12 +64,24 @@ impl Packer {
 
     /// Like [`open`](Self::open), on other storage than the real file system.
     pub fn open_on(storage: Arc<dyn Storage>, dir: impl AsRef<Path>) -> Result<Self> {
-        let found = Directory::root(storage).find_dir(&dir)?;
+        let found =
+            Directory::root(storage).find_dir(&dir).map_err(|error| match error.os_error() {
+                Some(errno) if errno == Errno::NOTDIR.raw_os_error() => {
+                    error.and("a part is packed in its log's directory")
+                }
+                _ => error,
+            })?;
         Ok(Self::of(found.ok_or_else(|| Error::not_a_log(dir.as_ref()))?))
     }
 
     fn of(dir: Directory) -> Self {
-        Self { dir, spares_last_part: false, settled: BTreeSet::new(), caught_up_with: None }
+        Self {
+            hold: CacheHold::new(&dir),
+            dir,
+            spares_last_part: false,
+            settled: BTreeSet::new(),
+            caught_up_with: None,
+        }
     }
 
     /// Leaves the last part of a closed log plain, so that the next writer can go on with it.
@@ -101,17 +114,16 @@ impl Packer {
             return Ok(report);
         }
         let log = Survey::open(self.dir.clone())?;
-        let due = self.due_parts(&log)?;
+        let due = self.due_parts(&log);
         let _lock = (!due.is_empty()).then(|| self.lock(&log)).transpose()?;
         let (mut done_bytes, total_bytes) = (0, due.iter().map(|(_, size_bytes)| size_bytes).sum());
         let mut is_all_done = true;
         for (number, size_bytes) in due {
-            let (mut is_stopped, mut is_unreadable) = (false, false);
+            self.hold.keep_from(number);
+            let mut is_stopped = false;
             let packed = pack_part(&log, number, |packer| {
                 let progress = [done_bytes + packer.done_bytes(), total_bytes];
-                let stepped = stepper(packer, progress);
-                (is_stopped, is_unreadable) = (matches!(stepped, Ok(None)), stepped.is_err());
-                stepped
+                stepper(packer, progress).inspect(|stepped| is_stopped = stepped.is_none())
             });
             match packed {
                 Ok(None) if is_stopped => return Ok(report),
@@ -121,14 +133,15 @@ impl Packer {
                     report.plain_bytes += plain_bytes;
                     report.packed_bytes += packed_bytes;
                 }
-                Err(error) if is_unreadable || is_about_the_part(&error) => {
+                Err(error) => {
+                    self.settled.extend(is_lasting(&error).then_some(number));
+                    is_all_done &= is_lasting(&error);
                     report.refusals.push(error.and("the part is left as it is"));
-                    self.settled.insert(number);
                 }
-                Err(error) => return Err(error),
             }
             done_bytes += size_bytes;
         }
+        self.hold.keep_from(log.durable().part);
         self.caught_up_with = stage.filter(|_| is_all_done);
         Ok(report)
     }
@@ -140,7 +153,7 @@ impl Packer {
     }
 
     /// The finished parts that are plain, and their sizes.
-    fn due_parts(&mut self, log: &Survey) -> Result<Vec<(u32, u64)>> {
+    fn due_parts(&mut self, log: &Survey) -> Vec<(u32, u64)> {
         let finished = log.finished_parts();
         self.settled.retain(|number| finished.binary_search(number).is_ok());
         let mut due = Vec::new();
@@ -148,8 +161,11 @@ impl Packer {
             if self.settled.contains(&number) || self.spares_last_part && number == log.end().part {
                 continue;
             }
-            let source = self.dir.open_part(number)?.filter(|source| source.packed().is_none());
-            match source.map(|source| source.size_bytes()).transpose()? {
+            let plain_bytes = self.dir.open_part(number).and_then(|source| {
+                source.filter(|it| it.packed().is_none()).map(|it| it.size_bytes()).transpose()
+            });
+            // One that cannot be opened gets its turn, and then its refusal.
+            match plain_bytes.unwrap_or(Some(0)) {
                 Some(size_bytes) if size_bytes != u64::from(PART_HEADER_BYTES) => {
                     due.push((number, size_bytes))
                 }
@@ -157,7 +173,7 @@ impl Packer {
                 _ => self.settled.extend((number != log.end().part).then_some(number)),
             }
         }
-        Ok(due)
+        due
     }
 
     /// Becomes the log's one packer, and clears up after any that was killed.
@@ -182,7 +198,8 @@ impl Packer {
     }
 }
 
-fn is_about_the_part(error: &Error) -> bool {
+/// Whether another attempt on the part would fail again.
+fn is_lasting(error: &Error) -> bool {
     error.kind() == ErrorKind::Damaged || error.os_error() == Some(Errno::PERM.raw_os_error())
 }
 

@@ -134,8 +134,7 @@ impl Log {
 pub fn bytes_between(log: &Survey, from: Offset, to: Offset) -> u64 {
     let to = to.min(log.end());
     let within = |&part: &u32| {
-        let source = || log.dir().open_part(part).ok().flatten();
-        let size_bytes = || source().and_then(|it| it.size_bytes().ok()).unwrap_or(0);
+        let size_bytes = || log.part_bytes(part).unwrap_or(0);
         let end = if part == to.part { to.byte.into() } else { size_bytes() };
         end.saturating_sub(if part == from.part { from.byte.into() } else { 0 })
     };

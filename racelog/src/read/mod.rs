@@ -37,7 +37,7 @@ pub use log::Log;
 pub(crate) use log::bytes_between;
 pub use query::{At, Filter, Query, Reach};
 pub use reader::Reader;
-pub(crate) use replay::replay;
+pub(crate) use replay::{live_offsets, replay};
 pub(crate) use scan::{Scan, Wanted};
 pub use state::State;
 pub use summary::{PartSummary, SnapshotSummary, Summary, TypeSummary};

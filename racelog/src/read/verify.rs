@@ -116,10 +116,12 @@ impl Log {
         for &number in self.file.parts() {
             if let Some(source) = self.file.dir().open_part(number)?
                 && let Some(packed) = source.packed()
-                && !packed.has_sound_table()?
+                && !packed.has_sound_reserves()?
             {
                 let name = part_name(number);
-                verdict.note(format!("{name} has a damaged table or header, which costs no entry"));
+                verdict.note(format!(
+                    "{name} is damaged in its table or in a second copy, which costs no entry"
+                ));
             }
         }
         Ok(())

@@ -250,6 +250,11 @@ impl Logger {
         self.retainer.as_ref().filter(|_| !self.core.is_forked())?.problem()
     }
 
+    /// Under `pack=on`, why a finished part is still plain, if packing it has failed.
+    pub fn packing_problem(&self) -> Option<Error> {
+        self.packer.as_ref()?.problem()
+    }
+
     /// What opening the log found.
     pub fn opening(&self) -> &Opening {
         self.core.opening()

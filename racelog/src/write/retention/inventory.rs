@@ -6,6 +6,7 @@ use race_index::Positioner;
 use race_logfile::layout::{FileName, PACK_NAME, part_name};
 use race_logfile::{Directory, PartHeader, Step, Survey};
 
+use super::yields::FoldYields;
 use crate::read::Scan;
 use crate::{Offset, Result, Time, Type};
 
@@ -14,8 +15,10 @@ pub struct FinishedPart {
     pub number: u32,
     /// What it takes on the disk.
     pub size_bytes: u64,
+    /// What there is to read of it.
+    pub plain_bytes: u64,
     /// It has been seen packed, so it will not shrink.
-    is_packed: bool,
+    pub is_packed: bool,
 }
 
 /// The history that no size limit takes.
@@ -42,6 +45,7 @@ pub struct Inventory {
     total_bytes: u64,
     recent_bytes: u64,
     floor: Option<Floor>,
+    yields: FoldYields,
 }
 
 impl Inventory {
@@ -64,6 +68,7 @@ impl Inventory {
             recent: Vec::new(),
             recent_bytes: 0,
             floor: None,
+            yields: FoldYields::default(),
         })
     }
 
@@ -93,8 +98,10 @@ impl Inventory {
             return Ok(());
         }
         for part in self.surveyed.iter_mut().chain(&mut self.recent).filter(|it| !it.is_packed) {
-            if dir.open_part(part.number)?.is_some_and(|source| source.packed().is_some()) {
-                let packed = FinishedPart { is_packed: true, ..examine(dir, part.number)? };
+            if let Some(source) = dir.open_part(part.number)?.filter(|it| it.packed().is_some()) {
+                let plain_bytes = source.size_bytes()?;
+                let packed =
+                    FinishedPart { plain_bytes, is_packed: true, ..examine(dir, part.number)? };
                 self.total_bytes = self.total_bytes - part.size_bytes + packed.size_bytes;
                 (*part, self.floor) = (packed, None);
             }
@@ -152,6 +159,12 @@ impl Inventory {
         Ok(*self.floor.insert(floor))
     }
 
+    /// Whether the log gets smaller if some of the parts before `floor` are folded.
+    pub fn folding_frees_room(&mut self, floor: u32) -> Result<bool> {
+        let parts = self.surveyed.iter().copied().take_while(|part| part.number < floor);
+        self.yields.frees_room(&self.log, parts)
+    }
+
     fn has_entries(&self, number: u32) -> Result<bool> {
         let mut reader = self.log.reader();
         reader.seek(Scan::start_of(number)..Offset::new(number, u32::MAX));
@@ -179,5 +192,6 @@ impl Inventory {
 }
 
 fn examine(dir: &Directory, number: u32) -> Result<FinishedPart> {
-    Ok(FinishedPart { number, size_bytes: dir.size_of(&part_name(number))?, is_packed: false })
+    let size_bytes = dir.size_of(&part_name(number))?;
+    Ok(FinishedPart { number, size_bytes, plain_bytes: size_bytes, is_packed: false })
 }

@@ -6,6 +6,7 @@
 //! | `thread` | when to work, and when the logger waits |
 //! | `policy` | what to do next |
 //! | `inventory` | the finished parts |
+//! | `yields` | whether folding packed parts frees room |
 //! | `fold` | changes the base, with `copier` to write its runs |
 //! | `doubt` | what the base notes of entries that were lost |
 //! | `versions`, `usage` | which entries are still needed, by key and by run |
@@ -21,6 +22,7 @@ mod policy;
 mod thread;
 mod usage;
 mod versions;
+mod yields;
 
 pub use limits::RetentionLimits;
 pub use policy::{Needs, Retention};

@@ -5,7 +5,7 @@
 //! |---|---|
 //! | a run is half dead, and room is wanted or there is an age limit | it is rewritten |
 //! | a small run follows one that has room | it is moved there |
-//! | the oldest parts are too old, or too much and not the last quarter | they expire |
+//! | the oldest parts are too old, or too much and not the last quarter, and folding them frees room | they expire |
 //! | it is still too much, and writes have been few | the run that is most dead is rewritten |
 
 use std::time::Duration;
@@ -53,6 +53,8 @@ struct Expiring {
     next_expiry: Option<Duration>,
     /// The cut of a supplied snapshot that keeps more from going.
     held_from: Option<Offset>,
+    /// Their live entries would take more room in the base than they do packed.
+    would_grow: bool,
 }
 
 /// Sees to it that the log is on the disk up to an offset, or says that it is not.
@@ -154,6 +156,9 @@ impl Retention {
                 Some(cut) => Some(format!(
                     "the log from {cut} on is kept, because the newest supplied snapshot needs it: supply a newer one, or release it"
                 )),
+                None if expiring.would_grow => Some(
+                    "more than retain-size is kept, because the state would take more room in the base than the packed parts that hold it: raise the limit, or delete keys".into(),
+                ),
                 None if excess_bytes > 0 => self.why_too_large(base_bytes, cursors, slowest),
                 None => None,
             };
@@ -235,12 +240,14 @@ impl Retention {
             wanted_bytes =
                 wanted_bytes.max(if self.has_folded_in_vain { step_bytes / 8 } else { 0 });
         }
-        let (start, mut expiring, mut taken_bytes) =
-            (inventory.log.start(), Expiring::default(), 0);
+        let would_grow = !inventory.folding_frees_room(floor)?;
+        let (start, mut expiring) =
+            (inventory.log.start(), Expiring { would_grow, ..Expiring::default() });
+        let (mut taken_bytes, mut read_bytes) = (0, 0);
         for part in inventory.parts() {
-            let is_too_much = taken_bytes < wanted_bytes && part.number < floor;
+            let is_too_much = taken_bytes < wanted_bytes && part.number < floor && !would_grow;
             let is_folded = part.number <= start.part;
-            let ends_step = taken_bytes + part.size_bytes > step_bytes
+            let ends_step = read_bytes + part.plain_bytes > step_bytes
                 || !is_folded && expiring.successors.is_empty();
             if expiring.last.is_some() && ends_step || !is_too_much && self.limits.age.is_none() {
                 break;
@@ -263,6 +270,7 @@ impl Retention {
                 break;
             }
             taken_bytes += part.size_bytes;
+            read_bytes += part.plain_bytes;
             expiring.last = Some(part.number);
             expiring.successors.extend((!is_folded).then_some(next));
         }
