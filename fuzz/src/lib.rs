@@ -16,7 +16,7 @@ use std::fs;
 pub use memory::BOOT_ID;
 use race_logfile::crc::Crc;
 use racelog::Log;
-pub use sample::{CURSOR_FILE, SAMPLES, Sample};
+pub use sample::{CURSOR_FILE, PACKED, SAMPLES, Sample};
 
 /// A writer needs threads and real files, and so costs as much as hundreds of readers.
 const INPUTS_PER_WRITER: u32 = 509;

@@ -1,10 +1,10 @@
 //! The sound logs that inputs are put into: one of each format, both left by a killed writer.
 
 use std::path::{Path, PathBuf};
-use std::{fs, sync::LazyLock};
+use std::{fs, ops::ControlFlow, sync::LazyLock};
 
 use race_logfile::{Directory, Survey, part_name};
-use racelog::{Batch, Log, Options, Type};
+use racelog::{Batch, Log, Options, Packer, Type};
 
 use crate::memory::{Files, Memory};
 
@@ -30,6 +30,22 @@ pub static SAMPLES: LazyLock<[Sample; 2]> = LazyLock::new(|| {
         let log = Survey::open(Directory::root(Memory::of(files.clone()))).unwrap();
         Sample { log, files }
     })
+});
+
+/// The second of those, recovered, with some blocks more, closed and packed.
+pub static PACKED: LazyLock<Sample> = LazyLock::new(|| {
+    let saved = in_crate("corpus/packed-sample");
+    if !saved.exists() {
+        save(&SAMPLES[1].files, &saved);
+        let logger = Options::new().open(&saved).unwrap();
+        for size_bytes in [9, 460_000, 9] {
+            logger.put(Type(2), b"key 3", &vec![b'x'; size_bytes]).unwrap();
+        }
+        logger.close().unwrap();
+        Packer::open(&saved).unwrap().pack(|_, _| ControlFlow::Continue(())).unwrap();
+    }
+    let files = load(&saved);
+    Sample { log: Survey::open(Directory::root(Memory::of(files.clone()))).unwrap(), files }
 });
 
 impl Sample {

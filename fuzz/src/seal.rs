@@ -50,3 +50,28 @@ pub fn part(sample: &Sample, file: &mut [u8]) {
         at += entry(&mut file[at..], salt(sample).at(offset)).unwrap_or(8);
     }
 }
+
+/// Seals a sample's last part, which is packed: its first header, its frames and its table.
+pub fn packed_part(sample: &Sample, file: &mut [u8]) {
+    const FRAME_BYTES: usize = 20;
+    let half = |file: &[u8], at| word(file, at) as u32 as usize;
+    let (table, blocks) = (half(file, 88), half(file, 84));
+    header(file, 0);
+    let mut at = 96;
+    while let next = at + FRAME_BYTES + half(file, at + 8)
+        && next <= table.min(file.len())
+    {
+        let place =
+            sample.log.id().seed() ^ Offset::new(sample.log.end().part, at as u32).to_bits();
+        let (frame, block) = file[at..next].split_at_mut(FRAME_BYTES);
+        frame[12..16].copy_from_slice(&Crc::of(block).value().to_le_bytes());
+        let check = Crc::of(&frame[..16]).and(&place.to_le_bytes()).value();
+        frame[16..].copy_from_slice(&check.to_le_bytes());
+        at = next;
+    }
+    if let Some((rows, sum)) =
+        file.get_mut(table..table + 8 * blocks + 4).and_then(<[u8]>::split_last_chunk_mut)
+    {
+        *sum = Crc::of(rows).value().to_le_bytes();
+    }
+}
