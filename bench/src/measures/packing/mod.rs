@@ -13,16 +13,18 @@ use rustix::time::{ClockId, clock_gettime};
 
 pub use self::long::long_logs;
 use self::samples::{Sample, pack, record_statements};
+use super::long_logs::seek;
 use super::rate::millions;
 use super::scan::scan_mcap;
-use crate::figure::Goal::{AtLeast, AtMost};
+use crate::figure::Goal::{AtLeast, AtMost, Under};
 use crate::figure::{Figure, Goal, Series};
 use crate::job::{Job, Readings};
 use crate::readback::scan_race;
+use crate::scratch::LongLog;
 use crate::suite::Suite;
 
 /// What NanoLog stores for the statement: see docs/performance.md.
-const NANOLOG_BYTES: f64 = 25.0;
+const NANOLOG_BYTES: f64 = 24.2;
 
 /// The files that `--lines` names, and their lines.
 fn real_lines(suite: &Suite) -> Result<Vec<(String, Sample)>> {
@@ -43,11 +45,7 @@ pub fn sizes(suite: &Suite) -> Result<Vec<Figure>> {
         let dir = suite.scratch.dir()?;
         record(&Logger::open(dir.path())?)?;
         let report = pack(dir.path())?;
-        let sizes = [
-            ("packed", report.packed_bytes as f64),
-            ("plain", report.plain_bytes as f64),
-            (peer, peer_bytes),
-        ];
+        let sizes = [("packed", report.packed_bytes as f64), (peer, peer_bytes)];
         let series =
             sizes.map(|(name, bytes)| Series::new(name, vec![bytes / count as f64], false));
         Ok(Figure::new(title, "B", "packed", series.into()).target(peer, AtMost(most)))
@@ -156,7 +154,15 @@ fn speeds_of(
         ensure!(scan(dir.path())? == all, "a scan found other entries");
         Ok(readings(start.elapsed().as_secs_f64()))
     })?;
+    let moments = sample.entries().step_by(sample.count().div_ceil(25) as usize).map(|it| it.0);
+    let log = LongLog { dir: packed, writer: Readings::default(), moments: moments.collect() };
+    let seeks = suite.interleave(&[("race", ())], 5, |()| {
+        Ok(Readings::of("seek", log.mean_milliseconds(seek)?))
+    })?;
     Ok(vec![
+        seeks
+            .figure_of("seek", &format!("Time seek in packed {name}"), "ms")?
+            .target("race", Under(2.0)),
         packing.figure(&format!("Packing {name} on one core"), unit, rate)?.target("race", goal),
         scans
             .figure(&format!("Checked scan of packed {name}"), unit, rate)?
@@ -170,7 +176,7 @@ pub fn calls(suite: &Suite) -> Result<Vec<Figure>> {
     let original = suite.scratch.dir()?;
     backlog.record(&Options::new().set("part-soft-limit", "16MiB")?.open(original.path())?)?;
     let contender = suite.contender("race-rust")?;
-    let trials = suite.interleave(&[("pack=on", "on"), ("pack=off", "off")], 9, |&setting| {
+    let trials = suite.interleave(&[("pack=on", "on"), ("pack=off", "off")], 7, |&setting| {
         let job =
             Job::calls(calls, 32, 20, 100_000).with("record", "plain").with("option.pack", setting);
         let dir = suite.scratch.warm_dir(&job)?;
