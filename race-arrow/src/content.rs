@@ -7,8 +7,9 @@ use racelog::schema::{Decoded, Encoding, Level, Statement, TracingEvent, Value};
 use serde::de::IgnoredAny;
 
 use crate::column::Column;
+use crate::fixed::Common;
 use crate::json;
-use crate::plan::{ColumnPlan, Common, Mapping};
+use crate::plan::{ColumnPlan, Mapping};
 
 pub struct Row<'a> {
     pub plan: &'a ColumnPlan,

@@ -13,12 +13,14 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use crate::column::{Column, Node};
+use crate::fixed::EVENT;
 use crate::leaf::Leaf;
-use crate::plan::EVENT;
 use crate::shape::{Cell, ColumnShape, EXACT_BITS};
 
 /// Objects are also used as maps, with ever new names. There are this many members at most, at all depths.
 const MOST_MEMBERS: usize = 512;
+/// An inner object with more is taken for a map, before it has used up the room of the others.
+const MOST_NESTED_MEMBERS: usize = 128;
 
 /// What the members of some entries hold.
 #[derive(Default)]
@@ -133,6 +135,7 @@ impl Seen {
             }
             (Self::Object(seen), b'{') => members(text).is_some_and(|all| {
                 all.iter().all(|(name, it)| seen.observe(&name.0, it, depth + 1, count))
+                    && seen.seen.len() <= MOST_NESTED_MEMBERS
             }),
             _ => false,
         };

@@ -44,6 +44,9 @@ impl Leaf {
             (Self::Four(cells), Value::F32(number)) => cells.push(number.to_bits()),
             (Self::Eight(cells), Value::F32(number)) => cells.push(f64::from(number).to_bits()),
             (Self::Eight(cells), Value::F64(number)) => cells.push(number.to_bits()),
+            (Self::Eight(cells), _) if matches!(data_type, DataType::Float64) => {
+                cells.push((integer(data_type, value)? as f64).to_bits());
+            }
             (Self::One(cells), _) => cells.push(integer(data_type, value)? as u8),
             (Self::Two(cells), _) => cells.push(integer(data_type, value)? as u16),
             (Self::Four(cells), _) => cells.push(integer(data_type, value)? as u32),

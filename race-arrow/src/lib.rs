@@ -24,6 +24,7 @@
 
 mod column;
 mod content;
+mod fixed;
 mod json;
 mod leaf;
 mod pandas;

@@ -2,81 +2,22 @@
 //!
 //! Fields of one name share a column, across types and across changes of layout, if they differ at most in width.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use arrow_schema::{Field, Schema, SchemaRef};
 use foldhash::{HashMap, HashSet};
 use racelog::schema::{Declaration, Encoding, STATEMENT_NAME, Site};
 
+use crate::fixed::{COMMON, Common, EVENT, MESSAGE, PACKET, STATEMENT};
 use crate::shape::{Cell, ColumnShape};
 use crate::{JsonFields, TableForm, pandas};
-
-/// The columns that every table has, in their order.
-#[derive(Clone, Copy)]
-pub enum Common {
-    Sequence,
-    Offset,
-    Time,
-    TimeNs,
-    Type,
-    TypeName,
-    Key,
-    KeyBytes,
-    Deleted,
-    Misfit,
-    Data,
-    DataBytes,
-}
-
-/// With whether each can be null.
-const COMMON: [(&str, Cell, bool); 12] = [
-    ("sequence", Cell::I64, false),
-    ("offset", Cell::Text, true),
-    // In microseconds, as Spark reads no finer timestamp.
-    ("time", Cell::Microseconds, false),
-    ("time_ns", Cell::I64, false),
-    ("type", Cell::I32, false),
-    ("type_name", Cell::Text, true),
-    ("key", Cell::Text, true),
-    ("key_bytes", Cell::Binary, true),
-    ("deleted", Cell::Bool, false),
-    ("misfit", Cell::Bool, false),
-    ("data", Cell::Text, true),
-    ("data_bytes", Cell::Binary, true),
-];
-
-/// The column that names an entry's log, in a table of several.
-pub const LOG_COLUMN: usize = COMMON.len();
-
-const PACKET: [(&str, Cell); 2] = [("link_type", Cell::U32), ("original_bytes", Cell::U32)];
-
-const MESSAGE: [(&str, Cell); 5] = [
-    ("pid", Cell::U32),
-    ("thread", Cell::U32),
-    ("level", Cell::Text),
-    ("category", Cell::Text),
-    ("text", Cell::Text),
-];
-
-const STATEMENT: [(&str, Cell); 9] = [
-    ("thread", Cell::U32),
-    ("level", Cell::Text),
-    ("category", Cell::Text),
-    ("text", Cell::Text),
-    ("file", Cell::Text),
-    ("line", Cell::U32),
-    ("function", Cell::Text),
-    ("left_out", Cell::I64),
-    ("arguments", Cell::Text),
-];
-
-/// What an event of `tracing` has in common with a statement.
-pub const EVENT: &[(&str, Cell)] = STATEMENT.split_at(6).0;
 
 /// A program can have thousands of arguments. Past this many leaves, they are only in `arguments`, as JSON.
 const MOST_ARGUMENT_LEAVES: usize = 256;
 /// Every row takes room in every column. So past this many leaves, the fields of further types are JSON.
 const MOST_FIELD_LEAVES: usize = 1024;
+
+const MOST_NAMED_SPLITS: usize = 5;
 
 /// Where the fields of one declaration go.
 #[derive(Clone)]
@@ -103,6 +44,11 @@ pub struct ColumnPlan {
     names: HashSet<String>,
     field_leaves: usize,
     argument_leaves: usize,
+    lacks_arguments: bool,
+    /// The first column of each field of each type's name.
+    first_columns: HashMap<(String, String), usize>,
+    /// In words, the fields that have two columns within one type.
+    splits: BTreeSet<String>,
     notices: Vec<String>,
 }
 
@@ -110,6 +56,29 @@ impl ColumnPlan {
     /// Plans for entries that have these declarations, or none. If they come from several `logs`, a
     /// column has these names for them.
     pub fn new(logs: &[String], declarations: impl IntoIterator<Item = Declaration>) -> Self {
+        let declarations = Vec::from_iter(declarations);
+        let mut plan = Self::in_order(logs, declarations.iter());
+        if plan.lacks_arguments {
+            // The sites of the latest release are the likeliest to be asked about.
+            let is_site = |it: &&Declaration| it.site().is_some();
+            let others = declarations.iter().filter(|it| !is_site(it));
+            plan = Self::in_order(logs, others.chain(declarations.iter().rev().filter(is_site)));
+            plan.notices.push(format!(
+                "the statements have over {MOST_ARGUMENT_LEAVES} arguments, so those of older call sites are only in the column `arguments`"
+            ));
+        }
+        if !plan.splits.is_empty() {
+            let splits =
+                Vec::from_iter(plan.splits.iter().take(MOST_NAMED_SPLITS).cloned()).join("; ");
+            let more = if plan.splits.len() > MOST_NAMED_SPLITS { "; and others" } else { "" };
+            plan.notices.push(format!(
+                "a field whose shapes fit no one column has several: {splits}{more}"
+            ));
+        }
+        plan
+    }
+
+    fn in_order<'a>(logs: &[String], declarations: impl Iterator<Item = &'a Declaration>) -> Self {
         let mut plan = Self::default();
         for (name, cell, _) in COMMON {
             plan.add([name.into()], ColumnShape::Cell(cell));
@@ -120,8 +89,9 @@ impl ColumnPlan {
         }
         for declaration in declarations {
             if !plan.mappings.contains_key(&declaration.id()) {
-                let columns = plan.place_declaration(&declaration);
-                plan.mappings.insert(declaration.id(), Arc::new(Mapping { declaration, columns }));
+                let columns = plan.place_declaration(declaration);
+                let mapping = Mapping { declaration: declaration.clone(), columns };
+                plan.mappings.insert(declaration.id(), Arc::new(mapping));
             }
         }
         plan
@@ -208,17 +178,31 @@ impl ColumnPlan {
     /// The prefix keeps an argument named `line` or `time` out of the statement's own column.
     fn place_arguments(&mut self, site: &Site, columns: &mut Vec<Option<usize>>) {
         for (name, argument) in site.field_names().iter().zip(&site.arguments) {
-            let is_numbered = name
-                .strip_prefix("arg")
-                .is_some_and(|rest| rest.starts_with(|it: char| it.is_ascii_digit()));
-            let field = if is_numbered { name.clone() } else { format!("arg_{name}") };
-            let shape = ColumnShape::of(&argument.shape, Cell::Microseconds);
+            let field = if is_numbered(name) { name.clone() } else { format!("arg_{name}") };
+            let shape =
+                self.argument_shape(&field, ColumnShape::of(&argument.shape, Cell::Microseconds));
             let leaves = self.argument_leaves + self.new_leaves(&field, &shape);
+            self.lacks_arguments |= leaves > MOST_ARGUMENT_LEAVES;
             columns.push((leaves <= MOST_ARGUMENT_LEAVES).then(|| {
                 self.argument_leaves = leaves;
                 self.place(STATEMENT_NAME, &field, shape)
             }));
         }
+    }
+
+    /// Call sites differ more than the layouts of a type do. So a number shares its argument's
+    /// first column wherever one kind of cell holds both exactly.
+    fn argument_shape(&mut self, field: &str, shape: ColumnShape) -> ColumnShape {
+        let ColumnShape::Cell(cell) = shape else { return shape };
+        let cell = cell.widened();
+        if let Some(&[first, ..]) = self.by_field.get(field).map(Vec::as_slice)
+            && let ColumnShape::Cell(known) = &mut self.columns[first].1
+            && let Some(both) = known.common_number(cell)
+        {
+            *known = both;
+            return ColumnShape::Cell(both);
+        }
+        ColumnShape::Cell(cell)
     }
 
     /// The column that a field of this name has already, if that can be widened to hold this shape too.
@@ -236,6 +220,16 @@ impl ColumnPlan {
     }
 
     fn place(&mut self, type_name: &str, field: &str, shape: ColumnShape) -> usize {
+        let column = self.share_or_add(type_name, field, shape);
+        let first = *self.first_columns.entry((type_name.into(), field.into())).or_insert(column);
+        if first != column && !is_numbered(field) {
+            self.splits
+                .insert(format!("`{}` and `{}`", self.columns[first].0, self.columns[column].0));
+        }
+        column
+    }
+
+    fn share_or_add(&mut self, type_name: &str, field: &str, shape: ColumnShape) -> usize {
         if let Some((column, merged)) = self.shared(field, &shape) {
             self.columns[column].1 = merged;
             return column;
@@ -254,4 +248,9 @@ impl ColumnPlan {
         self.columns.push((name, shape));
         self.columns.len() - 1
     }
+}
+
+/// Whether an argument has only its position for a name.
+fn is_numbered(name: &str) -> bool {
+    name.strip_prefix("arg").is_some_and(|rest| rest.starts_with(|it: char| it.is_ascii_digit()))
 }

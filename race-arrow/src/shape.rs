@@ -63,6 +63,29 @@ impl Cell {
         }
     }
 
+    /// A signed integer gets 64 bits, so that a sum in polars does not wrap.
+    pub fn widened(self) -> Self {
+        match self {
+            Self::Integer { is_signed: true, bits, .. } => {
+                Self::integer(true, bits.max(EXACT_BITS))
+            }
+            other => other,
+        }
+    }
+
+    /// The cell that holds both exactly, if they are numbers of different kinds.
+    pub fn common_number(self, other: Self) -> Option<Self> {
+        let joined = |narrow, wide| match (narrow, wide) {
+            (Self::Integer { bits: ..=EXACT_BITS, .. }, Self::F32 | Self::F64) => Some(Self::F64),
+            (
+                Self::Integer { is_signed: false, bits: ..=32, .. },
+                Self::Integer { is_signed: true, .. },
+            ) => Some(wide.widened()),
+            _ => None,
+        };
+        joined(self, other).or(joined(other, self))
+    }
+
     fn data_type(self, form: TableForm) -> DataType {
         use DataType::*;
         let either = |is_signed, signed, unsigned| if is_signed { signed } else { unsigned };

@@ -7,8 +7,9 @@ use racelog::schema::{Field, Shape, TickUnit, Value};
 use racelog::{Entry, Offset};
 
 use crate::column::Column;
+use crate::fixed::{Common, LOG_COLUMN};
 use crate::leaf::Leaf;
-use crate::plan::{ColumnPlan, Common, LOG_COLUMN, Mapping};
+use crate::plan::{ColumnPlan, Mapping};
 
 /// So much stays in the processor's cache until it is written.
 const MOST_ENTRIES: usize = 512;

@@ -1,18 +1,19 @@
 //! A selection through Arrow's PyCapsule interface: as a stream of pieces, or as one array.
 
+use std::ffi::{c_int, c_void};
 use std::sync::Arc;
 
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use arrow_array::{Array, RecordBatch, RecordBatchReader, StructArray};
 use arrow_schema::{ArrowError, Schema, SchemaRef};
-use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
+use pyo3::exceptions::{PyException, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use race_arrow::{TableBuilder, TableForm};
 
 use crate::selection::Selected;
-use crate::source::{Halt, Lookout, Source};
+use crate::source::{Halt, Lookout, Source, check_process};
 
 type Capsule<'py> = Bound<'py, PyCapsule>;
 
@@ -74,7 +75,7 @@ impl Pieces {
             Some(source) => source,
             None => source.insert(selected.source(lookout.clone())?),
         };
-        source.check_process()?;
+        check_process(source.pid)?;
         loop {
             match source.feed(|log, entry| table.push(log, entry).map(|()| !table.is_full()))? {
                 Halt::End => return Ok(false),
@@ -87,17 +88,28 @@ impl Pieces {
     }
 }
 
-/// A stream can pass on only the text of an exception. So Ctrl-C is raised again, once Python runs.
-fn describe(error: &PyErr) -> String {
+/// A stream can pass on only the text of an exception. So one that is to end the program, as Ctrl-C
+/// and `sys.exit` are, is raised again once Python runs.
+fn describe(error: PyErr) -> String {
     let described = Python::try_attach(|py| {
-        if error.is_instance_of::<PyKeyboardInterrupt>(py) {
-            let text = error.to_string();
-            _ = py.import("_thread").and_then(|module| module.call_method0("interrupt_main"));
-            return text;
+        let text = error.to_string().replace('\0', "\\0");
+        if !error.is_instance_of::<PyException>(py) {
+            raise_later(error);
         }
-        error.to_string().replace('\0', "\\0")
+        text
     });
     described.unwrap_or_else(|| "Python is shutting down".into())
+}
+
+#[allow(unsafe_code, reason = "PyO3 does not wrap pending calls")]
+fn raise_later(error: PyErr) {
+    extern "C" fn raise(error: *mut c_void) -> c_int {
+        // SAFETY: it is the box that was made below, and Python makes this call once.
+        let error = unsafe { Box::from_raw(error.cast::<PyErr>()) };
+        Python::try_attach(|py| error.restore(py)).map_or(0, |()| -1)
+    }
+    // SAFETY: any thread may add a pending call, and `raise` takes this argument.
+    unsafe { pyo3::ffi::Py_AddPendingCall(Some(raise), Box::into_raw(Box::new(error)).cast()) };
 }
 
 impl Iterator for Pieces {
@@ -108,7 +120,7 @@ impl Iterator for Pieces {
             self.outcome = match self.fill() {
                 Ok(true) => return Some(Ok(self.table.take())),
                 Ok(false) => Some(Ok(())),
-                Err(error) => Some(Err(describe(&error))),
+                Err(error) => Some(Err(describe(error))),
             };
             self.source = None;
         }

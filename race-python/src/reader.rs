@@ -2,8 +2,10 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
+use std::{mem, ops::Range, process};
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -12,7 +14,7 @@ use racelog::{Cursor, Declaration, Entry, Log, Offset, Reach, Time, Withheld};
 use crate::entry::PyEntry;
 use crate::error::OrRaise;
 use crate::selection::Selected;
-use crate::source::{Halt, Lookout, Source};
+use crate::source::{Halt, Lookout, Source, check_process};
 
 /// So much is read each time that the GIL is released.
 const AHEAD_BYTES: usize = 1 << 20;
@@ -21,11 +23,20 @@ const WAIT_SLICE: Duration = Duration::from_millis(250);
 /// How long a follower goes on after the time of `until`, for entries that are stamped but not yet written.
 const GRACE_NS: i64 = 1_000_000_000;
 
-#[pyclass(module = "racelog._native", name = "Reader")]
+/// A log's cursor, and the place after all that Python has got.
+type HeldCursor = (Cursor, Option<Offset>);
+
+/// A signal's handler or another thread may commit or close it while it waits, so each part has a lock of its own.
+#[pyclass(frozen, module = "racelog._native", name = "Reader")]
 pub struct PyReader {
     selected: Arc<Selected>,
-    /// `None` once it is closed. The lock only makes it `Sync`.
+    /// It is never waited for. `None` once it is closed.
     pass: Mutex<Option<Pass>>,
+    has_cursors: bool,
+    /// One for each log. Whoever holds this lock needs no GIL to free it.
+    cursors: Mutex<Vec<HeldCursor>>,
+    is_closed: AtomicBool,
+    pid: u32,
 }
 
 struct Pass {
@@ -33,8 +44,7 @@ struct Pass {
     /// What has been read and not yet given to Python.
     ahead: VecDeque<Ahead>,
     declarations: HashMap<u64, Arc<Declaration>>,
-    /// For each log, if there are cursors: its cursor, and the place after all that Python has got.
-    cursors: Vec<(Cursor, Option<Offset>)>,
+    has_places: bool,
     /// For a follower, how long it waits for the logs to grow.
     timeout: Option<Duration>,
     is_last_round: bool,
@@ -42,8 +52,8 @@ struct Pass {
 }
 
 enum Ahead {
-    /// With its log, and the place after it if a cursor may move there.
-    Entry(PyEntry, usize, Option<Offset>),
+    /// With the logs whose cursors it moves, and their places after it.
+    Entry(PyEntry, Vec<(usize, Offset)>),
     Halt(Halt),
     Failure(PyErr),
 }
@@ -74,20 +84,61 @@ impl PyReader {
             }
         }
         let source = Source::open(&selected, sieves, &with_state, Lookout::new())?;
-        let declarations = HashMap::new();
+        let (declarations, has_places, is_last_round) = (HashMap::new(), false, false);
         let pass =
-            Pass { source, ahead, declarations, cursors, timeout, is_last_round: false, withheld };
-        Ok(Self { selected, pass: Mutex::new(Some(pass)) })
+            Pass { source, ahead, declarations, has_places, timeout, is_last_round, withheld };
+        Ok(Self {
+            selected,
+            pass: Mutex::new(Some(pass)),
+            has_cursors: !cursors.is_empty(),
+            cursors: Mutex::new(cursors),
+            is_closed: false.into(),
+            pid: process::id(),
+        })
+    }
+
+    fn cursors(&self) -> PyResult<MutexGuard<'_, Vec<HeldCursor>>> {
+        check_process(self.pid)?;
+        Ok(self.cursors.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn move_cursors(&self, places: Vec<(usize, Offset)>) -> PyResult<()> {
+        if self.has_cursors {
+            let mut cursors = self.cursors()?;
+            for (log, place) in places {
+                cursors.get_mut(log).into_iter().for_each(|cursor| cursor.1 = Some(place));
+            }
+        }
+        Ok(())
+    }
+
+    fn next_in(&self, py: Python<'_>, pass: &mut Pass) -> PyResult<Option<PyEntry>> {
+        while !self.is_closed.load(Relaxed) {
+            match pass.ahead.pop_front() {
+                Some(Ahead::Entry(entry, places)) => {
+                    return self.move_cursors(places).map(|()| Some(entry));
+                }
+                Some(Ahead::Halt(Halt::End)) => {
+                    // The cursors may now pass all that the filters have left out, too.
+                    self.move_cursors(pass.places(0..self.selected.names.len()))?;
+                    if !pass.wait(py, &self.selected, &self.is_closed)? {
+                        break;
+                    }
+                }
+                Some(Ahead::Halt(halt)) => self.selected.attend(py, halt)?,
+                Some(Ahead::Failure(error)) => return Err(error),
+                None => {
+                    check_process(self.pid)?;
+                    py.detach(|| pass.read_ahead(&self.selected, self.has_cursors));
+                }
+            }
+        }
+        Ok(None)
     }
 }
 
 fn tell_withheld(selected: &Selected, log: usize, notice: &str) -> Halt {
     Halt::Notice(format!("{}: {notice}; `read` gives the queue too", selected.names[log]))
-}
-
-fn open_pass(pass: &mut Mutex<Option<Pass>>) -> PyResult<&mut Pass> {
-    let pass = pass.get_mut().unwrap_or_else(PoisonError::into_inner).as_mut();
-    pass.ok_or_else(|| PyValueError::new_err("the cursor is closed"))
 }
 
 #[pymethods]
@@ -96,51 +147,40 @@ impl PyReader {
         this
     }
 
-    fn __next__(&mut self, py: Python<'_>) -> PyResult<Option<PyEntry>> {
-        let (pass, selected) = (open_pass(&mut self.pass)?, &*self.selected);
-        loop {
-            match pass.ahead.pop_front() {
-                Some(Ahead::Entry(entry, log, after)) => {
-                    if let Some((_, place)) = pass.cursors.get_mut(log) {
-                        *place = after.or(*place);
-                    }
-                    return Ok(Some(entry));
-                }
-                Some(Ahead::Halt(Halt::End)) => {
-                    pass.note_end();
-                    if !pass.wait(py, selected)? {
-                        return Ok(None);
-                    }
-                }
-                Some(Ahead::Halt(halt)) => selected.attend(py, halt)?,
-                Some(Ahead::Failure(error)) => return Err(error),
-                None => {
-                    pass.source.check_process()?;
-                    py.detach(|| pass.read_ahead(selected));
-                }
-            }
-        }
+    fn __next__(&self, py: Python<'_>) -> PyResult<Option<PyEntry>> {
+        let busy = |_| PyValueError::new_err("the iterator is already running");
+        let mut pass = self.pass.try_lock().map_err(busy)?;
+        pass.as_mut().map_or(Ok(None), |pass| self.next_in(py, pass))
     }
 
     /// Durably moves the cursors past the entries that have been given out, but not into a batch.
-    fn commit(&mut self, py: Python<'_>) -> PyResult<()> {
-        let pass = open_pass(&mut self.pass)?;
-        pass.source.check_process()?;
-        let commit = |(cursor, place): &mut (Cursor, Option<Offset>)| {
-            place.map_or(Ok(()), |it| cursor.commit(it))
-        };
-        py.detach(|| pass.cursors.iter_mut().try_for_each(commit)).or_raise()
+    fn commit(&self, py: Python<'_>) -> PyResult<()> {
+        if self.is_closed.load(Relaxed) {
+            return Err(PyValueError::new_err("the cursor is closed"));
+        }
+        let commit =
+            |(cursor, place): &mut HeldCursor| place.map_or(Ok(()), |it| cursor.commit(it));
+        py.detach(|| self.cursors()?.iter_mut().try_for_each(commit).or_raise())
     }
 
-    fn close(&mut self, py: Python<'_>) {
-        let pass = std::mem::take(&mut self.pass);
-        py.detach(|| drop(pass));
+    /// Ends the iteration, even one that is waiting.
+    fn close(&self, py: Python<'_>) {
+        self.is_closed.store(true, Relaxed);
+        py.detach(|| {
+            _ = self.cursors().map(|mut cursors| cursors.clear());
+            _ = self.pass.try_lock().map(|mut pass| pass.take());
+        });
+    }
+
+    #[getter]
+    fn closed(&self) -> bool {
+        self.is_closed.load(Relaxed)
     }
 }
 
 impl Pass {
     /// The last that it adds is never an entry.
-    fn read_ahead(&mut self, selected: &Selected) {
+    fn read_ahead(&mut self, selected: &Selected, has_cursors: bool) {
         let mut size_bytes = 0;
         let last = loop {
             let mut found = None;
@@ -153,10 +193,15 @@ impl Pass {
                 break halt.map_or_else(Ahead::Failure, Ahead::Halt);
             };
             size_bytes += entry.size_bytes();
-            let has_place = !self.cursors.is_empty() && !self.source.is_in_state();
-            let after =
-                self.source.matches.as_ref().filter(|_| has_place).map(|it| it.position(log));
-            self.ahead.push_back(Ahead::Entry(entry, log, after));
+            let places = if !has_cursors || self.source.is_in_state() {
+                Vec::new()
+            } else if mem::replace(&mut self.has_places, true) {
+                self.places(log..log + 1)
+            } else {
+                // The first commit must fix each log's start, or a later run would work out `since` or `last` anew.
+                self.places(0..selected.names.len())
+            };
+            self.ahead.push_back(Ahead::Entry(entry, places));
             if size_bytes >= AHEAD_BYTES {
                 break Ahead::Halt(Halt::Enough);
             }
@@ -164,17 +209,19 @@ impl Pass {
         self.ahead.push_back(last);
     }
 
-    /// The cursors may now pass all that the filters have left out, too.
-    fn note_end(&mut self) {
-        for (log, (_, place)) in self.cursors.iter_mut().enumerate() {
-            *place = self.source.matches.as_ref().map(|matches| matches.position(log));
-        }
+    fn places(&self, logs: Range<usize>) -> Vec<(usize, Offset)> {
+        logs.filter_map(|log| Some((log, self.source.matches.as_ref()?.position(log)))).collect()
     }
 
     /// Whether there is more to read.
-    fn wait(&mut self, py: Python<'_>, selected: &Selected) -> PyResult<bool> {
+    fn wait(
+        &mut self,
+        py: Python<'_>,
+        selected: &Selected,
+        is_closed: &AtomicBool,
+    ) -> PyResult<bool> {
         let Some(timeout) = self.timeout.filter(|_| !self.is_last_round) else { return Ok(false) };
-        self.source.check_process()?;
+        check_process(self.source.pid)?;
         let (Some(matches), began) = (&mut self.source.matches, Instant::now()) else {
             return Ok(false);
         };
@@ -197,7 +244,7 @@ impl Pass {
                     selected.attend(py, tell_withheld(selected, log, &notice))?;
                 }
             }
-            if left.is_zero() {
+            if left.is_zero() || is_closed.load(Relaxed) {
                 return Ok(false);
             }
         }

@@ -39,7 +39,7 @@ pub struct Source {
     notices: VecDeque<String>,
     lookout: Arc<Lookout>,
     entries: usize,
-    pid: u32,
+    pub pid: u32,
 }
 
 impl Source {
@@ -72,16 +72,6 @@ impl Source {
         lookout.can_pause.store(true, Relaxed);
         let (names, notices) = (selected.names.clone(), VecDeque::new());
         Ok(Self { names, states, matches, notices, lookout, entries: 0, pid: process::id() })
-    }
-
-    /// Fails in a forked child, where the threads that read ahead are gone.
-    pub fn check_process(&self) -> PyResult<()> {
-        match self.pid == process::id() {
-            true => Ok(()),
-            false => Err(ForkedError::new_err(
-                "this reading began in the parent process: after a fork, begin another",
-            )),
-        }
     }
 
     /// Whether states are left, so that no cursor may move.
@@ -130,6 +120,12 @@ impl Source {
         self.notices.extend(notices.iter().map(|notice| format!("{}: {notice}", self.names[log])));
         Ok(Halt::Pause)
     }
+}
+
+/// Fails in a fork of the process `pid`, where the threads that read ahead are gone.
+pub fn check_process(pid: u32) -> PyResult<()> {
+    let message = "this reading began in the parent process: after a fork, begin another";
+    if pid == process::id() { Ok(()) } else { Err(ForkedError::new_err(message)) }
 }
 
 impl Drop for Source {

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyBytes, PyFloat};
-use racelog::schema::{Argument, CallSite, Encoding, Level, MAX_NAME_BYTES, Shape, Site};
+use pyo3::types::{PyBool, PyBytes, PyFloat, PyString};
+use racelog::schema::{Argument, CallSite, Encoding, KeyShape, Level, MAX_NAME_BYTES, Shape, Site};
 use racelog::search::parse_time;
 use racelog::statement::register;
 use racelog::{AppendError, Declaration, ErrorKind, Logger, Options, Time, Type};
@@ -18,7 +18,25 @@ pub struct PyWriter(Logger);
 #[derive(FromPyObject)]
 enum PyKey<'py> {
     Bytes(Bound<'py, PyBytes>),
+    Text(Bound<'py, PyString>),
     Number(i128),
+}
+
+impl PyKey<'_> {
+    /// Text is a number's digits to a type whose keys are numbers, and a number is its digits to any other.
+    fn stored(self, shape: Option<KeyShape>) -> PyResult<Vec<u8>> {
+        let (number, shape) = match (self, shape) {
+            (Self::Bytes(bytes), _) => return Ok(bytes.as_bytes().into()),
+            (Self::Text(text), None) => {
+                return text.call_method1("encode", ("utf-8", "surrogateescape"))?.extract();
+            }
+            (Self::Number(number), None) => return Ok(number.to_string().into()),
+            (Self::Text(digits), Some(shape)) => (digits.to_str()?.parse().ok(), shape),
+            (Self::Number(number), Some(shape)) => (Some(number), shape),
+        };
+        let key = number.and_then(|number| shape.encode(number));
+        Ok(key.ok_or(AppendError::KeyMisfit).or_raise()?.to_vec())
+    }
 }
 
 /// A statement's level, category, file, line and function.
@@ -35,20 +53,19 @@ impl PyWriter {
         py.detach(|| options.open(path)).map(Self).or_raise()
     }
 
-    /// The number and the encoding of the type that has this name. A new one is declared with `encoding`.
-    fn type_named(
-        &self,
-        py: Python<'_>,
-        name: &str,
-        encoding: &str,
-    ) -> PyResult<(u32, &'static str)> {
+    /// The number and the encoding of the type that has this name.
+    fn type_named(&self, name: &str) -> PyResult<Option<(u32, &'static str)>> {
+        Ok(self.0.type_named(name).or_raise()?.map(|(kind, it)| (kind.0, it.encoding().as_str())))
+    }
+
+    /// Declares a new name, and returns its number.
+    fn declare_name(&self, py: Python<'_>, name: &str, encoding: &str) -> PyResult<u32> {
         let encoding = match encoding {
             "text" => Encoding::Text,
             "json" => Encoding::Json,
             _ => Encoding::Bytes,
         };
-        let (kind, declaration) = py.detach(|| self.0.type_named(name, encoding)).or_raise()?;
-        Ok((kind.0, declaration.encoding().as_str()))
+        Ok(py.detach(|| self.0.declare_new(&Declaration::new(name, encoding)?)).or_raise()?.0)
     }
 
     fn encoding_of(&self, number: u32) -> PyResult<Option<&'static str>> {
@@ -71,14 +88,7 @@ impl PyWriter {
         time: Option<&str>,
     ) -> PyResult<()> {
         let (kind, time) = (Type(number), time.map(parse_time).transpose().or_raise()?);
-        let key = match (key, self.0.key_shape(kind)) {
-            (None, _) => None,
-            (Some(PyKey::Bytes(bytes)), _) => Some(bytes.as_bytes().to_vec()),
-            (Some(PyKey::Number(number)), None) => Some(number.to_string().into()),
-            (Some(PyKey::Number(number)), Some(shape)) => {
-                Some(shape.encode(number).ok_or(AppendError::KeyMisfit).or_raise()?.to_vec())
-            }
-        };
+        let key = key.map(|key| key.stored(self.0.key_shape(kind))).transpose()?;
         let size_bytes = payload.map_or(0, <[u8]>::len) + key.as_ref().map_or(0, Vec::len);
         self.without_blocking(py, size_bytes, || {
             let draft = match &key {
@@ -177,6 +187,9 @@ fn put_argument(payload: &mut Vec<u8>, value: &Bound<'_, PyAny>) -> PyResult<Sha
     } else if let Ok(text) = value.cast::<PyBytes>() {
         put_text(payload, text.as_bytes());
         Ok(Shape::Text)
+    } else if let Ok(number) = value.extract::<i32>() {
+        // Unlike a wider one, it can share a column with floats.
+        put(&number.to_le_bytes(), Shape::I32)
     } else if let Ok(number) = value.extract::<i64>() {
         put(&number.to_le_bytes(), Shape::I64)
     } else {

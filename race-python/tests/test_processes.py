@@ -4,7 +4,7 @@ import glob
 import signal
 
 import pytest
-from support import field, finish, layout, start, write_trades
+from support import damage, field, finish, layout, start, write_trades
 
 import racelog
 
@@ -140,3 +140,18 @@ def test_ctrl_c_ends_a_long_search_while_other_threads_run(take: str) -> None:
             print("early" if read_bytes() - before < 100 * 8e6 else "late")
     """
     assert finish(start(program)) == "early\n"
+
+
+def test_an_exit_from_within_a_stream_is_not_taken_for_an_error_of_arrow() -> None:
+    write_trades("log", 30)
+    damage("log", b"note 10")
+    program = """
+        import pyarrow
+        try:
+            pyarrow.table(racelog.Log("log").read(on_gap=lambda gap: sys.exit(0)))
+        except Exception:
+            pass
+        os.getpid()  # As with a signal, Python notices it after the next call.
+        print("goes on")
+    """
+    assert finish(start(program)) == ""

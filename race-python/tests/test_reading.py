@@ -192,3 +192,32 @@ def test_a_cursor_stays_put_until_its_first_state_is_through() -> None:
     for _ in range(2):
         with racelog.Log("log").cursor("copy", last=1, with_state=True) as cursor:
             assert next(cursor).key == "ACME"
+
+
+def test_the_first_commit_fixes_the_start_in_each_log() -> None:
+    with racelog.Logger("a") as a, racelog.Logger("b") as b:
+        for number, logger in enumerate([b, a, b]):
+            logger.append(0, str(number), time=START_NS + number)
+    with racelog.Log("a", "b").cursor("both", since=START_NS + 1) as cursor:
+        assert next(cursor).text == "1"
+    with racelog.Log("a", "b").cursor("both", since="now") as cursor:
+        assert [entry.text for entry in cursor] == ["2"]
+
+
+def test_another_thread_can_commit_and_close_a_cursor_that_waits() -> None:
+    write_trades("log", 1)
+    log, has_one = racelog.Log("log"), threading.Event()
+    with log.cursor("notes", type="note", follow=True) as cursor:
+
+        def follow() -> None:
+            for _ in cursor:
+                has_one.set()
+
+        follower = threading.Thread(target=follow, daemon=True)
+        follower.start()
+        has_one.wait()
+        cursor.commit()
+        cursor.close()
+        follower.join()
+    with log.cursor("notes", type="note") as cursor:
+        assert not list(cursor)

@@ -128,8 +128,9 @@ def test_json_members_become_columns_that_hold_every_value() -> None:
 def test_an_object_with_ever_new_names_stays_json() -> None:
     with racelog.Logger("log") as logger:
         for number in range(2000):
-            logger.append("counts", {"by_user": {f"user{number}": 1}, "total": number})
+            logger.append("counts", {"by_user": {f"user{number}": 1}, "total": number, f"late{number // 511}": {"a": 1}})
     table = pyarrow.table(racelog.Log("log").read(json_fields=True))
+    assert table["late1"][511].as_py() == {"a": 1}
     assert table.slice(1999).select(["by_user", "total"]).to_pylist() == [{"by_user": '{"user1999":1}', "total": 1999}]
 
 

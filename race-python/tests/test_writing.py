@@ -6,10 +6,11 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy
 import pandas
 import polars
 import pytest
-from support import START_NS, jsonl, race
+from support import START_NS, finish, jsonl, race, start
 
 import racelog
 
@@ -81,7 +82,7 @@ def shop() -> Iterator[logging.Logger]:
 
 def test_the_handler_records_statements_with_their_extras_as_arguments(shop: logging.Logger) -> None:
     shop.debug("{braces} and %s", "\udcff")
-    shop.warning("slow", extra={"ms": 2.5, "id": 2**64 - 1, "{user}": None, "is_new": True})
+    shop.warning("slow", extra={"ms": 2.5, "id": 2**64 - 1, "{user}": [], "no": None, "is_new": True})
     try:
         raise KeyError("lost")
     except KeyError:
@@ -92,7 +93,7 @@ def test_the_handler_records_statements_with_their_extras_as_arguments(shop: log
 
     debug, slow, failed, last = racelog.Log("log").read()
     assert (debug.level, debug.text, last.level) == ("DEBUG", "{braces} and \\udcff", "CRITICAL")
-    assert slow.text == f"slow ms=2.5 id={2**64 - 1} {{user}}=None is_new=true"
+    assert slow.text == f"slow ms=2.5 id={2**64 - 1} {{user}}=[] is_new=true"
     assert (slow["category"], slow["file"], slow["id"], slow["is_new"]) == ("shop.cart", __file__, 2**64 - 1, True)
     assert (failed.text or "").startswith("failed\nTraceback") and (failed.text or "").endswith("KeyError: 'lost'")
     assert polars.DataFrame(racelog.Log("log").read(level="warn", where="ms>2"))["arg_ms"].to_list() == [2.5]
@@ -104,3 +105,39 @@ def test_a_record_that_cannot_be_formatted_leaves_a_gap(shop: logging.Logger, ca
     assert "Logging error" in capsys.readouterr().err
     with pytest.warns(racelog.GapWarning, match="1 entry"):
         assert not list(racelog.Log("log").read())
+
+
+def test_an_extra_has_one_column_whatever_kind_of_number_it_is_or_else_a_notice(shop: logging.Logger) -> None:
+    for ms in 5, 5.5, None, numpy.int64(7):
+        shop.info("served", extra={"ms": ms, "bytes": 2**31 - 1})
+    shop.handlers[0].flush()
+    table = polars.DataFrame(racelog.Log("log").read())
+    assert (table["arg_ms"].to_list(), table["arg_bytes"].sum()) == ([5, 5.5, None, 7], 4 * (2**31 - 1))
+    shop.info("served", extra={"ms": "unknown"})
+    shop.handlers[0].flush()
+    with pytest.warns(racelog.LogWarning, match="`arg_ms` and `statement_arg_ms`"):
+        polars.DataFrame(racelog.Log("log").read())
+
+
+def test_ever_new_names_of_loggers_go_into_the_text() -> None:
+    program = """
+        logging.basicConfig(handlers=[racelog.Handler("log")], format="%(message)s")
+        for number in range(5000):
+            logging.getLogger(f"peer{number}").error("gone", extra={"after": 3})
+    """
+    finish(start(program))
+    entries = list(racelog.Log("log").read())
+    assert (len(entries), len({entry["category"] for entry in entries})) == (5000, 4097)
+    assert (entries[0].text, entries[-1].text) == ("gone after=3", "peer4999: gone after=3")
+
+
+def test_a_key_can_be_given_back_as_a_table_has_it_and_a_delete_declares_nothing() -> None:
+    with racelog.Logger("log") as logger:
+        logger.declare(1, {"name": "order", "encoding": "text", "key": "u32"})
+        logger.put("order", 1042, "open")
+        logger.delete("order", "1042")
+        with pytest.raises(ValueError, match="does not fit"):
+            logger.delete("order", "four")
+        logger.delete("setting", "mode")
+        logger.put("setting", "mode", "fast")
+    assert [(entry.key, entry.text) for entry in racelog.Log("log").state()] == [("mode", "fast")]

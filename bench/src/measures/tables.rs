@@ -76,10 +76,12 @@ pub fn rates(suite: &Suite) -> Result<Vec<Figure>> {
     ])
 }
 
-/// The types take turns, and no two have a field in common.
+/// The types take turns, and no two have a field in common. 300 already fill the most columns that a table has.
 pub fn types(suite: &Suite) -> Result<Vec<Figure>> {
-    let trials =
-        suite.interleave(&[("3,000 types", 3000), ("300 types", 300)], 1, |&types: &u32| {
+    let trials = suite.interleave(
+        &[("3,000 types", 3000), ("300 types", 300), ("1 type", 1)],
+        1,
+        |&types: &u32| {
             let (log, out) = (suite.scratch.dir()?, suite.scratch.dir()?);
             let logger = Logger::open(log.path())?;
             for kind in 0..types {
@@ -106,7 +108,8 @@ pub fn types(suite: &Suite) -> Result<Vec<Figure>> {
             let peak_bytes =
                 peak_resident_bytes(export(suite, log.path(), out.path()).stderr(Stdio::null()))?;
             Ok(Readings::of("peak", peak_bytes / MIB as f64))
-        })?;
+        },
+    )?;
     let figure = trials.figure_of("peak", "Peak memory of an export of 3,000 types", "MiB")?;
     Ok(vec![figure.target("300 types", AtMost(1.25))])
 }

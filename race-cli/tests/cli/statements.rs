@@ -105,10 +105,10 @@ fn parquet_has_a_typed_column_for_each_argument_up_to_a_limit() {
         logger.statement(site).unwrap().copy(b"\0\0\0\0\x01\0\0\0x").unwrap();
     }
     drop(logger);
-    scratch.run("export wide wide.parquet").ok();
+    scratch.run("export wide wide.parquet").says(0, "older call sites");
     let found = rows(&scratch, "wide.parquet", "arguments");
-    assert_eq!(found[255], r#"arguments="{"n255":"x"}" arg_n255="x""#);
-    assert_eq!(found[999], r#"arguments="{"n999":"x"}""#);
+    assert_eq!(found[744], r#"arguments="{"n744":"x"}" arg_n744="x""#);
+    assert_eq!(found[743], r#"arguments="{"n743":"x"}""#);
 }
 
 #[test]

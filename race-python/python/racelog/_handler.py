@@ -3,6 +3,7 @@
 import bisect
 import itertools
 import logging
+import numbers
 import os
 
 from . import _native
@@ -14,6 +15,9 @@ from ._words import Path
 LEVELS = (logging.DEBUG, logging.INFO, 25, logging.WARNING, logging.ERROR, logging.CRITICAL)
 # What a record has beyond these came as `extra`.
 STANDARD = frozenset(vars(logging.makeLogRecord({}))) | {"message", "asctime"}
+# A process keeps its call sites for good, and a program may make up names of loggers and extras without end.
+MOST_FORMS = 4096
+_forms: set[object] = set()
 
 
 class Handler(logging.Handler):
@@ -46,9 +50,14 @@ class Handler(logging.Handler):
         try:
             writer = self._own_writer()
             level = bisect.bisect_right(LEVELS, record.levelno)
-            place = (level, _text(record.name), _text(record.pathname), record.lineno or 0, _text(record.funcName or ""))
-            extras = [(str(name), _argument(value)) for name, value in vars(record).items() if name not in STANDARD]
-            writer.statement(place, round(record.created * 1e6) * 1000, _text(self.format(record)), extras)
+            category, text = _text(record.name), _text(self.format(record))
+            given = vars(record).items()
+            extras = [(str(name), _argument(value)) for name, value in given if name not in STANDARD and value is not None]
+            if not _has_site(category, extras):
+                pairs = (f" {name}={value.decode() if isinstance(value, bytes) else value}" for name, value in extras)
+                category, text, extras = b"", category + b": " + text + _text("".join(pairs)), []
+            place = (level, category, _text(record.pathname), record.lineno or 0, _text(record.funcName or ""))
+            writer.statement(place, round(record.created * 1e6) * 1000, text, extras)
         except RecursionError:
             raise
         except Exception:  # noqa: BLE001 - logging never raises
@@ -81,6 +90,16 @@ def _text(value: object) -> bytes:
 
 
 def _argument(value: object) -> float | bytes:
-    if isinstance(value, float) or (isinstance(value, int) and -(2**63) <= value < 2**64):
-        return value
-    return _text(value)
+    """NumPy's numbers count as numbers too."""
+    if isinstance(value, numbers.Integral):
+        number = value if isinstance(value, bool) else int(value)
+        return number if -(2**63) <= number < 2**64 else _text(number)
+    return float(value) if isinstance(value, numbers.Real) else _text(value)
+
+
+def _has_site(category: bytes, extras: list[tuple[str, float | bytes]]) -> bool:
+    """Whether a record may have a call site with this category and these arguments."""
+    form = (category, *((name, type(value)) for name, value in extras))
+    if len(_forms) < MOST_FORMS:
+        _forms.add(form)
+    return form in _forms

@@ -84,7 +84,7 @@ class Cursor:
         self._reader.commit()
 
     def close(self) -> None:
-        """Frees it for another consumer, without a commit."""
+        """Ends the iteration, from any thread, and frees the cursor for another consumer. It does not commit."""
         self._reader.close()
 
     def __enter__(self) -> Self:
@@ -92,7 +92,7 @@ class Cursor:
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None) -> None:
         try:
-            if error is None:
+            if error is None and not self._reader.closed:
                 self.commit()
         finally:
             self.close()
@@ -125,8 +125,8 @@ class Log:
         """The latest entry of each live key: at the end, at a time, or at an offset such as "3:4096"."""
         return Entries(self._select(Filters, filters, is_state=True, at=spell_time(at), reverse=reverse, json_fields=json_fields))
 
-    def follow(self, *, until: Time | None = None, timeout: float | None = None, **filters: Unpack[Window]) -> Iterator[Entry]:
-        """The entries that match, and then those that come. It ends after `until`, or `timeout` seconds without a write."""
+    def follow(self, *, until: Time | None = None, timeout: float | None = None, **filters: Unpack[Window]) -> _native.Reader:
+        """The entries that match, and then those that come. It ends by `until`, `close()`, or `timeout` s without a write."""
         selection = self._select(Window, filters, until=spell_time(until), needs_offsets=True)
         return selection.reader(follow=True, timeout=timeout)
 

@@ -42,8 +42,9 @@ class Logger:
 
     def delete(self, type: str | int, key: Key, *, time: Time | None = None) -> None:
         """Appends an entry that removes `key` from the state."""
-        number, _ = self._types.get(type) or self._look_up(type, "json")
-        self._writer.append(number, _key(key), None, spell_time(time))
+        # A name that is new has no keys, and is left for its first payload to declare.
+        if known := self._look_up(type):
+            self._writer.append(known[0], _key(key), None, spell_time(time))
 
     def declare(self, type: int, declaration: Mapping[str, Any]) -> None:
         """Declares a type. The declaration has the form that `race cat --format jsonl` prints."""
@@ -74,20 +75,21 @@ class Logger:
         stored = (
             bytes(payload) if isinstance(payload, BYTES) else encode(payload if isinstance(payload, str) else _dumps(payload))
         )
-        number, encoding = self._types.get(type) or self._look_up(type, natural)
+        number, encoding = self._look_up(type) or (self._writer.declare_name(str(type), natural), natural)
         if natural == "bytes" or encoding in (None, natural, "text"):
             return number, stored
         if encoding == "json":
             return number, encode(_dumps(payload))
         raise TypeError(f"the type {type!r} is declared as {encoding}, so its payload must be bytes")
 
-    def _look_up(self, type: str | int, encoding: str) -> tuple[int, str | None]:
+    def _look_up(self, type: str | int) -> tuple[int, str | None] | None:
         types = self._types
-        if isinstance(type, str):
-            types[type] = self._writer.type_named(type, encoding)
-        else:
-            types[type] = _number(type), self._writer.encoding_of(_number(type))
-        return types[type]
+        if type not in types:
+            if not isinstance(type, str):
+                types[type] = _number(type), self._writer.encoding_of(_number(type))
+            elif named := self._writer.type_named(type):
+                types[type] = named
+        return types.get(type)
 
 
 def open_writer(path: str, options: Mapping[str, str | int | bool]) -> _native.Writer:
@@ -105,8 +107,8 @@ def _number(type: int) -> int:
     return type
 
 
-def _key(key: Key) -> bytes | int:
-    return encode(key) if isinstance(key, str) else key if isinstance(key, bytes) else operator.index(key)
+def _key(key: Key) -> Key:
+    return key if isinstance(key, str | bytes) else operator.index(key)
 
 
 def _plain(value: object) -> object:

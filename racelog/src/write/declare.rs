@@ -9,7 +9,7 @@ use race_logfile::{DeclarationMap, crc::Crc};
 use race_snapshot::Collector;
 
 use super::recorder::Notice;
-use crate::schema::{Encoding, KeyShape};
+use crate::schema::KeyShape;
 use crate::{AppendError, Declaration, Error, ErrorKind, IntegerKey, Logger, Result, Type};
 
 /// The numbers for new names: clear of the small ones that programs use without declaring them, and of RACE's own.
@@ -131,18 +131,21 @@ impl Logger {
         Ok(self.declared_types()?.get(&kind).cloned())
     }
 
-    /// The type that has this name. If none has, the first free one [for the name](types_for_name) is
-    /// declared with `encoding`.
-    pub fn type_named(&self, name: &str, encoding: Encoding) -> Result<(Type, Declaration)> {
-        let (new, types) = (Declaration::new(name, encoding)?, self.declared_types()?);
+    /// The type that has this name now, and its declaration.
+    pub fn type_named(&self, name: &str) -> Result<Option<(Type, Declaration)>> {
+        let types = self.declared_types()?;
         let named = types.iter().filter(|(_, it)| it.name() == name);
-        if let Some((&kind, known)) = named.min_by_key(|(kind, _)| **kind) {
-            return Ok((kind, known.clone()));
-        }
-        let kind = types_for_name(name).find(|kind| !types.contains_key(kind));
-        let kind = kind.expect("no memory holds two billion declarations");
+        Ok(named.min_by_key(|(kind, _)| **kind).map(|(&kind, it)| (kind, it.clone())))
+    }
+
+    /// Declares the first type [for the name](types_for_name) that has no other name.
+    pub fn declare_new(&self, declaration: &Declaration) -> Result<Type> {
+        let (name, types) = (declaration.name(), self.declared_types()?);
+        let is_free = |kind: &Type| types.get(kind).is_none_or(|it| it.name() == name);
+        let kind =
+            types_for_name(name).find(is_free).expect("no memory holds two billion declarations");
         drop(types);
-        self.declare(kind, &new).map(|()| (kind, new))
+        self.declare(kind, declaration).map(|()| kind)
     }
 
     fn declared_types(&self) -> Result<MutexGuard<'_, HashMap<Type, Declaration>>> {

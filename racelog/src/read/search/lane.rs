@@ -113,7 +113,11 @@ impl Lane {
     pub fn start_of_head(&self) -> Offset {
         match self.chunks {
             Some(_) => self.held.items[self.taken - 1].resume,
-            None => self.before,
+            // The step may have passed entries from before `since`, which a cursor must not get later.
+            None => match self.head() {
+                Some(Item::Entry(entry)) => entry.batch_offset().unwrap_or(self.before),
+                _ => self.before,
+            },
         }
     }
 
