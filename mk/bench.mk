@@ -4,7 +4,7 @@ BENCH_QUILL := $(BENCH_DIR)/quill/include
 BENCH_CXXFLAGS := -std=c++20 -pthread -Wall -Wextra -Werror -Iinclude -isystem $(BENCH_QUILL)
 BENCH_DRIVERS := $(BENCH_DIR)/drivers
 
-PACKAGES += default-jdk-headless libace-dev libspdlog-dev maven
+PACKAGES += default-jdk-headless libace-dev libspdlog-dev maven ripgrep zstd
 CONDA_TESTS += lint-bench
 LINTS += $(BENCH_DRIVERS)/jvm
 

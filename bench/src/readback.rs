@@ -44,7 +44,7 @@ impl Check {
 /// What a scan found.
 #[derive(Debug, Default, PartialEq)]
 pub struct Scanned {
-    entries: u64,
+    pub entries: u64,
     payload_bytes: u64,
 }
 

@@ -44,7 +44,7 @@ impl LongLog {
     }
 }
 
-fn logs(suite: &Suite) -> Result<&LongLogs> {
+pub fn logs(suite: &Suite) -> Result<&LongLogs> {
     if let Some(logs) = suite.long_logs.get() {
         return Ok(logs);
     }

@@ -10,6 +10,7 @@ mod rate;
 mod records;
 mod retention;
 mod scan;
+mod search;
 mod state;
 mod statements;
 mod tables;
@@ -33,7 +34,7 @@ const fn measure(
     Measure { name, about, run }
 }
 
-/// The last three share two long logs, which would crowd the page cache of any measure after them.
+/// The last four share two long logs, which would crowd the page cache of any measure after them.
 pub const MEASURES: &[Measure] = &[
     measure("rate-32", "entries a second at 32 B, 1 thread", |suite| rate::tiny(suite, 1)),
     measure("rate-32x4", "the same with 4 threads", |suite| rate::tiny(suite, 4)),
@@ -65,6 +66,9 @@ pub const MEASURES: &[Measure] = &[
     measure("scan", "checked scan at 128 B", scan::checked),
     measure("tables", "structs a second into polars, pyarrow and Parquet", tables::rates),
     measure("table-types", "memory of an export of 3,000 and of 300 types", tables::types),
+    measure("grep", "--grep in 1 GB of lines, plain and packed, against ripgrep", search::grep),
+    measure("filters", "--level and --where in 1 GB, against a bare scan", search::filters),
+    measure("merge", "memory of a merge of 100 logs", search::merge),
     measure("puts", "puts over 100,000 keys against appends", keys::puts),
     measure("batch", "a batch of three puts against three puts", keys::batches),
     measure(
@@ -103,6 +107,7 @@ pub const MEASURES: &[Measure] = &[
     measure("idle", "processor time of an idle writer and follower", follow::idle),
     measure("memory", "a writer's resident memory at 1 GB and 10 GB", long_logs::writer_memory),
     measure("seek", "time seek, one-key state and reopening at 1 GB and 10 GB", long_logs::lookups),
+    measure("reverse", "the last 100 entries at 1 GB and 10 GB", search::reverse),
     measure(
         "tool-memory",
         "memory of race cat, race export and Python at 1 GB and 10 GB",
