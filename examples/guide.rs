@@ -13,3 +13,7 @@ mod types {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/batches.md")]
 mod batches {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/search.md")]
+mod search {}
