@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::{Args, ValueHint};
-use racelog::search::{Matches, Sieve};
+use racelog::schema::Level;
+use racelog::search::{Matches, Search, Sieve};
 use racelog::{Cursor, ErrorKind, Gap, GapCause, Item, Log, Offset, Query, Reach, Time, Withheld};
 
 use crate::files::allow_many_files;
@@ -14,7 +15,7 @@ use crate::interrupt::Interrupt;
 use crate::print::{PrintArgs, Printer};
 use crate::receipts::Receipts;
 use crate::relay::Relay;
-use crate::report::Outcome;
+use crate::report::{Outcome, warn};
 use crate::select::WindowArgs;
 use crate::time;
 
@@ -67,6 +68,7 @@ impl Cat {
             search.reach = Reach::Written;
         }
         let mut sieves = search.sieves(&logs)?;
+        sieves[0].notices().iter().for_each(warn);
         let sources: Vec<_> = self.dirs.iter().map(PathBuf::as_path).zip(&logs).collect();
         self.print.follows = self.follow;
         let printer = Printer::new(&self.print, &search, &sources)?;
@@ -91,6 +93,8 @@ impl Cat {
             receipts: cursors.into_iter().map(Receipts::new).collect(),
             withheld: logs.iter().map(|_| Withheld::new(search.reach)).collect(),
             is_overtaken: false,
+            has_found: false,
+            has_lost_log: false,
         };
         for (log, place) in places.iter().enumerate() {
             run.begin(log, &self, place.is_none())?;
@@ -102,8 +106,32 @@ impl Cat {
         }
         .and_then(|()| run.relay.sink.finish());
         run.settle(printed, interrupt.as_deref())?;
-        Ok(if run.is_overtaken { Outcome::Damaged } else { run.relay.outcome() })
+        let is_answer = !self.follow && self.cursor.is_none();
+        if search.level.is_some() && is_answer && !run.has_found && !has_levels(&search, &logs)? {
+            warn(
+                "no entry has a level; `race write --pattern` takes it from the lines of a text log",
+            );
+        }
+        Ok(match run {
+            CatRun { has_lost_log: true, .. } => Outcome::Failed,
+            CatRun { is_overtaken: true, .. } => Outcome::Damaged,
+            _ => run.relay.outcome(),
+        })
     }
+}
+
+/// Without any, `--level error` would look like good news.
+fn has_levels(search: &Search, logs: &[Log]) -> Result<bool> {
+    let Search { since, until, from, .. } = *search;
+    let mut matches =
+        Search { since, until, from, level: Some(Level::TRACE), ..Search::default() }.run(logs)?;
+    while let Some((_, item)) = matches.next()? {
+        if matches!(item, Item::Entry(_)) {
+            return Ok(true);
+        }
+    }
+    // A window may be empty.
+    Ok(Search { since, until, from, ..Search::default() }.run(logs)?.next()?.is_none())
 }
 
 struct CatRun {
@@ -114,6 +142,8 @@ struct CatRun {
     withheld: Vec<Withheld>,
     /// Entries have expired before the cursor had passed them.
     is_overtaken: bool,
+    has_found: bool,
+    has_lost_log: bool,
 }
 
 impl CatRun {
@@ -168,6 +198,7 @@ impl CatRun {
                 }
                 _ => {}
             }
+            self.has_found |= matches!(item, Item::Entry(_));
             is_in_batch = matches!(item, Item::Entry(entry) if !entry.ends_batch());
             self.relay.sink.turn_to(log);
             self.relay.item(item)?;
@@ -192,7 +223,17 @@ impl CatRun {
             }
             // A round reads only up to the end that its wait saw, so a busy writer cannot prolong the last.
             is_last_round = deadline.is_some_and(|deadline| deadline < Time::now());
-            if !self.matches.wait(if is_last_round { Duration::ZERO } else { IDLE_INTERVAL })? {
+            let has_grown =
+                match self.matches.wait(if is_last_round { Duration::ZERO } else { IDLE_INTERVAL })
+                {
+                    Err(error) if error.kind() == ErrorKind::NotALog && self.matches.has_logs() => {
+                        warn(format_args!("{error} any more; the others are still followed"));
+                        self.has_lost_log = true;
+                        true
+                    }
+                    has_grown => has_grown?,
+                };
+            if !has_grown {
                 for log in 0..self.withheld.len() {
                     let notice = self.withheld[log].look_again(self.matches.position(log));
                     self.tell_withheld(log, notice);

@@ -52,7 +52,7 @@ impl<'a> Stamps<'a> {
         local: &'a LocalZone,
         first_year: Option<i16>,
     ) -> Self {
-        let years = first_year.map(|year| YearCount { year, day: None });
+        let years = first_year.map(|year| YearCount { year, day: None, fall: None });
         Self { format, unit, local, years, previous: None, text: String::new() }
     }
 
@@ -76,7 +76,7 @@ impl<'a> Stamps<'a> {
         texts: impl Iterator<Item = String>,
         modified: SystemTime,
     ) -> Result<Option<i16>> {
-        let (mut count, mut last) = (YearCount { year: 0, day: None }, None);
+        let (mut count, mut last) = (YearCount { year: 0, day: None, fall: None }, None);
         for text in texts {
             match self.parse(&text) {
                 Ok(Stamp::Written(written)) if let Some(date) = written.yearless_date() => {
@@ -140,16 +140,21 @@ struct YearCount {
     year: i16,
     /// The last date, as the day of a year whose months all have 31.
     day: Option<i16>,
+    /// The dates before and after the last New Year, for as long as that may turn out to be none.
+    fall: Option<(i16, i16)>,
 }
 
 impl YearCount {
     fn year_of(&mut self, (month, day): (i8, i8)) -> i16 {
         const MONTH: i16 = 31;
         let day = MONTH * i16::from(month) + i16::from(day);
-        let step = day - self.day.replace(day).unwrap_or(day);
-        // Lines may be a little out of order, also at midnight on New Year's Eve.
-        let years = i16::from(step < -MONTH) - i16::from(step == 12 * MONTH - 1);
-        self.year = self.year.saturating_add(years);
+        let last = self.day.replace(day).unwrap_or(day);
+        if day < last - MONTH {
+            (self.year, self.fall) = (self.year.saturating_add(1), Some((last, day)));
+        } else if let Some((before, _)) = self.fall.take_if(|(_, after)| day > *after + MONTH) {
+            // The dates are back where they were: a line came late, or a machine started without its clock.
+            self.year -= i16::from((day - before).abs() <= MONTH && day > last + MONTH);
+        }
         self.year
     }
 }

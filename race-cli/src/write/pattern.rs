@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::{fs, iter};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 use race_time::{Stamps, TimeFormat};
 use racelog::MAX_PAYLOAD_BYTES;
@@ -126,9 +126,12 @@ impl FromStr for LinePattern {
         let regex = Regex::new(pattern)?;
         let group = |name| regex.capture_names().position(|each| each == Some(name));
         let (time, level, category) = (group("time"), group("level"), group("category"));
-        let is_misnamed =
-            time.or(level).or(category).is_none() && regex.capture_names().any(|it| it.is_some());
-        ensure!(!is_misnamed, "none of its groups is named time, level or category");
+        // With a slip in this name, all lines would get the present time.
+        let mut others =
+            regex.capture_names().flatten().filter(|name| !["level", "category"].contains(name));
+        if let (None, Some(other)) = (time, others.next()) {
+            bail!("it has a group named {other}, and none named time");
+        }
         Ok(Self { found: regex.capture_locations(), regex, time, level, category })
     }
 }
@@ -146,11 +149,13 @@ impl LinePattern {
     }
 }
 
-/// A level's name, a priority of syslog, or a status of HTTP.
-pub fn level_of(word: &str) -> Option<Level> {
+/// A level's name, a status of HTTP, or a severity of syslog. A whole priority stands in a line that begins `<`.
+pub fn level_of(word: &str, has_priority: bool) -> Option<Level> {
     match word.parse::<usize>() {
-        Ok(priority @ ..192) => Some(SEVERITIES[priority % SEVERITIES.len()]),
-        Ok(200..400) => Some(Level::INFO),
+        Ok(priority) if has_priority || word.len() == 1 => {
+            Some(SEVERITIES[priority % SEVERITIES.len()])
+        }
+        Ok(100..400) => Some(Level::INFO),
         Ok(400..500) => Some(Level::WARNING),
         Ok(500..600) => Some(Level::ERROR),
         _ => level_named(word),

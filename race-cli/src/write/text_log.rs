@@ -1,6 +1,6 @@
 //! Makes messages of the lines of a text log. Those that do not match the pattern continue the one before.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use race_time::Stamps;
@@ -18,6 +18,8 @@ pub const TYPE_NAME: &str = "line";
 
 /// How long an entry waits for a line that continues it.
 const SILENCE: Duration = Duration::from_millis(100);
+/// Lines that trickle in must not keep an entry from the log, where it would survive a kill.
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
 /// Further lines go into another entry, so that memory is bounded where nothing matches any more.
 const MOST_JOINED_BYTES: usize = 1 << 20;
 const MOST_CATEGORY_BYTES: usize = u16::MAX as usize;
@@ -36,6 +38,9 @@ pub struct TextLog<'a> {
     has_matched: bool,
     has_unmatched: bool,
     has_warned: bool,
+    /// How the last line that matched begins, if that is with a digit or a bracket, as times do and stack traces do not.
+    matched_start: Option<[u8; 4]>,
+    has_doubted: bool,
 }
 
 struct Heading {
@@ -78,14 +83,23 @@ impl<'a> TextLog<'a> {
             has_matched: false,
             has_unmatched: false,
             has_warned: false,
+            matched_start: None,
+            has_doubted: false,
         })
     }
 
     fn heading_of_line(&mut self) -> Option<Heading> {
         let groups = self.pattern.find(self.lines.line())?;
+        let start = self.lines.line().first_chunk();
+        self.matched_start = start.filter(|it| matches!(it[0], b'0'..=b'9' | b'[')).copied();
         let mut heading = Heading { time: self.heading.time, ..Heading::default() };
         if let Some(text) = groups.time.map(String::from_utf8_lossy) {
-            let why = || format!("{}: cannot read the time \"{text:.80}\"", self.lines.place());
+            let why = || {
+                format!(
+                    "{}: cannot read the time \"{text:.80}\" (see --time-format)",
+                    self.lines.place()
+                )
+            };
             match self.stamps.read(&text).with_context(why) {
                 Ok(time) => heading.time = Some(time),
                 Err(why) => heading.bad_time = Some(why),
@@ -94,7 +108,7 @@ impl<'a> TextLog<'a> {
         if let Some(word) =
             groups.level.map(String::from_utf8_lossy).filter(|word| !word.trim().is_empty())
         {
-            match level_of(word.trim()) {
+            match level_of(word.trim(), self.lines.line().starts_with(b"<")) {
                 Some(level) => heading.level = level,
                 None => {
                     heading.bad_level =
@@ -110,18 +124,31 @@ impl<'a> TextLog<'a> {
 
     /// Adds the lines that continue the entry.
     fn gather(&mut self) {
+        let begun = self.lines.is_stream().then(Instant::now);
         self.ahead = loop {
             match self.lines.advance_within(Some(SILENCE)) {
                 Ok(Some(true)) => {}
                 Ok(_) => break None,
                 Err(error) => break Some(Err(error)),
             }
-            let heading = self.heading_of_line();
-            if heading.is_some() || self.text.len() + self.lines.line().len() >= MOST_JOINED_BYTES {
-                break Some(Ok(heading));
+            if let Some(heading) = self.heading_of_line() {
+                break Some(Ok(Some(heading)));
+            }
+            let line = self.lines.line();
+            let is_full = self.text.len() + line.len() >= MOST_JOINED_BYTES;
+            let looks_alike =
+                line.first_chunk().is_some_and(|start| Some(*start) == self.matched_start);
+            if (is_full || looks_alike) && !std::mem::replace(&mut self.has_doubted, true) {
+                let place = self.lines.place();
+                warn(format_args!(
+                    "{place}: the pattern may not fit any more; such lines continue the entry before"
+                ));
+            }
+            if is_full || begun.is_some_and(|begun| begun.elapsed() > LONGEST_WAIT) {
+                break Some(Ok(None));
             }
             self.text.push(b'\n');
-            self.text.extend_from_slice(self.lines.line());
+            self.text.extend_from_slice(line);
         };
     }
 }

@@ -5,11 +5,11 @@ use std::io::Write;
 use std::process::Stdio;
 use std::time::{Duration, SystemTime};
 
-use crate::harness::{Ran, Running, Scratch};
+use crate::harness::{Ran, Running, Scratch, eventually};
 
 const SYSLOG: &str =
     r"^(?:<(?<level>\d+)>)?(?<time>\w{3} [ \d]\d [\d:]{8}|\d{4}-\S+) \S+ +(?<category>[^\s\[:]*)";
-const LOG4J: &str = r"^(?<time>\d{4}-\d\d-\d\d[ T][\d:.,]+) +(?:\[.*?\] +)?(?<level>[A-Z]+) +(?:\[.*?\] +)?(?<category>[\w.$]*)";
+const LOG4J: &str = r"^(?<time>\d{4}-\d\d-\d\d[ T][\d:.,]+(?:Z|[+-][\d:]+)?) +(?:\[.*?\] +)?(?<level>[A-Z]+) +(?:\[.*?\] +)?(?<category>[\w.$]*)";
 const ACCESS: &str = r#"^\S+ \S+ .*?\[(?<time>[^\]]+)\] "(?:\\.|[^"])*" (?<level>\d{3})"#;
 const APACHE: &str = r"^\[(?<time>[^\]]+)\] \[(?:(?<category>\w*):)?(?<level>[a-z]+)\d?\]";
 const NGINX: &str = r"^(?<time>\d{4}/\d\d/\d\d [\d:]{8}) \[(?<level>\w+)\]";
@@ -135,6 +135,18 @@ fn an_entry_is_recorded_when_its_pipe_falls_silent_and_a_late_line_gets_its_head
 }
 
 #[test]
+fn lines_that_keep_coming_do_not_hold_an_entry_back() {
+    let scratch = Scratch::new();
+    let mut command = scratch.command("write log --pattern");
+    let mut writer = Running(command.arg(LOG4J).stdin(Stdio::piped()).spawn().unwrap());
+    writer.send("2026-03-01 14:00:00,000 ERROR a.B: failed\n");
+    eventually(|| {
+        writer.send(".\n");
+        scratch.run("cat log").output().contains("failed")
+    });
+}
+
+#[test]
 fn a_missing_year_is_counted_back_from_the_files_date() {
     let times = |dates: &[&str], more| {
         let (scratch, ran) = import(
@@ -167,6 +179,8 @@ fn a_missing_year_is_counted_back_from_the_files_date() {
         ["2025-03-09T11:00", "2025-03-20T11:00"]
     );
     assert_eq!(times(&dates[1..3], &["--year", "2005"]), ["2005-12-31T11:00", "2006-01-01T11:00"]);
+    let boot = times(&["Mar  1 12:00:00", "Jan  1 01:00:05", "Mar  1 12:02:00"], &[]);
+    assert_eq!([&boot[0], &boot[2]], ["2026-03-01T11:00", "2026-03-01T11:02"]);
     // The clocks went back at three.
     assert_eq!(
         times(&["Oct 26 01:50:00", "Oct 26 02:50:00", "Oct 26 02:40:00"], &[]),
@@ -182,13 +196,17 @@ fn what_cannot_be_read_is_reported_and_kept() {
         .says(1, "in:1: \"LOUD\" is not a level");
     assert_eq!(headings(&scratch), ["2026-03-01T13:00:00 INFO a", "2026-03-01T13:00:00 ERROR b"]);
 
+    let changed =
+        import("2026/03/01 14:00:00 [info] a\n2026-03-01 14:00:01 [error] b\n", NGINX, &[]).1;
+    changed.says(0, "in:2: the pattern may not fit");
+
     let (scratch, ran) = import(lines, NGINX, &[]);
     ran.says(1, "no line of in matches the pattern");
     assert_eq!(scratch.run("cat log --format raw").ok(), lines);
 
     for (pattern, more, message) in [
         ("(", &[][..], "unclosed group"),
-        ("(?<when>.*)", &[], "none of its groups"),
+        ("(?<when>.*)", &[], "named when, and none named time"),
         ("(?<level>.*)", &["--time-format", "%F"], "no group (?<time>"),
         (LOG4J, &["--time-format", "%T"], "a month and a day"),
         (LOG4J, &["--time-format", "%F %Z"], "set TZ"),

@@ -7,7 +7,7 @@ use racelog::search::Search;
 use racelog::{ErrorKind, Gap, GapCause, Log, Logger, Time, Type};
 use rustix::process::Signal;
 
-use crate::harness::{Scratch, eventually, numbered};
+use crate::harness::{Random, Scratch, eventually, numbered};
 
 const SECOND: i64 = 1_000_000_000;
 
@@ -129,6 +129,7 @@ fn a_slip_is_an_error_that_says_what_would_do() {
     ] {
         assert_eq!(scratch.run(&format!("cat log {arguments}")).says(2, message).output(), "");
     }
+    scratch.run("cat log --level error").says(0, "no entry has a level");
 }
 
 #[test]
@@ -153,6 +154,105 @@ fn json_has_fields_without_declaring_them() {
     }
     assert_eq!(scratch.run("cat log --where user.id=1 --until 2020-01-01").ok(), "");
     scratch.run("cat log --where http.statos=1").says(2, "did you mean http.status?");
+    scratch.run("cat log --where http.status>1,000").says(2, "another kind of JSON value");
+    scratch.run("cat log --cursor c --where http.statos=1").says(2, "did you mean");
+    scratch.run("cat log --cursor c --where error.code=1").says(0, "has not been met yet");
+}
+
+#[test]
+fn a_field_is_known_while_only_the_base_has_it() {
+    let scratch = Scratch::new();
+    scratch.feed("write log --key-field id", r#"{"id":"a","price":150}"#).ok();
+    let logger = racelog::Options::new()
+        .set("retain-size", "64KiB")
+        .unwrap()
+        .open(scratch.path("log"))
+        .unwrap();
+    eventually(|| {
+        logger.append(Type(1), &[b'x'; 4096]).unwrap();
+        Log::open(scratch.path("log")).is_ok_and(|log| log.has_expired_parts())
+    });
+    logger.close().unwrap();
+    assert_eq!(keys(&scratch, "state log --where price>100"), "a");
+    assert!(
+        scratch
+            .run("cat log --with-state --where price>100")
+            .says(0, "")
+            .output()
+            .contains("key=a")
+    );
+}
+
+#[test]
+fn a_merge_goes_on_when_one_of_its_logs_is_removed() {
+    let scratch = Scratch::new();
+    timed(&scratch, "a", &[1]);
+    timed(&scratch, "b", &[2]);
+    let mut follower = scratch.start("cat a b --follow --format raw");
+    let mut lines = follower.lines();
+    assert_eq!(lines.nth(1).unwrap(), "b 2");
+    std::fs::remove_dir_all(scratch.path("a")).unwrap();
+    for second in [3, 4] {
+        timed(&scratch, "b", &[second]);
+        assert_eq!(lines.next().unwrap(), format!("b {second}"));
+    }
+    follower.signal(Signal::TERM);
+    assert_eq!(follower.status(), Some(1));
+}
+
+#[test]
+fn grep_finds_lines_as_they_are_printed_and_as_they_are_stored() {
+    let scratch = Scratch::new();
+    let pieces: [&[u8]; 12] = [
+        b"imed out",
+        b"timed out",
+        b"\t",
+        b"\x1b",
+        b"\xe2\x80\xae",
+        b"\xca\xfe\0",
+        b"cafe00",
+        b"ad day",
+        b"\\",
+        b"\n",
+        b"K",
+        b" ",
+    ];
+    let (logger, mut random) = (scratch.logger(), Random(1));
+    let mut stored = Vec::new();
+    for _ in 0..3000 {
+        let line = Vec::from_iter((0..random.below(4)).map(|_| pieces[random.below(12) as usize]));
+        logger.append(Type(0), &line.concat()).unwrap();
+        stored.push(line.concat());
+    }
+    logger.close().unwrap();
+    let all = scratch.run("cat log").tails();
+    for pattern in [
+        "timed.out",
+        "(?i)TIMED.OUT",
+        "1bad.day",
+        "cafe00",
+        r"02e\}imed",
+        r"\\\\imed",
+        "^.(day|imed).out$",
+        "K|outcafe",
+        r"\bimed",
+        r"\w+.dayK",
+    ] {
+        let regex = regex::bytes::Regex::new(&format!("(?m){pattern}")).unwrap();
+        let matches = |(line, stored): &(&String, &Vec<u8>)| {
+            let (head, shown) = line.split_once(": ").unwrap();
+            regex.is_match(shown.as_bytes())
+                || !head.ends_with("hex")
+                    && regex.is_match(stored.strip_suffix(b"\n").unwrap_or(stored))
+        };
+        let expected =
+            Vec::from_iter(all.iter().zip(&stored).filter(matches).map(|(line, _)| line.clone()));
+        assert!(
+            !expected.is_empty()
+                && scratch.run(&format!("cat log --grep {pattern}")).tails() == expected,
+            "{pattern}"
+        );
+    }
 }
 
 #[test]

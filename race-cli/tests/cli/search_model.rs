@@ -9,7 +9,7 @@ use racelog::search::Search;
 use racelog::statement::register;
 use racelog::{Batch, Gap, GapCause, Item, Log, Logger, Offset, Options, Query, Time, Type};
 
-use crate::harness::{Random, Scratch};
+use crate::harness::{Random, Scratch, eventually};
 
 const ENTRIES: u64 = 14_000;
 /// Above this, a float cannot tell neighbouring integers apart.
@@ -352,6 +352,13 @@ fn searches_equal_the_model() {
         specimen(&scratch, "many parts", "100KiB", || {}),
         specimen(&scratch, "no index", "512MiB", || {
             fs::remove_file(scratch.path("no index").join(race_logfile::INDEX_NAME)).unwrap()
+        }),
+        specimen(&scratch, "packed", "900KiB", || _ = scratch.run("pack packed").says(0, "")),
+        specimen(&scratch, "expired", "300KiB", || {
+            let mut options = Options::new();
+            let _logger =
+                options.set("retain-size", "1MiB").unwrap().open(scratch.path("expired")).unwrap();
+            eventually(|| Log::open(scratch.path("expired")).unwrap().has_expired_parts());
         }),
         specimen(&scratch, "damaged", "900KiB", || {
             // Both lie across the ends of the index's blocks.

@@ -3,6 +3,7 @@
 mod batches;
 mod blocks;
 mod flaws;
+mod skim;
 
 use std::{ops::Range, sync::Arc};
 

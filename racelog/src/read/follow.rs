@@ -55,7 +55,10 @@ pub fn wait_for_any(
         watch.arm();
         let mut has_grown = false;
         for reader in &mut *readers {
-            has_grown |= reader.catch_up()?;
+            let caught_up = reader.catch_up();
+            reader.is_gone =
+                caught_up.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotALog);
+            has_grown |= caught_up?;
         }
         if has_grown || !watch.sleep(deadline)? {
             return Ok(has_grown);

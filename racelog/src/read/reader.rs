@@ -1,10 +1,25 @@
 //! Reads the entries that a query selects, and follows the writer.
 
-use race_logfile::Step;
+use race_logfile::{RawReader, Step};
 
 use super::{Scan, catalog::Catalog, repeats::Repeats, watch::Watch};
 use crate::{Entry, Error, ErrorKind, Gap, GapCause, Item, Log, Offset, Query, Reach, Result};
 use crate::{Semantic, Type};
+
+/// Chooses among the entries that a query selects.
+pub(super) trait Chooser {
+    fn wants(&mut self, entry: &Entry<'_>) -> bool;
+
+    /// May pass over entries of the application's that it or the query would not want.
+    fn skim(&mut self, _parts: &mut RawReader, _catalog: &Catalog) {}
+}
+
+impl<F: FnMut(&Entry<'_>) -> bool> Chooser for F {
+    #[inline(always)]
+    fn wants(&mut self, entry: &Entry<'_>) -> bool {
+        self(entry)
+    }
+}
 
 /// Lends out entries in log order, without copying them. Of a batch, it lends all that its query
 /// selects or none.
@@ -24,6 +39,8 @@ pub struct Reader {
     /// A gap that comes before all else.
     pub(super) first: Option<Gap>,
     pub(super) watch: Option<Watch>,
+    /// The last wait has found that the log was removed.
+    pub(super) is_gone: bool,
 }
 
 impl Reader {
@@ -45,6 +62,7 @@ impl Reader {
             catalog: Catalog::default(),
             first: is_torn_off.then(|| Gap::between(GapCause::TornTail, log.end(), from)),
             watch: None,
+            is_gone: false,
         }
     }
 
@@ -92,23 +110,26 @@ impl Reader {
         &mut self,
         is_wanted: impl FnMut(&Entry<'_>) -> bool,
     ) -> Result<Option<Item<'_>>> {
-        let step = self.step(is_wanted)?;
+        let step = self.step(&mut { is_wanted })?;
         Ok(self.item(step))
     }
 
     /// Moves to the next item without lending it. A reader that does not want all must be selective.
     #[inline(always)]
-    pub(super) fn step(&mut self, mut is_wanted: impl FnMut(&Entry<'_>) -> bool) -> Result<Step> {
+    pub(super) fn step(&mut self, chooser: &mut impl Chooser) -> Result<Step> {
         loop {
+            if !self.scan.has_jumped {
+                chooser.skim(&mut self.scan.chain.parts, &self.catalog);
+            }
             match self.advance()? {
-                Step::Entry if is_wanted(&self.entry()) => break,
-                Step::Entry => {}
-                step => return Ok(step),
+                Some(Step::Entry) if chooser.wants(&self.entry()) => break,
+                Some(Step::Entry) | None => {}
+                Some(step) => return Ok(step),
             }
         }
         let header = self.scan.chain.entry().header;
         if self.is_selective && header.is_batched() {
-            let has_more = header.has_more() && self.selects_more_of_batch(is_wanted);
+            let has_more = header.has_more() && self.selects_more_of_batch(chooser);
             let batch = self.scan.chain.batch_offset();
             // The caller may have changed its mind about the rest of the last batch.
             self.continues = self.has_more && self.batch == batch;
@@ -146,12 +167,12 @@ impl Reader {
         }
     }
 
-    fn selects_more_of_batch(&self, mut is_wanted: impl FnMut(&Entry<'_>) -> bool) -> bool {
+    fn selects_more_of_batch(&self, chooser: &mut impl Chooser) -> bool {
         let mut entry = self.entry();
         self.scan.chain.rest_of_batch().any(|raw| {
             let after = entry.offset.written().map(|at| at.plus(entry.raw.header.size_bytes()));
             entry = Entry { offset: after.unwrap_or(entry.offset), raw, ..entry };
-            self.query.matches(raw) && is_wanted(&entry)
+            self.query.matches(raw) && chooser.wants(&entry)
         })
     }
 
@@ -159,31 +180,26 @@ impl Reader {
     pub(super) fn next_entry(&mut self) -> Result<Option<Offset>> {
         loop {
             match self.advance()? {
-                Step::Entry => return Ok(Some(self.scan.chain.batch_offset())),
-                Step::Gap(_) => {}
-                Step::End => return Ok(None),
+                Some(Step::Entry) => return Ok(Some(self.scan.chain.batch_offset())),
+                Some(Step::End) => return Ok(None),
+                Some(Step::Gap(_)) | None => {}
             }
         }
     }
 
-    /// Moves to the next entry or gap that the query selects.
+    /// Moves on by one entry or gap. `None` if the query does not select it.
     #[inline(always)]
-    fn advance(&mut self) -> Result<Step> {
-        loop {
-            let step = self.scan.advance()?;
-            if matches!(step, Step::Entry)
-                && !self.scan.has_jumped
-                && self.scan.chain.offset().written().is_some()
-                && let entry = self.scan.chain.entry()
-                && !entry.header.kind.is_own()
-            {
-                if !self.is_selective || self.query.matches(entry) {
-                    return Ok(step);
-                }
-            } else if let Some(selected) = self.consider(step)? {
-                return Ok(selected);
-            }
+    fn advance(&mut self) -> Result<Option<Step>> {
+        let step = self.scan.advance()?;
+        if matches!(step, Step::Entry)
+            && !self.scan.has_jumped
+            && self.scan.chain.offset().written().is_some()
+            && let entry = self.scan.chain.entry()
+            && !entry.header.kind.is_own()
+        {
+            return Ok((!self.is_selective || self.query.matches(entry)).then_some(Step::Entry));
         }
+        self.consider(step)
     }
 
     /// The rare steps: gaps, RACE's own entries, the first entry after a jump, the queue, and the end.

@@ -111,6 +111,18 @@ impl TextRenderer {
         }
     }
 
+    /// The text that [`write_body`](Self::write_body) has just escaped, if the body is one.
+    pub(crate) fn unescaped<'a>(&'a self, shown: &'a Shown<'_>) -> Option<&'a [u8]> {
+        match shown {
+            Shown::Event(event) => Some(event.text.as_bytes()),
+            Shown::Payload(Decoded::Statement(_)) => Some(&self.rendered),
+            Shown::Payload(Decoded::Message(message)) => Some(message.text),
+            Shown::Payload(Decoded::Text(text)) => Some(text),
+            Shown::Payload(Decoded::Json(text)) => Some(text.as_bytes()),
+            _ => None,
+        }
+    }
+
     /// All that follows the labels.
     pub fn write_body(&mut self, out: &mut impl Write, shown: &Shown<'_>) -> io::Result<()> {
         match *shown {

@@ -15,7 +15,7 @@ pub enum Operator {
     AtMost,
     Greater,
     AtLeast,
-    /// Users cannot write this one. It finds out whether any entry has the field.
+    /// Users cannot write this one. It finds out whether any JSON has the field.
     Exists,
 }
 
@@ -89,9 +89,9 @@ impl Condition {
         })
     }
 
-    /// One that holds wherever the field is.
+    /// One that holds wherever JSON has the field, with a value that can be compared with this one.
     pub fn about_existence(&self) -> Self {
-        Self { operator: Operator::Exists, is_null: false, ..self.clone() }
+        Self { operator: Operator::Exists, ..self.clone() }
     }
 
     /// Whether it holds for what lies at `path` within a value. `variant` is from [`variant_in`](Self::variant_in).
@@ -144,6 +144,16 @@ impl Condition {
         }
     }
 
+    #[inline(always)]
+    pub fn holds_for_integer(&self, integer: i128) -> bool {
+        self.accepts(self.number.as_ref().and_then(|number| number.place_of(integer, 0)))
+    }
+
+    #[inline(always)]
+    pub fn holds_for_float(&self, float: f64) -> bool {
+        self.accepts(self.floats.and_then(|(_, own)| float.partial_cmp(&own)))
+    }
+
     pub fn holds_for_digits(&self, digits: &str) -> bool {
         self.accepts(self.number.as_ref().and_then(|number| number.place_of_text(digits)))
     }
@@ -153,7 +163,7 @@ impl Condition {
     }
 
     /// `None` stands for values that have no order, such as NaN and a number. They are only unequal.
-    #[inline]
+    #[inline(always)]
     fn accepts(&self, order: Option<Ordering>) -> bool {
         match self.operator {
             Operator::Equal => order.is_some_and(Ordering::is_eq),
@@ -254,11 +264,22 @@ impl Condition {
         (!fits).then(|| self.objection_to(&wanted))
     }
 
+    /// The same for the JSON value that begins with this byte.
+    pub fn suits_json(&self, first: u8) -> bool {
+        match first {
+            _ if self.is_null => true,
+            b'"' | b'[' | b'n' => true,
+            b'{' => false,
+            b't' | b'f' => self.objection(&Shape::Bool).is_none(),
+            _ => self.number.is_some(),
+        }
+    }
+
     pub fn objection_as_level(&self) -> Option<String> {
         self.level.is_none().then(|| self.objection_to("a level"))
     }
 
-    fn objection_to(&self, wanted: &str) -> String {
+    pub fn objection_to(&self, wanted: &str) -> String {
         format!("the field {} cannot be compared with {:?}: it is {wanted}", self.path, self.text)
     }
 }

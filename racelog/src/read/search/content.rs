@@ -1,17 +1,15 @@
 //! The tests that look at what an entry says. The cheap ones come first, and only `grep` formats anything.
 
 use memchr::memmem::Finder;
-use regex::bytes::Regex;
+use race_logfile::RawEntry;
 
 use super::condition::Condition;
+use super::grep::Grep;
 use super::json::{JsonObject, level_in_json};
-use super::levels::level_of;
 use super::probe::Probe;
-use super::{Search, invalid, rank};
-use crate::schema::{Decoded, Encoding};
-use crate::text::escape::is_plain;
-use crate::text::{Shown, TextRenderer, is_imported};
-use crate::{Declaration, Entry, Result};
+use super::{Search, rank};
+use crate::schema::{Encoding, Level};
+use crate::{Declaration, Entry, Offset, Result};
 
 #[derive(Clone, Default)]
 pub struct ContentTests {
@@ -22,13 +20,26 @@ pub struct ContentTests {
     grep: Option<Grep>,
 }
 
+/// Where [a message](crate::schema::Message::header) has its level.
+const MESSAGE_LEVEL_BYTE: usize = 8;
+
 /// How the payloads of one declaration are tested.
 #[derive(Clone)]
-pub enum Method {
-    /// They have no declared fields, but may be JSON.
-    Loose,
-    /// With a probe for each condition.
-    Declared { probes: Vec<Probe>, checks_level: bool },
+pub struct Method {
+    form: PayloadForm,
+    /// One for each condition, if the fields are declared.
+    probes: Vec<Probe>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum PayloadForm {
+    /// Text, which may be JSON.
+    Line,
+    /// JSON that is not shown as it is.
+    Event,
+    Message,
+    /// Any other, whose level is that of its declaration.
+    Declared,
 }
 
 impl ContentTests {
@@ -60,25 +71,66 @@ impl ContentTests {
 
     /// `None` if the declaration alone rules its entries out.
     pub fn method_for(&self, declaration: Option<&Declaration>) -> Option<Method> {
-        let is_loose = |it: &&Declaration| matches!(it.encoding(), Encoding::Text | Encoding::Json);
-        let Some(declaration) = declaration.filter(|it| !is_loose(it)) else {
-            return Some(Method::Loose);
+        let form = match declaration.map(Declaration::encoding) {
+            _ if declaration.is_some_and(Declaration::is_of_events) => PayloadForm::Event,
+            None | Some(Encoding::Text | Encoding::Json) => PayloadForm::Line,
+            Some(Encoding::Message) => PayloadForm::Message,
+            Some(_) => PayloadForm::Declared,
         };
-        let checks_level = match (self.least_rank, declaration.encoding()) {
-            (None, _) => false,
-            (Some(least), Encoding::Statement(site)) if rank(site.level) >= least => false,
-            (Some(_), Encoding::Message) => true,
-            (Some(_), _) => return None,
+        let Some(declaration) = declaration.filter(|_| !form.may_be_json()) else {
+            return Some(Method { form, probes: Vec::new() });
         };
+        if form == PayloadForm::Declared
+            && declaration.site().map(|site| rank(site.level)) < self.least_rank
+        {
+            return None;
+        }
         let probe =
             |condition| Probe::new(condition, declaration).filter(|probe| !probe.is_hopeless());
-        Some(Method::Declared {
-            probes: self.conditions.iter().map(probe).collect::<Option<_>>()?,
-            checks_level,
+        Some(Method { form, probes: self.conditions.iter().map(probe).collect::<Option<_>>()? })
+    }
+
+    /// Whether a glance at the payload shows that it lacks the level or the fields.
+    #[inline(always)]
+    pub fn rule_out(&self, method: &Method, payload: &[u8]) -> bool {
+        match method.form {
+            PayloadForm::Line | PayloadForm::Event => {
+                self.needs_fields() && !JsonObject::may_be(payload)
+            }
+            PayloadForm::Message
+                if payload.get(MESSAGE_LEVEL_BYTE).map(|&level| rank(Level(level)))
+                    < self.least_rank =>
+            {
+                true
+            }
+            _ => method
+                .probes
+                .iter()
+                .zip(&self.conditions)
+                .any(|(probe, it)| probe.rules_out(it, payload)),
+        }
+    }
+
+    /// Whether the entry is a line without the words that `grep` needs. `ahead` are the log's bytes from its offset on.
+    #[inline(always)]
+    pub fn lack_words(
+        &self,
+        method: &Method,
+        raw: RawEntry<'_>,
+        offset: Offset,
+        ahead: &[u8],
+    ) -> bool {
+        let Some(grep) = &self.grep else { return false };
+        let line = match method.form {
+            PayloadForm::Line => Some(raw.payload),
+            PayloadForm::Message => imported_line(raw.payload),
+            _ => None,
+        };
+        line.is_some_and(|line| {
+            grep.rules_out(line, offset..offset.plus(raw.header.size_bytes()), ahead)
         })
     }
 
-    #[inline]
     pub fn pass(
         &mut self,
         method: &Method,
@@ -86,20 +138,25 @@ impl ContentTests {
         entry: &Entry<'_>,
     ) -> bool {
         let payload = entry.payload();
-        let has_fields = match (method, declaration) {
+        let has_fields = match declaration.filter(|_| !method.form.may_be_json()) {
             _ if entry.is_delete() => return self.is_empty(),
             _ if !self.needs_fields() => true,
-            (Method::Declared { probes, checks_level }, Some(declaration)) => {
-                (!checks_level || level_of(Some(declaration), payload).map(rank) >= self.least_rank)
-                    && probes
-                        .iter()
-                        .zip(&self.conditions)
-                        .all(|(probe, it)| probe.holds(it, declaration, payload))
-                    && declaration.read(payload).is_some()
-            }
-            _ => JsonObject::may_be(payload) && self.pass_as_json(declaration, payload),
+            _ if self.rule_out(method, payload) => false,
+            Some(declaration) => declaration.read(payload).is_some_and(|decoded| {
+                method
+                    .probes
+                    .iter()
+                    .zip(&self.conditions)
+                    .all(|(probe, it)| probe.holds(it, decoded))
+            }),
+            None => self.pass_as_json(declaration, payload),
         };
-        has_fields && self.grep.as_mut().is_none_or(|grep| grep.finds(declaration, entry))
+        let line = match (method.form, declaration.map(Declaration::encoding)) {
+            (PayloadForm::Line, None | Some(Encoding::Text)) => Some(payload),
+            (PayloadForm::Message, _) => imported_line(payload),
+            _ => None,
+        };
+        has_fields && self.grep.as_mut().is_none_or(|grep| grep.finds(line, entry))
     }
 
     fn pass_as_json(&self, declaration: Option<&Declaration>, payload: &[u8]) -> bool {
@@ -122,57 +179,17 @@ impl ContentTests {
     }
 }
 
-#[derive(Clone)]
-struct Grep {
-    regex: Regex,
-    /// It may match at the start of a text only, which in a statement comes after the labels.
-    has_anchor: bool,
-    renderer: TextRenderer,
-    shown: Vec<u8>,
+impl PayloadForm {
+    fn may_be_json(self) -> bool {
+        matches!(self, Self::Line | Self::Event)
+    }
 }
 
-impl Grep {
-    fn new(pattern: &str) -> Result<Self> {
-        let regex = Regex::new(pattern).map_err(|error| {
-            // The lines before the last draw the pattern.
-            let error = error.to_string();
-            let why = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-            invalid(format!("'{pattern}' is not a regular expression: {why}"))
-        })?;
-        let has_anchor = pattern.contains('^') || pattern.contains("\\A");
-        Ok(Self { regex, has_anchor, renderer: TextRenderer::default(), shown: Vec::new() })
-    }
-
-    /// Most lines are shown as they are stored, and are searched in place.
-    #[inline]
-    fn finds(&mut self, declaration: Option<&Declaration>, entry: &Entry<'_>) -> bool {
-        let payload = entry.payload();
-        let (line, may_be_misfit) = match declaration.map(|it| (it, it.encoding())) {
-            None | Some((_, Encoding::Text)) => (payload, false),
-            Some((declaration, Encoding::Json)) if !declaration.is_of_events() => (payload, true),
-            Some((declaration, Encoding::Message))
-                if let Some(Decoded::Message(message)) = declaration.read(payload)
-                    && is_imported(&message) =>
-            {
-                (message.text, false)
-            }
-            _ => return self.finds_in_shown(entry),
-        };
-        match is_plain(line, b'\\') {
-            true => self.regex.is_match(line) && (!may_be_misfit || self.finds_in_shown(entry)),
-            false => self.finds_in_shown(entry),
-        }
-    }
-
-    #[inline(never)]
-    fn finds_in_shown(&mut self, entry: &Entry<'_>) -> bool {
-        let (shown, text) = (Shown::of(*entry), &mut self.shown);
-        text.clear();
-        // Writing to memory does not fail.
-        _ = self.renderer.write_labels(text, &shown);
-        let body = text.len();
-        _ = self.renderer.write_body(text, &shown);
-        self.regex.is_match(text)
-            || self.has_anchor && body > 0 && self.regex.is_match(&text[body..])
-    }
+/// The text of a message that [is imported](crate::text::is_imported), found without decoding the rest.
+#[inline(always)]
+fn imported_line(payload: &[u8]) -> Option<&[u8]> {
+    let (&[0, 0, 0, 0, 0, 0, 0, 0, _, _, low, high], rest) = payload.split_first_chunk()? else {
+        return None;
+    };
+    rest.get(usize::from(u16::from_le_bytes([low, high]))..)
 }

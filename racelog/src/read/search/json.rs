@@ -65,7 +65,23 @@ impl<'a> JsonObject<'a> {
     }
 }
 
-/// The `level` of an object. It is most often among the first members, and those after it are not read.
+/// What loggers call the member that has the level.
+const LEVEL_NAMES: [&str; 4] = ["level", "severity", "levelname", "log.level"];
+
+/// A name, or one of the numbers of pino and Bunyan.
+fn level_of(json: &str) -> Option<Level> {
+    Some(match json {
+        "10" => Level::TRACE,
+        "20" => Level::DEBUG,
+        "30" => Level::INFO,
+        "40" => Level::WARNING,
+        "50" => Level::ERROR,
+        "60" => Level::CRITICAL,
+        _ => level_named(json.trim_matches('"'))?,
+    })
+}
+
+/// The level of an object. It is most often among the first members, and those after it are not read.
 pub fn level_in_json(payload: &[u8]) -> Option<Level> {
     struct LevelFinder<'a>(&'a mut Option<Level>);
     impl<'de> Visitor<'de> for LevelFinder<'_> {
@@ -76,16 +92,17 @@ pub fn level_in_json(payload: &[u8]) -> Option<Level> {
         }
 
         fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-            while map.next_key()?.is_some_and(|JsonString(name)| name != "level") {
+            while map.next_key()?.is_some_and(|JsonString(name)| !LEVEL_NAMES.contains(&&*name)) {
                 map.next_value::<IgnoredAny>()?;
             }
-            map.next_value().map(|JsonString(name)| *self.0 = level_named(&name))
+            map.next_value().map(|value: &RawValue| *self.0 = level_of(value.get()))
         }
     }
 
-    static NAME: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""level""#));
+    static WORDS: LazyLock<[Finder<'_>; 2]> =
+        LazyLock::new(|| ["level", "severity"].map(Finder::new));
     let mut level = None;
-    if JsonObject::may_be(payload) && NAME.find(payload).is_some() {
+    if JsonObject::may_be(payload) && WORDS.iter().any(|word| word.find(payload).is_some()) {
         // Stopping early is an error too.
         _ = serde_json::Deserializer::from_slice(payload).deserialize_map(LevelFinder(&mut level));
     }
@@ -95,7 +112,9 @@ pub fn level_in_json(payload: &[u8]) -> Option<Level> {
 /// The twin of [`Condition::holds_within`], for a valid JSON value.
 fn holds_within(condition: &Condition, json: &str, path: &str, depth: usize) -> bool {
     match json.as_bytes()[0] {
-        _ if path.is_empty() && condition.operator == Operator::Exists => true,
+        first if path.is_empty() && condition.operator == Operator::Exists => {
+            condition.suits_json(first)
+        }
         b'n' => condition.holds_for_null(),
         _ if path.is_empty() && condition.is_about_null() => {
             condition.operator == Operator::Unequal

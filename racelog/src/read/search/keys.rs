@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use foldhash::HashSet;
 
+use crate::Type;
 use crate::schema::KeyShape;
-use crate::{Entry, Type};
 
 /// Keys that are text to some types, and numbers to others.
 #[derive(Clone)]
@@ -40,13 +40,12 @@ impl SoughtKeys {
 
     /// An entry may be older than the shape of its type's keys.
     #[inline]
-    pub fn include(&self, entry: &Entry<'_>, shape: Option<KeyShape>) -> bool {
-        let Some(key) = entry.key() else { return false };
+    pub fn include(&self, key: &[u8], kind: Type, shape: Option<KeyShape>) -> bool {
         if let Some(number) = shape.and_then(|shape| shape.decode(key)) {
             return self.numbers.contains(&number);
         }
-        let is_number = |(kind, shape): &(Type, KeyShape)| {
-            *kind == entry.kind() && shape.decode(key).is_some_and(|it| self.numbers.contains(&it))
+        let is_number = |(each, shape): &(Type, KeyShape)| {
+            *each == kind && shape.decode(key).is_some_and(|it| self.numbers.contains(&it))
         };
         self.texts.contains(key) || self.shapes.iter().any(is_number)
     }

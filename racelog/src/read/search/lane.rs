@@ -91,9 +91,8 @@ impl Lane {
                 }
             }
         }
-        let (is_plain, sieve) = (self.is_plain(), &mut self.sieve);
         self.before = self.reader.position();
-        self.step = self.reader.step(|entry| is_plain || sieve.passes(entry))?;
+        self.step = self.reader.step(&mut self.sieve)?;
         Ok(self.head().map(|item| match item {
             Item::Entry(entry) => Head::Entry(entry.time()),
             Item::Gap(_) => Head::Gap,

@@ -36,22 +36,18 @@ pub fn rank(level: Level) -> u8 {
 }
 
 impl Entry<'_> {
-    /// The level of a statement, a message or an imported line, or the `level` of a JSON object such as an event.
+    /// The level of a statement, a message or an imported line, or that which a JSON object such as an event names.
     #[inline]
     pub fn level(&self) -> Option<Level> {
-        level_of(self.declaration(), self.payload())
-    }
-}
-
-#[inline]
-pub(super) fn level_of(declaration: Option<&Declaration>, payload: &[u8]) -> Option<Level> {
-    match declaration.map(Declaration::encoding) {
-        Some(Encoding::Statement(site)) => Some(site.level),
-        Some(Encoding::Message) => match declaration?.read(payload)? {
-            Decoded::Message(message) => Some(message.level),
-            _ => None,
-        },
-        None | Some(Encoding::Text | Encoding::Json) => level_in_json(payload),
-        Some(_) => None,
+        let (declaration, payload) = (self.declaration(), self.payload());
+        match declaration.map(Declaration::encoding) {
+            Some(Encoding::Statement(site)) => Some(site.level),
+            Some(Encoding::Message) => match declaration?.read(payload)? {
+                Decoded::Message(message) => Some(message.level),
+                _ => None,
+            },
+            None | Some(Encoding::Text | Encoding::Json) => level_in_json(payload),
+            Some(_) => None,
+        }
     }
 }

@@ -150,7 +150,16 @@ impl Matches {
         }
         self.behind = (0..self.lanes.len()).rev().collect();
         let mut readers: Vec<_> = self.lanes.iter_mut().map(|lane| &mut lane.reader).collect();
-        wait_for_any(&mut readers, &mut self.watch, timeout)
+        if readers.iter().any(|reader| !reader.is_gone) {
+            readers.retain(|reader| !reader.is_gone);
+        }
+        wait_for_any(&mut readers, &mut self.watch, timeout).inspect_err(|_| self.watch = None)
+    }
+
+    /// Whether any of the logs has not been removed. One that has makes [`wait`](Self::wait) fail once, with
+    /// [`ErrorKind::NotALog`](crate::ErrorKind::NotALog), and the next call follows the others.
+    pub fn has_logs(&self) -> bool {
+        self.lanes.iter().any(|lane| !lane.reader.is_gone)
     }
 
     /// Where to go on in one of the logs, after all that has been lent going forwards: commit it to a cursor. In the middle

@@ -22,6 +22,7 @@ mod chunks;
 mod condition;
 mod content;
 mod cutter;
+mod grep;
 mod held;
 mod json;
 mod keys;
@@ -32,6 +33,8 @@ mod names;
 mod notices;
 mod number;
 mod probe;
+mod rules;
+mod sample;
 mod sieve;
 mod sifter;
 mod state;
@@ -40,7 +43,7 @@ mod words;
 use std::sync::Arc;
 
 use crate::schema::Level;
-use crate::{Error, ErrorKind, Log, Offset, Reach, Result, Time};
+use crate::{At, Error, ErrorKind, Log, Offset, Reach, Result, Time};
 use content::ContentTests;
 pub use levels::{level_named, parse_level, rank};
 pub use matches::Matches;
@@ -73,7 +76,7 @@ pub struct Search {
     pub last: Option<u64>,
     /// The same entries and gaps, last first.
     pub reverse: bool,
-    /// How far to go.
+    /// How far to go. With the reach of a follower, a field that may be yet to come gives [a notice](Sieve::notices) and no error.
     pub reach: Reach,
     /// How many threads may read ahead of the caller's. The default is one for each processor, up to 8.
     pub threads: Option<usize>,
@@ -91,6 +94,10 @@ impl Search {
 
     /// The first half of [`run`](Self::run): what the search means in each log.
     pub fn sieves(&self, logs: &[Log]) -> Result<Vec<Sieve>> {
+        self.sieves_at(logs, None)
+    }
+
+    fn sieves_at(&self, logs: &[Log], at: Option<At>) -> Result<Vec<Sieve>> {
         if self.from.is_some() && logs.len() > 1 {
             return Err(invalid(
                 "an offset is a place in one log; to merge logs, give a time".into(),
@@ -98,8 +105,9 @@ impl Search {
         }
         let tests = ContentTests::new(self)?;
         let sieves = logs.iter().map(|log| Sieve::new(self, log, tests.clone()));
-        let sieves = sieves.collect::<Result<Vec<_>>>()?;
-        names::check(self, &sieves)?;
+        let mut sieves = sieves.collect::<Result<Vec<_>>>()?;
+        let notices = names::check(self, &sieves, at)?;
+        sieves.iter_mut().for_each(|sieve| sieve.notices.clone_from(&notices));
         Ok(sieves)
     }
 

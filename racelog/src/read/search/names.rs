@@ -2,21 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use super::condition::Condition;
-use super::content::ContentTests;
-use super::json::JsonObject;
+use super::condition::{Condition, descend};
 use super::probe::{MESSAGE_FIELDS, Probe, STATEMENT_FIELDS};
+use super::sample::FieldSample;
 use super::{Search, Sieve, TypeChoice, invalid};
 use crate::schema::{Encoding, STATEMENT_NAME, Shape};
-use crate::{Declaration, Error, ErrorKind, Item, Offset, Query, Reader, Result};
+use crate::{At, Declaration, Error, ErrorKind, Reach, Result};
 
-/// How many entries are asked for the names of their JSON fields.
-const SAMPLE_ENTRIES: usize = 1000;
 const MOST_NAMES: usize = 12;
 /// The least likeness, from 0 to 1, of a name that is offered for a wrong one.
 const NEAR: f64 = 0.75;
 
-pub fn check(search: &Search, sieves: &[Sieve]) -> Result<()> {
+/// Returns notices. `at` is the moment of a search in a state.
+pub fn check(search: &Search, sieves: &[Sieve], at: Option<At>) -> Result<Vec<String>> {
     let declarations = || sieves.iter().flat_map(|sieve| sieve.declarations.iter());
     let names: BTreeSet<_> = declarations().map(|(_, declaration)| declaration.name()).collect();
     for choice in &search.types {
@@ -31,84 +29,75 @@ pub fn check(search: &Search, sieves: &[Sieve]) -> Result<()> {
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
     }
-    let mut conditions = sieves.iter().take(1).flat_map(|sieve| &sieve.tests.conditions);
-    conditions.try_for_each(|condition| check_field(search, sieves, condition))
+    let mut notices = Vec::new();
+    for condition in sieves.iter().take(1).flat_map(|sieve| &sieve.tests.conditions) {
+        notices.extend(check_field(search, sieves, at, condition)?);
+    }
+    Ok(notices)
 }
 
-fn check_field(search: &Search, sieves: &[Sieve], condition: &Condition) -> Result<()> {
+/// What to tell a follower, for which the field may be yet to come.
+fn check_field(
+    search: &Search,
+    sieves: &[Sieve],
+    at: Option<At>,
+    condition: &Condition,
+) -> Result<Option<String>> {
     let declared = || sieves.iter().flat_map(Sieve::chosen).map(|(_, declaration)| declaration);
     let mut objection = None;
     for probe in declared().filter_map(|declaration| Probe::new(condition, declaration)) {
         objection = probe.objection;
         if objection.is_none() {
-            return Ok(());
+            return Ok(None);
         }
     }
 
-    // JSON does not declare its fields, so only reading tells. That ends at the first entry that has this one.
-    let exists = ContentTests::of_conditions(vec![condition.about_existence()]);
-    for sieve in sieves.iter().filter(|_| objection.is_none()) {
-        if any_match(search, sieve.with_tests(exists.clone()))? {
-            return Ok(());
+    // JSON does not declare its fields, so only reading tells.
+    let mut sample = FieldSample::new(search, condition);
+    for sieve in sieves {
+        if sample.finds_near_ends(sieve)?
+            || at.map_or(Ok(false), |at| sample.finds_in_state(sieve, at))?
+        {
+            return Ok(None);
         }
     }
-    let (mut paths, mut is_empty) = (BTreeSet::new(), declared().next().is_none());
-    for sieve in sieves {
-        let (sampled, has_entries) = sample_paths(sieve)?;
-        let has_json =
-            !sampled.is_empty() || sieve.chosen().any(|(_, it)| *it.encoding() == Encoding::Json);
-        let mut everywhere = sieve.with_tests(exists.clone());
-        let window = std::mem::take(&mut everywhere.query);
-        everywhere.query.filter = window.filter.clone();
-        let is_unread = objection.is_some() || everywhere.query != window;
-        if has_json && is_unread && any_match(search, everywhere)? {
-            return Ok(());
-        }
-        is_empty &= !has_entries;
-        paths.extend(sampled);
+    let has_json =
+        !sample.paths.is_empty() || declared().any(|it| *it.encoding() == Encoding::Json);
+    let (path, mut paths) = (&condition.path, sample.paths.clone());
+    if paths.iter().any(|known| descend(known, path).is_some()) {
+        objection = objection.or(Some(condition.objection_to("another kind of JSON value")));
     }
     declared().for_each(|declaration| list_paths(declaration, &mut paths));
-    match objection {
-        Some(objection) => Err(invalid(objection)),
-        // Its writer has only begun, and it may be followed.
-        None if is_empty => Ok(()),
-        None => Err(invalid(format!(
-            "no entry has a field {:?}; {}",
-            condition.path,
-            offer(&condition.path, &paths)
-        ))),
+    let is_slip =
+        objection.is_some() || paths.iter().any(|known| strsim::osa_distance(known, path) <= 1);
+    let is_open = has_json || paths.is_empty() || declared().any(|it| it.site().is_some());
+    if search.reach != Reach::All && is_open && !is_slip {
+        return Ok(Some(format!(
+            "the field {path:?} has not been met yet; {}",
+            offer(path, &paths)
+        )));
     }
-}
 
-fn any_match(search: &Search, sieve: Sieve) -> Result<bool> {
-    let reverse = search.reverse || search.last.is_some();
-    let mut matches = Search { reverse, last: None, ..search.clone() }.run_on(vec![sieve])?;
-    while let Some((_, item)) = matches.next()? {
-        if matches!(item, Item::Entry(_)) {
-            return Ok(true);
+    for sieve in sieves.iter().filter(|_| has_json || objection.is_none()) {
+        let is_in_base = |sample: &mut FieldSample<'_>| match sieve.log.has_expired_parts()
+            && at != Some(At::End)
+        {
+            true => sample.finds_in_state(sieve, At::End),
+            false => Ok(false),
+        };
+        if sample.finds_in_window(sieve)?
+            || has_json && sample.finds_elsewhere(sieve)?
+            || is_in_base(&mut sample)?
+        {
+            return Ok(None);
         }
     }
-    Ok(false)
-}
-
-/// The JSON fields of the first entries of the log and of the window, and whether there are any entries.
-fn sample_paths(sieve: &Sieve) -> Result<(BTreeSet<String>, bool)> {
-    let (mut paths, mut has_entries) = (BTreeSet::new(), false);
-    for since in BTreeSet::from([None, sieve.query.since]) {
-        let mut reader = Reader::new(
-            &sieve.log,
-            &Query { since, ..Query::default() },
-            Offset::ZERO,
-            Offset::MAX,
-        );
-        for _ in 0..SAMPLE_ENTRIES {
-            let Some(Item::Entry(entry)) = reader.next()? else { continue };
-            has_entries = true;
-            let Some(object) = JsonObject::parse(entry.payload()) else { continue };
-            object.list_paths("", 0, &mut paths);
-        }
-    }
-    Ok((paths, has_entries))
+    let is_window = !has_json && (search.since, search.until, search.from) != (None, None, None);
+    let which = if is_window { "no entry in this window" } else { "no entry" };
+    Err(invalid(
+        objection
+            .unwrap_or_else(|| format!("{which} has a field {path:?}; {}", offer(path, &paths))),
+    ))
 }
 
 fn list_paths(declaration: &Declaration, paths: &mut BTreeSet<String>) {

@@ -2,7 +2,7 @@
 
 use super::condition::{Condition, descend, split_index};
 use crate::Declaration;
-use crate::schema::{ByteOrder, Decoded, Encoding, Field, Shape, Site, Value};
+use crate::schema::{ByteOrder, Decoded, Encoding, Field, NULL_LENGTH, Shape, Site, Value};
 use crate::text::without_newline;
 
 /// What statements have besides their arguments, and what messages have.
@@ -25,7 +25,7 @@ enum FieldPlace {
     /// In the declaration itself, where the condition holds or not.
     Constant(bool),
     /// So many bytes and a value of each shape come first, and then `offset` bytes.
-    Stored { skips: Vec<(usize, Shape)>, offset: usize, shape: Shape, size_bytes: Option<usize> },
+    Stored { skips: Vec<(usize, Shape)>, offset: usize, shape: Shape },
     /// The field of this name, once the whole payload is decoded.
     Decoded(String),
 }
@@ -122,30 +122,51 @@ impl Probe {
         matches!(self.place, FieldPlace::Constant(false))
     }
 
-    /// It does not check that the whole payload fits.
-    #[inline]
-    pub fn holds(&self, condition: &Condition, declaration: &Declaration, payload: &[u8]) -> bool {
+    /// Whether the field's bytes alone show that the condition fails.
+    #[inline(always)]
+    pub fn rules_out(&self, condition: &Condition, payload: &[u8]) -> bool {
+        let FieldPlace::Stored { skips, offset, shape } = &self.place else { return false };
+        let holds =
+            || {
+                let mut bytes = payload;
+                for (fixed_bytes, skipped) in skips {
+                    bytes = after(skipped, bytes.get(*fixed_bytes..)?)?;
+                }
+                bytes = bytes.get(*offset..)?;
+                // The usual shapes are spared the way through a `Value`.
+                Some(match shape {
+                    Shape::F64 => {
+                        condition.holds_for_float(f64::from_le_bytes(*bytes.first_chunk()?))
+                    }
+                    Shape::I64 => condition
+                        .holds_for_integer(i64::from_le_bytes(*bytes.first_chunk()?).into()),
+                    Shape::U64 => condition
+                        .holds_for_integer(u64::from_le_bytes(*bytes.first_chunk()?).into()),
+                    Shape::I32 => condition
+                        .holds_for_integer(i32::from_le_bytes(*bytes.first_chunk()?).into()),
+                    Shape::U32 => condition
+                        .holds_for_integer(u32::from_le_bytes(*bytes.first_chunk()?).into()),
+                    _ => self.holds_at(condition, shape, bytes)?,
+                })
+            };
+        holds() != Some(true)
+    }
+
+    #[inline(never)]
+    fn holds_at(&self, condition: &Condition, shape: &Shape, mut bytes: &[u8]) -> Option<bool> {
+        Some(condition.holds_within(
+            shape.value(shape.split(&mut bytes)?)?,
+            &self.rest,
+            self.variant,
+        ))
+    }
+
+    /// Whether the condition holds for a payload that has not been [ruled out](Self::rules_out).
+    pub fn holds(&self, condition: &Condition, decoded: Decoded<'_>) -> bool {
         match &self.place {
             FieldPlace::Constant(holds) => *holds,
-            FieldPlace::Stored { skips, offset, shape, size_bytes } => {
-                let value =
-                    || {
-                        let mut bytes = payload;
-                        for (fixed_bytes, skipped) in skips {
-                            bytes = bytes.get(*fixed_bytes..)?;
-                            skipped.split(&mut bytes)?;
-                        }
-                        bytes = bytes.get(*offset..)?;
-                        shape.value(size_bytes.map_or_else(
-                            || shape.split(&mut { bytes }),
-                            |size| bytes.get(..size),
-                        )?)
-                    };
-                value().is_some_and(|value| condition.holds_within(value, &self.rest, self.variant))
-            }
-            FieldPlace::Decoded(name) => declaration
-                .read(payload)
-                .is_some_and(|decoded| self.holds_in(condition, decoded, name)),
+            FieldPlace::Stored { .. } => true,
+            FieldPlace::Decoded(name) => self.holds_in(condition, decoded, name),
         }
     }
 
@@ -181,7 +202,18 @@ impl FieldPlace {
                 None => skips.push((std::mem::take(&mut offset), skipped.clone())),
             }
         }
-        Self::Stored { skips, offset, shape: shape.clone(), size_bytes: shape.fixed_bytes() }
+        Self::Stored { skips, offset, shape: shape.clone() }
+    }
+}
+
+/// The bytes that follow a value of this shape.
+#[inline(always)]
+fn after<'a>(shape: &Shape, mut bytes: &'a [u8]) -> Option<&'a [u8]> {
+    match (shape, bytes.split_first_chunk()) {
+        (Shape::Text, Some((&length, rest))) if u32::from_le_bytes(length) != NULL_LENGTH => {
+            rest.get(u32::from_le_bytes(length) as usize..)
+        }
+        _ => shape.split(&mut bytes).map(|_| bytes),
     }
 }
 

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use race_logfile::{HEADER_BYTES, Header, RawEntry, RawReader};
 
-use super::content::{ContentTests, Method};
+use super::content::ContentTests;
 use super::keys::{SoughtKeys, as_number};
+use super::rules::{TypeRule, TypeRules};
 use super::{Search, TypeChoice};
+use crate::read::{catalog::Catalog, reader::Chooser};
 use crate::schema::STATEMENT_NAME;
 use crate::{Declaration, Edges, Entry, Filter, Log, Offset, Query, Result, Type};
 
@@ -18,22 +20,15 @@ pub struct Sieve {
     /// No entry before this offset is wanted, though the query may allow some.
     pub(super) skips_to: Offset,
     pub(super) is_resumed: bool,
+    pub(super) notices: Vec<String>,
     /// The log's declarations, if the search needs them.
     pub(super) declarations: Arc<[(Type, Declaration)]>,
     types: Vec<TypeChoice>,
     keys: Option<SoughtKeys>,
     pub(super) tests: ContentTests,
-    rules: HashMap<Type, TypeRule>,
-}
-
-/// What is known of a type's entries from their declaration.
-#[derive(Clone)]
-struct TypeRule {
-    /// That of the last catalog which was seen to have this declaration.
-    version: u64,
-    declaration: Option<Arc<Declaration>>,
-    /// `None` if none of them is wanted.
-    method: Option<Method>,
+    rules: TypeRules,
+    /// The entry at which skimming has stopped, which need not be tested again.
+    last_match: Offset,
 }
 
 impl Sieve {
@@ -47,11 +42,13 @@ impl Sieve {
             query: Query { since, until, from, reach, ..Query::default() },
             skips_to: Offset::ZERO,
             is_resumed: false,
+            notices: Vec::new(),
             declarations: if needs_declarations { log.declarations()?.into() } else { [].into() },
             types: search.types.clone(),
             keys: None,
             tests,
-            rules: HashMap::default(),
+            rules: TypeRules::default(),
+            last_match: Offset::ZERO,
         };
         let types = this.type_numbers();
         if !search.keys.is_empty() {
@@ -88,7 +85,7 @@ impl Sieve {
 
     /// The same types and window with any key, and other tests of what entries say.
     pub(super) fn with_tests(&self, tests: ContentTests) -> Self {
-        let mut other = Self { keys: None, tests, rules: HashMap::default(), ..self.clone() };
+        let mut other = Self { keys: None, tests, rules: TypeRules::default(), ..self.clone() };
         other.query.filter.key = None;
         other
     }
@@ -103,6 +100,11 @@ impl Sieve {
         &self.query
     }
 
+    /// What the user should know of the search, such as a field that no entry has had yet. All its sieves say the same.
+    pub fn notices(&self) -> &[String] {
+        &self.notices
+    }
+
     /// Begins at a cursor's place, whatever the search's `from`, `since` and `last` are.
     pub fn resume_at(&mut self, position: Offset) {
         (self.query.from, self.query.since, self.is_resumed) = (Some(position), None, true);
@@ -110,14 +112,11 @@ impl Sieve {
 
     /// Whether entries of a declared type can be among the chosen types.
     pub fn includes(&self, kind: Type, declaration: &Declaration) -> bool {
-        self.types.is_empty()
-            || self.types.iter().any(|choice| match choice {
-                TypeChoice::Number(number) => *number == kind,
-                TypeChoice::Name(name) => name == declaration.name(),
-            })
+        includes(&self.types, kind, declaration)
     }
 
     /// Whether it leaves out entries for other reasons than their time and place.
+    #[inline]
     pub fn is_selective(&self) -> bool {
         !(self.types.is_empty() && self.keys.is_none() && self.tests.is_empty())
     }
@@ -132,36 +131,81 @@ impl Sieve {
     }
 
     /// Whether an entry that meets the [query](Self::query) is a match.
-    #[inline]
     pub fn passes(&mut self, entry: &Entry<'_>) -> bool {
-        let rule = match self.rules.get(&entry.raw.header.kind) {
-            Some(rule) if rule.version == entry.catalog.version => rule,
-            _ => {
-                self.update_rule(entry);
-                &self.rules[&entry.raw.header.kind]
-            }
-        };
-        let (Some(method), declaration) = (&rule.method, rule.declaration.as_deref()) else {
+        let RawEntry { header, key, .. } = entry.raw;
+        let is_chosen = |it: &Declaration| includes(&self.types, header.kind.shown(), it);
+        let TypeRule { declaration, method: Some(method), .. } =
+            self.rules.find(header.kind, entry.catalog, |declaration| {
+                // A number may have had another name in another run.
+                self.tests.method_for(declaration).filter(|_| declaration.is_none_or(is_chosen))
+            })
+        else {
             return false;
         };
+        let declaration = declaration.as_deref();
+        let shape = declaration.and_then(Declaration::key);
         self.keys
             .as_ref()
-            .is_none_or(|keys| keys.include(entry, declaration.and_then(Declaration::key)))
+            .is_none_or(|keys| key.is_some_and(|key| keys.include(key, header.kind, shape)))
             && self.tests.pass(method, declaration, entry)
     }
+}
 
-    #[cold]
-    fn update_rule(&mut self, entry: &Entry<'_>) {
-        let (kind, version) = (entry.raw.header.kind, entry.catalog.version);
-        let declaration = entry.catalog.types.get(&kind).cloned();
-        if let Some(rule) = self.rules.get_mut(&kind).filter(|rule| rule.declaration == declaration)
-        {
-            (rule.version, rule.declaration) = (version, declaration);
-            return;
-        }
-        // A number may have had another name in another run.
-        let is_chosen = declaration.as_ref().is_none_or(|it| self.includes(entry.kind(), it));
-        let method = self.tests.method_for(declaration.as_deref()).filter(|_| is_chosen);
-        self.rules.insert(kind, TypeRule { version, declaration, method });
+impl Chooser for Sieve {
+    #[inline(always)]
+    fn wants(&mut self, entry: &Entry<'_>) -> bool {
+        !self.is_selective() || self.last_match == entry.offset || self.passes(entry)
     }
+
+    #[inline(always)]
+    fn skim(&mut self, parts: &mut RawReader, catalog: &Catalog) {
+        if self.is_selective() {
+            self.skim_unwanted(parts, catalog);
+        }
+    }
+}
+
+impl Sieve {
+    /// Most entries fail a test that needs no more than a few of their bytes.
+    #[inline(never)]
+    fn skim_unwanted(&mut self, parts: &mut RawReader, catalog: &Catalog) {
+        let has_query = self.query.is_selective();
+        parts.skim(
+            #[inline(always)]
+            |raw, offset, ahead| {
+                let is_hopeless = match self.rules.recent(raw.header.kind, catalog) {
+                    None if raw.header.kind.is_own() => return false,
+                    _ if has_query && !self.query.matches(raw) => true,
+                    Some(TypeRule { method: Some(method), .. }) => {
+                        self.tests.rule_out(method, raw.payload)
+                            || self.tests.lack_words(method, raw, offset, ahead)
+                    }
+                    Some(_) => true,
+                    None => false,
+                };
+                is_hopeless || !self.passes_at(offset, ahead, catalog)
+            },
+        );
+    }
+
+    /// For the entry that `bytes` begin with.
+    #[inline(never)]
+    fn passes_at(&mut self, offset: Offset, bytes: &[u8], catalog: &Catalog) -> bool {
+        let header = Header::from_words(Header::words(bytes).expect("an entry begins here"));
+        let passes = self.passes(&Entry::alone(
+            offset,
+            RawEntry::split(header, &bytes[HEADER_BYTES..]),
+            catalog,
+        ));
+        self.last_match = if passes { offset } else { Offset::ZERO };
+        passes
+    }
+}
+
+fn includes(types: &[TypeChoice], kind: Type, declaration: &Declaration) -> bool {
+    types.is_empty()
+        || types.iter().any(|choice| match choice {
+            TypeChoice::Number(number) => *number == kind,
+            TypeChoice::Name(name) => name == declaration.name(),
+        })
 }

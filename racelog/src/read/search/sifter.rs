@@ -53,9 +53,8 @@ impl Sifter {
         }
         let (mut sifted, mut at) =
             (Sifted { range: piece.clone(), ..Sifted::default() }, piece.start);
-        let is_selective = sieve.is_selective();
         loop {
-            let step = reader.step(|entry| !is_selective || sieve.passes(entry))?;
+            let step = reader.step(sieve)?;
             let item = reader.item(step);
             match item {
                 Some(Item::Entry(entry)) => sifted.held.push_entry(entry),

@@ -2,7 +2,7 @@
 
 use super::held::Held;
 use super::{Search, Sieve};
-use crate::{At, Gap, Item, Log, Offset, Result, State};
+use crate::{At, Gap, Item, Log, Offset, Reach, Result, State};
 
 /// Entries between two questions whether to go on.
 const STRIDE: usize = 1 << 12;
@@ -21,8 +21,9 @@ impl Search {
     /// What matches of the state at a moment. The search's times, `from` and `reach` do not count. With `last` or
     /// `reverse`, the answer is held in memory.
     pub fn state(&self, log: &Log, at: At) -> Result<StateMatches> {
-        let search = Self { since: None, until: None, from: None, ..self.clone() };
-        let sieve = search.sieves(std::slice::from_ref(log))?.remove(0);
+        let search =
+            Self { since: None, until: None, from: None, reach: Reach::All, ..self.clone() };
+        let sieve = search.sieves_at(std::slice::from_ref(log), Some(at))?.remove(0);
         let mut matches = StateMatches::new(log.state(at, &sieve.query.filter)?, sieve, self);
         if self.last.is_some() || self.reverse {
             let mut held = matches.hold_last(self.last.map_or(usize::MAX, |last| last as usize))?;
