@@ -1,5 +1,6 @@
 //! `--pattern`: how the lines of a text log give their time, level and category.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -91,7 +92,7 @@ impl PatternArgs {
             lines.advance().ok().filter(|&has_line| has_line)?;
             Some(
                 pattern
-                    .find(lines.line())
+                    .find(&uncoloured(lines.line()))
                     .and_then(|it| it.time)
                     .map(|it| String::from_utf8_lossy(it).into()),
             )
@@ -146,6 +147,14 @@ impl LinePattern {
             level: text(self.level),
             category: text(self.category),
         })
+    }
+}
+
+/// A line without a terminal's colour codes, which would keep the pattern from matching.
+pub fn uncoloured(line: &[u8]) -> Cow<'_, [u8]> {
+    match line.contains(&0x1b) {
+        true => anstream::adapter::strip_bytes(line).into_vec().into(),
+        false => line.into(),
     }
 }
 

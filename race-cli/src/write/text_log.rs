@@ -9,7 +9,7 @@ use racelog::{MAX_PAYLOAD_BYTES, Time};
 
 use super::Importer;
 use super::lines::Lines;
-use super::pattern::{LinePattern, level_of};
+use super::pattern::{LinePattern, level_of, uncoloured};
 use super::recorder::{Recorder, append};
 use super::source::Source;
 use crate::report::warn;
@@ -89,7 +89,8 @@ impl<'a> TextLog<'a> {
     }
 
     fn heading_of_line(&mut self) -> Option<Heading> {
-        let groups = self.pattern.find(self.lines.line())?;
+        let line = uncoloured(self.lines.line());
+        let groups = self.pattern.find(&line)?;
         let start = self.lines.line().first_chunk();
         self.matched_start = start.filter(|it| matches!(it[0], b'0'..=b'9' | b'[')).copied();
         let mut heading = Heading { time: self.heading.time, ..Heading::default() };

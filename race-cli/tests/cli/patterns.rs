@@ -102,6 +102,15 @@ fn the_patterns_of_the_docs_read_their_lines_and_keep_them_as_they_are() {
 }
 
 #[test]
+fn colour_codes_are_kept_and_do_not_hide_a_line_from_the_pattern() {
+    let line = "\x1b[2m2026-03-01 14:00:00,000\x1b[0m \x1b[31mERROR\x1b[0m a.B: failed\n";
+    let (scratch, ran) = import(line, LOG4J, &[]);
+    ran.ok();
+    assert_eq!(headings(&scratch), ["2026-03-01T13:00:00 ERROR a.B"]);
+    assert_eq!(scratch.run("cat log --format raw").ok(), line);
+}
+
+#[test]
 fn lines_that_do_not_match_continue_the_entry_before() {
     let trace = "2026-03-01 14:00:01,000 ERROR a.B: failed\njava.io.IOException\n\n\tat a.B.run(B.java:7)\n";
     let lines = format!(
