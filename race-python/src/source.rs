@@ -70,7 +70,8 @@ impl Source {
                 }
             })?;
         lookout.can_pause.store(true, Relaxed);
-        let (names, notices) = (selected.names.clone(), VecDeque::new());
+        let doubts = selected.sieves.iter().take(1).flat_map(Sieve::notices);
+        let (names, notices) = (selected.names.clone(), doubts.cloned().collect());
         Ok(Self { names, states, matches, notices, lookout, entries: 0, pid: process::id() })
     }
 
