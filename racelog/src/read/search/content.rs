@@ -114,13 +114,13 @@ impl ContentTests {
     /// Whether the entry is a line without the words that `grep` needs. `ahead` are the log's bytes from its offset on.
     #[inline(always)]
     pub fn lack_words(
-        &self,
+        &mut self,
         method: &Method,
         raw: RawEntry<'_>,
         offset: Offset,
         ahead: &[u8],
     ) -> bool {
-        let Some(grep) = &self.grep else { return false };
+        let Some(grep) = &mut self.grep else { return false };
         let line = match method.form {
             PayloadForm::Line => Some(raw.payload),
             PayloadForm::Message => imported_line(raw.payload),

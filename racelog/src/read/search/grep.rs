@@ -3,7 +3,6 @@
 //! A line is shown much as it is stored. So, as ripgrep does with a file, it looks for the expression's fixed words in the
 //! bytes of many entries at once, and runs the expression only on those that have one.
 
-use std::cell::Cell;
 use std::ops::Range;
 
 use regex::bytes::{Regex, RegexBuilder};
@@ -29,7 +28,7 @@ pub struct Grep {
     has_anchor: bool,
     words: Option<Words>,
     /// The bytes of the log in which the last look has found none of them.
-    wordless: Cell<(Offset, Offset)>,
+    wordless: (Offset, Offset),
     renderer: TextRenderer,
     shown: Vec<u8>,
 }
@@ -57,7 +56,7 @@ impl Grep {
                 .as_ref()
                 .is_none_or(|tree| tree.properties().look_set().contains_anchor()),
             words: tree.as_ref().and_then(Words::of),
-            wordless: Cell::default(),
+            wordless: Default::default(),
             renderer: TextRenderer::default(),
             shown: Vec::new(),
         })
@@ -65,13 +64,13 @@ impl Grep {
 
     /// Whether a line cannot match. Its entry takes `extent`, and `ahead` begins with that entry.
     #[inline(always)]
-    pub fn rules_out(&self, line: &[u8], extent: Range<Offset>, ahead: &[u8]) -> bool {
+    pub fn rules_out(&mut self, line: &[u8], extent: Range<Offset>, ahead: &[u8]) -> bool {
         let Some(words) = &self.words else { return false };
-        let (start, mut end) = self.wordless.get();
+        let (start, mut end) = self.wordless;
         if !(start.to_bits()..end.to_bits()).contains(&extent.start.to_bits()) {
             let found = words.finder.find(ahead, (0..ahead.len()).into());
             end = extent.start.plus(found.map_or(ahead.len(), |word| word.start) as u32);
-            self.wordless.set((extent.start, end));
+            self.wordless = (extent.start, end);
         }
         extent.end.byte <= end.byte && (!words.may_be_made || is_plain(line, b'\\'))
     }
