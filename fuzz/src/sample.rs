@@ -32,14 +32,14 @@ pub static SAMPLES: LazyLock<[Sample; 2]> = LazyLock::new(|| {
     })
 });
 
-/// The second of those, recovered, with some blocks more, closed and packed.
+/// The second of those, recovered, with some puts more, closed and packed.
 pub static PACKED: LazyLock<Sample> = LazyLock::new(|| {
     let saved = in_crate("corpus/packed-sample");
     if !saved.exists() {
         save(&SAMPLES[1].files, &saved);
         let logger = Options::new().open(&saved).unwrap();
-        for size_bytes in [9, 460_000, 9] {
-            logger.put(Type(2), b"key 3", &vec![b'x'; size_bytes]).unwrap();
+        for key in 0..9 {
+            logger.put(Type(2), format!("key {key}").as_bytes(), b"packed").unwrap();
         }
         logger.close().unwrap();
         Packer::open(&saved).unwrap().pack(|_, _| ControlFlow::Continue(())).unwrap();

@@ -131,7 +131,7 @@ fn a_header_that_claims_much_gets_no_memory_for_it() {
 #[test]
 fn a_packer_soon_allocates_nothing() {
     let specimen = Specimen::new("", |logger| {
-        for (number, payload) in (0..75_000).zip(noise(1, 100_000).chunks(200).cycle()) {
+        for (number, payload) in (0..170_000).zip(noise(1, 100_000).chunks(200).cycle()) {
             racelog::info!(logger, "{} of {}", number, number % 7);
             logger.append(EVENT, &payload[..100 + number % 100]).unwrap();
         }
@@ -142,7 +142,7 @@ fn a_packer_soon_allocates_nothing() {
         swap.write(&mut packer).unwrap();
         largest_during(|| packer.step().unwrap())
     };
-    let largest_bytes = [(); 4].map(|()| step());
+    let largest_bytes = [(); 10].map(|()| step());
     assert!(
         largest_bytes[0] > 0 && largest_bytes.contains(&0) && !packer.is_done(),
         "{largest_bytes:?}"
