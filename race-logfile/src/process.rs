@@ -1,7 +1,7 @@
 //! Who holds a lock, and whether that process is about to lose it.
 
-use std::fs;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::{fs, path::Path};
 
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
@@ -44,17 +44,26 @@ pub(crate) fn pid_of(name: u64) -> u32 {
 /// Whether the process has been killed, is exiting, or is gone.
 pub(crate) fn is_dying(pid: u32) -> bool {
     let Some(known) = i32::try_from(pid).ok().and_then(Pid::from_raw) else { return false };
-    let read = |file| host::aside(|| fs::read(format!("/proc/{pid}/{file}"))).unwrap_or_default();
-    let text = |file| String::from_utf8_lossy(&read(file)).into_owned();
+    // The main thread may have ended long ago, and left the others to work.
+    let look = || {
+        let threads = fs::read_dir(format!("/proc/{pid}/task"));
+        threads.is_ok_and(|threads| threads.flatten().all(|it| is_thread_dying(&it.path())))
+    };
+    host::aside(look) || test_kill_process(known) == Err(Errno::SRCH)
+}
+
+/// One whose files have gone meanwhile counts too.
+fn is_thread_dying(thread: &Path) -> bool {
+    let text = |file| {
+        String::from_utf8_lossy(&fs::read(thread.join(file)).unwrap_or_default()).into_owned()
+    };
     let is_killed = text("status").lines().any(|line| {
         let pending = line.strip_prefix("SigPnd:").or(line.strip_prefix("ShdPnd:"));
         pending.is_some_and(|set| u64::from_str_radix(set.trim(), 16).unwrap_or(0) & KILL_BIT != 0)
     });
     // The flags are the seventh field after the name, which may hold anything.
     let flags = || text("stat").rsplit_once(')')?.1.split_whitespace().nth(6)?.parse::<u64>().ok();
-    is_killed
-        || flags().is_some_and(|flags| flags & DYING_FLAGS != 0)
-        || test_kill_process(known) == Err(Errno::SRCH)
+    is_killed || flags().is_none_or(|flags| flags & DYING_FLAGS != 0)
 }
 
 /// How a message names the holder of a lock, whose pid is zero if it is unknown.

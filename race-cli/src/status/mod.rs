@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::{Args, ValueHint};
 use indicatif::BinaryBytes;
-use racelog::{ByteCount, Health, Time, WriterState};
+use racelog::{ByteCount, CursorHealth, Health, WriterState};
 use serde_json::{Value, json};
 
 use crate::info::{or_dash, write_table};
@@ -85,13 +85,15 @@ fn write_text(out: &mut impl Write, health: &Health) -> io::Result<()> {
     }
     let rows = health.cursors.iter().map(|cursor| {
         let (name, position) = (cursor.name.clone(), or_dash(cursor.position));
-        [name, position, amount(cursor.lag), span(lag_in_time(health, cursor.next_entry))]
+        [name, position, amount(cursor.lag), or_dash(lag_in_time(health, cursor).map(span))]
     });
     write_table(out, ["cursor", "position", "lag", "behind by"], rows)
 }
 
-fn lag_in_time(health: &Health, next_entry: Option<Time>) -> Duration {
-    next_entry.map_or(Duration::ZERO, |time| health.age_of(time))
+/// Unknown for a lost cursor whose next entry was not found.
+fn lag_in_time(health: &Health, cursor: &CursorHealth) -> Option<Duration> {
+    let none_left = (!cursor.is_lost).then_some(Duration::ZERO);
+    cursor.next_entry.map(|time| health.age_of(time)).or(none_left)
 }
 
 fn amount(count: ByteCount) -> String {
@@ -116,7 +118,7 @@ fn to_json(health: &Health) -> Value {
             "position": each.position.map(|position| position.to_string()),
             "lag_bytes": each.lag.bytes,
             "lag_is_estimate": each.lag.is_estimate,
-            "lag_seconds": lag_in_time(health, each.next_entry).as_secs_f64(),
+            "lag_seconds": lag_in_time(health, each).map(|lag| lag.as_secs_f64()),
             "lost": each.is_lost,
         })
     });

@@ -19,7 +19,9 @@ pub fn write(out: &mut impl Write, log: &str, health: &Health) -> io::Result<()>
     };
     let age = health.last_entry.map(|time| (None, health.age_of(time).as_secs_f64()));
     let is_alive = matches!(health.writer, WriterState::Alive(_));
-    let lag_seconds = |it: &CursorHealth| super::lag_in_time(health, it.next_entry).as_secs_f64();
+    let lag_seconds = |it: &CursorHealth| {
+        super::lag_in_time(health, it).map_or(f64::NAN, |lag| lag.as_secs_f64())
+    };
 
     #[rustfmt::skip]
     let metrics = [

@@ -142,6 +142,40 @@ fn a_cursor_that_is_overtaken_or_damaged_is_lost() {
 }
 
 #[test]
+fn parts_that_somebody_has_removed_are_a_problem_for_a_cursor_and_the_last_for_all() {
+    let scratch = Scratch::new();
+    scratch.feed("write log", "first\n").ok();
+    scratch.run("cat log --cursor slow").ok();
+    scratch.feed(&format!("write log {TINY_PARTS}"), numbered(0..30_000)).ok();
+    let mut parts =
+        Vec::from_iter(scratch.names("log").into_iter().filter(|it| it.ends_with(".log")));
+    let last = parts.pop().unwrap();
+    let remove = |name: &String| fs::remove_file(scratch.path("log").join(name)).unwrap();
+    parts.iter().for_each(remove);
+    assert_eq!(problems(&scratch), ["lost_cursor"]);
+    assert_ne!(status(&scratch)["cursors"][0]["lag_seconds"], 0.0);
+    remove(&last);
+    assert_eq!(problems(&scratch), ["missing_file", "lost_cursor"]);
+}
+
+#[test]
+fn sizes_stay_exact_though_crashes_have_skipped_many_numbers() {
+    let scratch = Scratch::new();
+    for _ in 0..10 {
+        let logger = scratch.logger();
+        logger.append(Type(1), &[1; 1000]).unwrap();
+        logger.flush().unwrap();
+        let unclean = fs::read(scratch.path("log/race.status")).unwrap();
+        drop(logger);
+        scratch.file("log/race.status", unclean);
+    }
+    let (report, info) = (status(&scratch), scratch.run("info log --json").json());
+    assert!(info["parts"][9]["number"].as_u64() > Some(140), "{info}");
+    let size_bytes = ["size_bytes", "base_bytes"].map(|name| info[name].as_u64().unwrap());
+    assert_eq!(report["size_bytes"], size_bytes[0] + size_bytes[1]);
+}
+
+#[test]
 fn retention_that_keeps_too_much_is_a_problem() {
     let scratch = Scratch::new();
     let keys: String = (0..3000).map(|id| format!("{{\"id\":{id}}}\n")).collect();
@@ -164,7 +198,7 @@ fn a_log_of_format_1_an_empty_one_and_one_without_its_status_are_understood() {
     drop(scratch.logger());
     assert_eq!((status(&scratch)["last_entry"].take(), problems(&scratch)), (Value::Null, vec![]));
     fs::remove_file(scratch.path("log/race.status")).unwrap();
-    assert_eq!(problems(&scratch), ["no_status"]);
+    assert_eq!(problems(&scratch), ["missing_file"]);
 
     fs::remove_dir_all(scratch.path("log")).unwrap();
     let kept = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/logs/v1");

@@ -37,7 +37,7 @@ impl Survey {
     }
 
     /// Whether the directory has a part with this number.
-    pub(crate) fn has_part(&self, number: u32) -> bool {
+    pub fn has_part(&self, number: u32) -> bool {
         match self.is_glance {
             true => matches!(self.dir.examine(&part_name(number)), Ok(Some(_))),
             false => self.parts.binary_search(&number).is_ok(),

@@ -102,7 +102,7 @@ impl Log {
     }
 
     /// The first gap of expired entries from `position` on.
-    pub(super) fn missed_from(&self, position: Offset) -> Result<Option<Gap>> {
+    fn missed_from(&self, position: Offset) -> Result<Option<Gap>> {
         let mut reader = self.file.reader();
         reader.seek(position..self.file.base().entries_end);
         loop {

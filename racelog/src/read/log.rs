@@ -13,7 +13,7 @@ use crate::{Declaration, Error, LogId, Offset, Result, Storage, Time, Type};
 #[derive(Clone)]
 pub struct Log {
     pub(super) file: Survey,
-    pub(super) queued_entries: u64,
+    queued_entries: u64,
 }
 
 impl Log {

@@ -18,7 +18,7 @@ use race_logfile::{Condition, Directory, Disk, Note, StatusFile, Survey, Vitals}
 pub use self::problem::{Problem, ProblemKind};
 pub use self::sizes::{ByteCount, DiskSpace};
 use super::cursor;
-use crate::{Error, Log, LogId, Offset, Result, Time};
+use crate::{Error, LogId, Offset, Result, Time};
 
 /// How a log and its writer are doing.
 #[derive(Clone, Debug)]
@@ -85,7 +85,7 @@ pub struct CursorHealth {
     pub lag: ByteCount,
     /// The stamp of the first entry that it has yet to pass, if there is one.
     pub next_entry: Option<Time>,
-    /// Whether retention has overtaken it, or it cannot be used.
+    /// Whether entries beyond it are gone, or it cannot be used.
     pub is_lost: bool,
 }
 
@@ -96,6 +96,8 @@ impl Health {
         let dir = root.find_log(dir.as_ref())?.ok_or_else(|| Error::not_a_log(dir.as_ref()))?;
         let status_file = StatusFile::open(&dir)?;
         let mut log = Survey::glance(dir, status_file.as_ref())?;
+        // Before the base is read: a part that is gone by then has expired, or is missing.
+        let has_last_part = log.has_part(log.end().part);
         let base = log.open_base()?;
         let stored = status_file.as_ref().map_or(Ok(None), StatusFile::vitals)?;
         let vitals = stored.filter(|it| log.status().is_some_and(|s| s.timeline == it.timeline));
@@ -115,7 +117,8 @@ impl Health {
             cursors: Vec::new(),
             problems: Vec::new(),
         };
-        health.judge_writer(log.status().is_some(), vitals.as_ref());
+        health.judge_files(&log, has_last_part);
+        health.judge_writer(vitals.as_ref());
         health.judge_disk();
         if let Some(file) = &status_file {
             health.judge_retention(&file.note(Note::Retention)?);
@@ -138,14 +141,18 @@ impl Health {
         read: Result<Option<Offset>>,
     ) -> Result<()> {
         let position = read.clone().ok().flatten();
-        let whole = Log { file: log.clone(), queued_entries: 0 };
-        let missed = position.map_or(Ok(None), |position| whole.missed_from(position))?;
+        let from = position.unwrap_or(log.start());
+        let (next_entry, has_missed) = stamps::of_next_entry(log, from)?;
+        // Parts that were restored for it must reach to the last entry that has expired.
+        let expired_until = log.base().entries_end;
+        let has_missed = has_missed || from < expired_until && !log.has_part(expired_until.part);
         let loss = match read {
             Err(error) => Some(error.to_string()),
-            Ok(_) => missed.map(|gap| format!("the cursor {name} has missed the {gap}")),
+            Ok(_) => position.filter(|_| has_missed).map(|position| {
+                format!("entries have expired or gone before the cursor {name}, at {position}, had passed them")
+            }),
         };
-        let from = position.unwrap_or_default().max(log.start());
-        let (lag, next_entry) = (sizes::bytes_from(log, from)?, stamps::of_next_entry(log, from)?);
+        let lag = sizes::bytes_from(log, from)?;
         self.cursors.push(CursorHealth {
             name,
             position,

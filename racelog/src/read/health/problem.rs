@@ -2,7 +2,7 @@
 
 use std::{io, time::Duration};
 
-use race_logfile::Vitals;
+use race_logfile::{Survey, Vitals, part_name};
 
 use super::{Health, WriterState};
 use crate::Time;
@@ -23,8 +23,8 @@ pub struct Problem {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ProblemKind {
-    /// `race.status` is missing or damaged.
-    NoStatus,
+    /// `race.status` is missing or damaged, or the last part is missing.
+    MissingFile,
     /// The last writer did not close the log, and no other has opened it.
     DeadWriter,
     /// The writer is alive, and has made no progress for a minute.
@@ -41,14 +41,14 @@ pub enum ProblemKind {
     Retention,
     /// The file system has no room.
     DiskFull,
-    /// Retention has overtaken a cursor, or one cannot be used.
+    /// Entries that a cursor had yet to pass are gone, or it cannot be used.
     LostCursor,
 }
 
 impl ProblemKind {
     /// All kinds.
     pub const ALL: &[Self] = &[
-        Self::NoStatus,
+        Self::MissingFile,
         Self::DeadWriter,
         Self::Stalled,
         Self::Stopped,
@@ -63,7 +63,7 @@ impl ProblemKind {
     /// Its name in JSON and in metrics.
     pub fn name(self) -> &'static str {
         match self {
-            Self::NoStatus => "no_status",
+            Self::MissingFile => "missing_file",
             Self::DeadWriter => "dead_writer",
             Self::Stalled => "stalled",
             Self::Stopped => "stopped",
@@ -82,10 +82,15 @@ impl Health {
         self.problems.push(Problem { kind, text: text.into() });
     }
 
-    pub(super) fn judge_writer(&mut self, has_status: bool, vitals: Option<&Vitals>) {
-        if !has_status {
-            self.add(ProblemKind::NoStatus, "race.status is missing or damaged");
+    pub(super) fn judge_files(&mut self, log: &Survey, has_last_part: bool) {
+        if log.status().is_none() {
+            self.add(ProblemKind::MissingFile, "race.status is missing or damaged");
+        } else if !has_last_part && log.end() > log.start() {
+            self.add(ProblemKind::MissingFile, format!("{} is missing", part_name(log.end().part)));
         }
+    }
+
+    pub(super) fn judge_writer(&mut self, vitals: Option<&Vitals>) {
         if self.writer == WriterState::Dead {
             let text = "the last writer did not close the log; the next one recovers its queue";
             self.add(ProblemKind::DeadWriter, text);

@@ -10,6 +10,8 @@ use crate::{Offset, Result};
 
 /// Up to this many parts are added up. Of more, this many are a sample.
 const MOST_PARTS: u64 = 128;
+/// The same where many numbers have no part, since each crash skips some.
+const MOST_SPARSE_PARTS: u64 = 2048;
 /// The writer's usual write does not fit in less.
 const LEAST_ROOM_BYTES: u64 = 256 << 10;
 
@@ -18,7 +20,7 @@ const LEAST_ROOM_BYTES: u64 = 256 << 10;
 pub struct ByteCount {
     /// The number.
     pub bytes: u64,
-    /// It spans over 128 parts, and was worked out from a sample of them.
+    /// It spans over 128 parts, and was worked out from a sample.
     pub is_estimate: bool,
 }
 
@@ -59,7 +61,10 @@ pub fn bytes_from(log: &Survey, from: Offset) -> Result<ByteCount> {
         return Ok(ByteCount { bytes: (end.byte - from.byte).into(), is_estimate: false });
     }
     let first_bytes = log.part_bytes(from.part)?.saturating_sub(from.byte.into());
-    let between = from.part.max(last_missing_part(log)).saturating_add(1)..end.part;
+    // Parts that have expired may have been restored.
+    let passed =
+        if log.has_part(from.part) { from.part } else { from.part.max(last_missing_part(log)) };
+    let between = passed.saturating_add(1)..end.part;
     Ok(sum(between, |part| log.part_bytes(part))?.plus(first_bytes).plus(end.byte.into()))
 }
 
@@ -75,16 +80,31 @@ fn last_missing_part(log: &Survey) -> u32 {
     log.start().max(log.absent_before()).part
 }
 
-/// Cuts `parts` into equal groups, and lets one of each stand for the others.
 fn sum(parts: Range<u32>, size_of: impl Fn(u32) -> Result<u64>) -> Result<ByteCount> {
+    let (total, has_holes) = sample(parts.clone(), MOST_PARTS, &size_of)?;
+    if total.is_estimate && has_holes {
+        return Ok(sample(parts, MOST_SPARSE_PARTS, &size_of)?.0);
+    }
+    Ok(total)
+}
+
+/// Cuts `parts` into equal groups, and lets one of each stand for the others. Also returns whether
+/// one of those was not there.
+fn sample(
+    parts: Range<u32>,
+    most_groups: u64,
+    size_of: &impl Fn(u32) -> Result<u64>,
+) -> Result<(ByteCount, bool)> {
     let count = parts.len() as u64;
-    let groups = count.min(MOST_PARTS);
-    let mut total = ByteCount { bytes: 0, is_estimate: count > groups };
+    let groups = count.min(most_groups);
+    let (mut total, mut has_holes) = (ByteCount { bytes: 0, is_estimate: count > groups }, false);
     for group in 0..groups {
         let (start, end) = (count * group / groups, count * (group + 1) / groups);
         // Not always the first, or hourly parts might all be sampled at night.
         let chosen = start + (group.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) % (end - start);
-        total = total.plus(size_of(parts.start + chosen as u32)?.saturating_mul(end - start));
+        let size_bytes = size_of(parts.start + chosen as u32)?;
+        has_holes |= size_bytes == 0;
+        total = total.plus(size_bytes.saturating_mul(end - start));
     }
-    Ok(total)
+    Ok((total, has_holes))
 }

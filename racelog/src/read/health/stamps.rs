@@ -2,7 +2,7 @@
 
 use race_logfile::{PART_HEADER_BYTES, Step, Survey};
 
-use crate::{Offset, Result, Time};
+use crate::{GapCause, Offset, Result, Time};
 
 /// The search for the last entry goes back by this much, and then twice as far each time.
 const FIRST_STEP_BYTES: u32 = 8 << 10;
@@ -37,10 +37,10 @@ pub fn of_last_entry(log: &Survey) -> Result<Option<Time>> {
     Ok(None)
 }
 
-/// The stamp of the application's first entry from `from` on. A long snapshot stands in for
-/// whatever follows it.
-pub fn of_next_entry(log: &Survey, from: Offset) -> Result<Option<Time>> {
-    let (mut reader, mut skipped_bytes) = (log.reader(), 0);
+/// The stamp of the application's first entry from `from` on, and whether parts with earlier ones
+/// are gone. A long snapshot stands in for whatever follows it.
+pub fn of_next_entry(log: &Survey, from: Offset) -> Result<(Option<Time>, bool)> {
+    let (mut reader, mut skipped_bytes, mut has_missed) = (log.reader(), 0, false);
     reader.seek(from..Offset::MAX);
     loop {
         match reader.advance()? {
@@ -48,11 +48,16 @@ pub fn of_next_entry(log: &Survey, from: Offset) -> Result<Option<Time>> {
                 let header = reader.header();
                 skipped_bytes += u64::from(header.size_bytes());
                 if !header.kind.is_own() || skipped_bytes > MOST_SKIPPED_BYTES {
-                    return Ok(Some(header.time));
+                    return Ok((Some(header.time), has_missed));
                 }
             }
-            Step::Gap(_) => {}
-            Step::End => return Ok(None),
+            Step::Gap(gap) => {
+                has_missed |= match gap.cause {
+                    GapCause::Expired => gap.from < Some(reader.log().base().entries_end),
+                    cause => matches!(cause, GapCause::MissingPart | GapCause::ForeignPart),
+                }
+            }
+            Step::End => return Ok((None, has_missed)),
         }
     }
 }
