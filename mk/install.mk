@@ -31,15 +31,8 @@ install-library:
 	install -Dm644 -t "$(DESTDIR)$(INCLUDEDIR)" include/*.h include/*.hpp
 	install -Dm644 -t "$(DESTDIR)$(INCLUDEDIR)/race" include/race/*.h include/race/*.hpp
 
-# Cargo's archive exports all of Rust's runtime, which would clash with another Rust library in
-# the same program. Linked into one object, it needs to export only race_*.
 install-archive:
-	$(in_scratch); \
-	$(LD) -r --gc-sections --force-group-allocation -o "$$scratch/race.o" \
-	    $$(nm -D --defined-only "$(BUILD_DIR)/librace.so" | sed 's/.* /-u /') "$(BUILD_DIR)/librace.a"; \
-	$(OBJCOPY) --wildcard --keep-global-symbol='race_*' --strip-unneeded -R .llvmbc -R .llvmcmd "$$scratch/race.o"; \
-	$(AR) rcs "$$scratch/librace.a" "$$scratch/race.o"; \
-	install -Dm644 -t "$(installed_lib)" "$$scratch/librace.a"
+	LD="$(LD)" OBJCOPY="$(OBJCOPY)" AR="$(AR)" race-ffi/package/archive.sh "$(BUILD_DIR)" "$(installed_lib)/librace.a"
 
 install-packages:
 	$(in_scratch); \

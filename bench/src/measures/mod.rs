@@ -5,6 +5,7 @@ mod cores;
 mod follow;
 mod keys;
 mod long_logs;
+mod operating;
 mod packing;
 mod rate;
 mod records;
@@ -105,6 +106,12 @@ pub const MEASURES: &[Measure] = &[
     ),
     measure("follow", "time from an append to a follower in another process", follow::delay),
     measure("idle", "processor time of an idle writer and follower", follow::idle),
+    measure("status", "race status on 10,000 parts and on one", operating::status),
+    measure(
+        "page-cache",
+        "what 4 GiB leave in the page cache, and their rate",
+        operating::page_cache,
+    ),
     measure("memory", "a writer's resident memory at 1 GB and 10 GB", long_logs::writer_memory),
     measure("seek", "time seek, one-key state and reopening at 1 GB and 10 GB", long_logs::lookups),
     measure("reverse", "the last 100 entries at 1 GB and 10 GB", search::reverse),
