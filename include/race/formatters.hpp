@@ -126,11 +126,22 @@ private:
     unsigned char stack_[1024];
 };
 
+/// It has the shape of a list of numbers, which is not what anybody means by it.
+template <class T, class = void> struct IsWideText : std::false_type {};
+template <class T>
+struct IsWideText<T, When<!std::is_same<typename T::traits_type::char_type, char>::value>> : std::true_type {};
+template <class Unit, std::size_t Count>
+struct IsWideText<Unit[Count]>
+    : std::integral_constant<bool, std::is_same<const Unit, const wchar_t>::value ||
+                                       std::is_same<const Unit, const char16_t>::value ||
+                                       std::is_same<const Unit, const char32_t>::value> {};
+
 template <class T>
 struct Unformatted
     : std::conditional_t<
           std::is_enum<T>::value && !IsDescribed<T>::value, AsNumber<T>,
-          std::conditional_t<HasShape<T>::value && !std::is_arithmetic<T>::value, AsShaped<T>, OnTheSpot<T>>> {};
+          std::conditional_t<HasShape<T>::value && !std::is_arithmetic<T>::value && !IsWideText<T>::value,
+                             AsShaped<T>, OnTheSpot<T>>> {};
 
 /// A type that is not deferred goes to the first of these that it has: a formatter, an operator<<, a number or a shape.
 template <class T, class = void>

@@ -73,11 +73,13 @@ REFUSE(Span, { std::span<int, 4> numbers; })
 REFUSE(Optional, { std::optional<std::string_view> name; })
 REFUSE(Variant, { std::variant<int, char *> either; })
 
-void a_view_alone_is_its_elements(race::Logger &logger) { logger.put(1, std::string_view("k"), std::span<int>()); }
+void a_view_alone_is_its_elements(race::Logger &logger) {
+    logger.put(1, std::string_view("k"), std::span<int>()).check();
+}
 #endif
 
 #ifdef REFUSED
-#define REFUSE_CALL(...) __VA_ARGS__
+#define REFUSE_CALL(...) (void)__VA_ARGS__
 
 template <int> struct Holder {
     int *pointer;

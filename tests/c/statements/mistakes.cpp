@@ -21,5 +21,6 @@ void mistakes(race::Logger &logger, int number, unsigned size, double real, cons
     RACE_INFO(logger, "{0} {0:p}", text);                   // pass it twice
     RACE_TRACE(logger, "{}", Opaque());                     // needs a formatter
     RACE_INFO(logger, "{}", L"wide");                       // needs a formatter
+    RACE_INFO(logger, "{}", std::wstring());                // needs a formatter
     RACE_INFO(logger, "{:%H}", std::chrono::seconds(size)); // needs a formatter
 }
