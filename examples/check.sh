@@ -103,6 +103,37 @@ the_order_books_standby_takes_over_after_a_kill() {
         $'quantity=10 price=100.00 side=Sell trader="eve"\ntrader="eve" side=Sell price=100.00 lots=6 fills=[4]'
 }
 
+the_order_book_fails_over_to_its_mirror_and_back() {
+    local primary status=0
+    order_book east.race first-release
+    mkfifo east-orders
+    order_book east.race mirrored <east-orders >east &
+    primary=$!
+    exec 3>east-orders
+    race mirror east.race west.race --follow --cursor standby 3>&- &
+    printf '%s\n' 'buy ann 4 101' 'buy cat 7 100' >&3
+    await grep -qs 'placed 3' east
+    kill_last_job
+    echo 'sell unconfirmed 1 1' >&3
+    await bash -c 'race cat east.race | grep -q unconfirmed'
+    kill -KILL "$primary"
+    wait "$primary" 2>/dev/null || true
+    exec 3>&-
+
+    order_book west.race <<<'sell bob 2 99' >west
+    race mirror west.race east.race 2>said || status=$?
+    expect "$status $(grep -c 'and its source part at' said)" '1 1'
+    race mirror west.race east.race --set-aside 2>said
+    expect "$(race cat east.race/fork-* --type position --key unconfirmed | wc -l)" 1
+
+    order_book east.race <<<'buy dan 1 99' >east
+    order_book unharmed-book.race first-release
+    printf '%s\n' 'buy ann 4 101' 'buy cat 7 100' 'sell bob 2 99' 'buy dan 1 99' | order_book unharmed-book.race >unharmed
+    expect "$(tail -n 6 east)" "$(tail -n 6 unharmed)"
+    race mirror east.race west.race 2>said
+    expect "$(race state west.race 2>/dev/null)" "$(race state east.race 2>/dev/null)"
+}
+
 frames_are_discarded_under_load_but_counted_and_released() {
     frames frames.race >said
     expect "$(head -n 1 said)" '60 key frames, 0 pictures still held'
@@ -115,6 +146,7 @@ checks=(
     event_channel_knows_its_subscribers_after_a_kill
     pages_are_restored_exactly_after_each_kill
     the_order_books_standby_takes_over_after_a_kill
+    the_order_book_fails_over_to_its_mirror_and_back
     frames_are_discarded_under_load_but_counted_and_released
 )
 for check in "${checks[@]}"; do

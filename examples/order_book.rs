@@ -4,7 +4,8 @@
 //!     printf 'buy ann 5 101\nsell bob 8 100\n' | cargo run --example order_book DIR
 //!
 //! It reads `buy` or `sell`, a trader, lots and a price, and ends by printing the book. If DIR has a writer
-//! already, it stands by, and takes over when that one ends or dies.
+//! already, it stands by, and takes over when that one ends or dies. With `mirrored` after DIR, an order counts as
+//! placed only once `race mirror DIR ELSEWHERE --follow --cursor standby` has it.
 
 use std::collections::BTreeMap;
 use std::{error::Error, io::stdin, time::Duration};
@@ -169,10 +170,11 @@ fn first_release(dir: &str) -> racelog::Result<()> {
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().collect();
-    let dir = match &arguments[..] {
-        [_, dir] => dir,
+    let (dir, is_mirrored) = match &arguments[..] {
+        [_, dir] => (dir, false),
+        [_, dir, mode] if mode == "mirrored" => (dir, true),
         [_, dir, mode] if mode == "first-release" => return Ok(first_release(dir)?),
-        _ => return Err("usage: order_book DIR [first-release]".into()),
+        _ => return Err("usage: order_book DIR [mirrored | first-release]".into()),
     };
     let (mut book, mut batch) = (Book::default(), Batch::new());
     let logger = take_over(dir, &mut book)?;
@@ -185,8 +187,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     for line in stdin().lines() {
         let order = parse(&line?).ok_or("expected buy or sell, a trader, lots and a price")?;
         book.place(order, &mut batch)?;
-        // To survive a power cut as well, pass the ticket that this returns to `wait_durable`.
-        logger.commit(&mut batch)?;
+        // It now survives a kill. For a power cut as well, pass the ticket to `wait_durable`.
+        let ticket = logger.commit(&mut batch)?;
+        if is_mirrored {
+            logger.wait_cursor("standby", ticket, Duration::from_secs(60))?;
+        }
         println!("placed {}", book.last_id);
     }
     for (id, Order { trader, side, price, lots, fills }) in &book.orders {

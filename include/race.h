@@ -173,7 +173,7 @@ typedef struct race_shape race_shape;
 typedef int32_t race_status;
 
 /**
- * Stands for an accepted entry, in `race_wait_written` and `race_wait_durable`.
+ * Stands for an accepted entry, in `race_wait_written`, `race_wait_durable` and `race_wait_cursor`.
  */
 typedef uint64_t race_ticket;
 
@@ -1638,6 +1638,17 @@ race_status race_wait_written(race_logger *logger, race_ticket ticket);
 race_status race_wait_durable(race_logger *logger, race_ticket ticket);
 
 /**
+ * Waits until the cursor `name` has passed one entry: that of `race mirror --cursor`, of `race ship`
+ * or of any other consumer. It asks for the sync that they need. `RACE_GAP` says that the cursor
+ * passed the entry without delivering it. A negative `timeout_ns` sets no limit, and with 0 it
+ * only looks. After `RACE_TIMED_OUT` the entry may still arrive.
+ */
+race_status race_wait_cursor(race_logger *logger,
+                             const char *name,
+                             race_ticket ticket,
+                             int64_t timeout_ns);
+
+/**
  * Syncs and closes the log, but keeps the handle: threads that go on appending get `RACE_CLOSED`.
  * This is the call for an exit handler. If it fails, so does every later shutdown or close.
  */
@@ -2156,6 +2167,13 @@ race_status race_cursor_position(const race_cursor *cursor, race_offset *out);
  * Stores a position from `race_reader_position` on the disk.
  */
 race_status race_cursor_commit(race_cursor *cursor, race_offset position);
+
+/**
+ * Notes that the entries from `from` up to `to`, such as those of a gap, will not be delivered, so
+ * that `race_wait_cursor` gives `RACE_GAP` for them. The next commit stores that. Entries that
+ * expire before a commit has passed them need no such call.
+ */
+race_status race_cursor_skip(race_cursor *cursor, race_offset from, race_offset to);
 
 /**
  * Removes a cursor, so that retention keeps no deletes for it. One that is held gives `RACE_LOCKED`.

@@ -13,10 +13,10 @@ pub mod seal;
 
 use std::fs;
 
-pub use memory::BOOT_ID;
+pub use memory::{BOOT_ID, Memory};
 use race_logfile::crc::Crc;
 use racelog::Log;
-pub use sample::{CURSOR_FILE, PACKED, SAMPLES, Sample};
+pub use sample::{CURSOR_FILE, PACKED, SAMPLES, Sample, in_crate, save};
 
 /// A writer needs threads and real files, and so costs as much as hundreds of readers.
 const INPUTS_PER_WRITER: u32 = 509;

@@ -122,6 +122,7 @@ public:
         return position;
     }
 
+    void skip(race_offset from, race_offset to) { check(race_cursor_skip(handle_.get(), from, to)); }
     void commit(race_offset position) { check(race_cursor_commit(handle_.get(), position)); }
 
 private:

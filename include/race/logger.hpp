@@ -3,6 +3,7 @@
 #ifndef RACE_LOGGER_HPP
 #define RACE_LOGGER_HPP
 
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -146,6 +147,13 @@ public:
 
     void wait_written(race_ticket ticket) { check(race_wait_written(get(), ticket)); }
     void wait_durable(race_ticket ticket) { check(race_wait_durable(get(), ticket)); }
+
+    /// It throws with RACE_GAP or RACE_TIMED_OUT unless the entry has been delivered.
+    void wait_cursor(const std::string &name, race_ticket ticket, std::chrono::nanoseconds timeout) {
+        // A deadline that has passed must not turn into no limit.
+        check(race_wait_cursor(get(), name.c_str(), ticket, timeout.count() < 0 ? 0 : timeout.count()));
+    }
+
     void flush() { check(race_flush(get())); }
     void sync() { check(race_sync(get())); }
 

@@ -193,8 +193,9 @@ impl CatRun {
                 (Some(receipts), Item::Entry(entry)) if let Some(offset) = entry.batch_offset() => {
                     receipts.expect(offset, &self.relay.sink);
                 }
-                (Some(_), Item::Gap(Gap { cause: GapCause::Expired, from, to: Some(_), .. })) => {
-                    self.is_overtaken |= from > Some(Offset::ZERO);
+                (Some(receipts), Item::Gap(Gap { cause, from: Some(from), to: Some(to), .. })) => {
+                    self.is_overtaken |= cause == GapCause::Expired && from > Offset::ZERO;
+                    receipts.skip(from..to);
                 }
                 _ => {}
             }

@@ -67,6 +67,8 @@ fn write_facts(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
     fact("id", summary.id.to_string())?;
     let writer = match summary.writer {
         Some(0) => "alive, perhaps in another container".into(),
+        Some(pid) if summary.is_mirror => format!("race mirror, pid {pid}"),
+        None if summary.is_mirror => "none; it is a mirror, whose source may have more".into(),
         Some(pid) => format!("alive, pid {pid}"),
         None if summary.clean => "none; the last one closed the log".into(),
         None => "none; the last one died without closing the log".into(),
@@ -234,6 +236,7 @@ fn to_json(summary: &Summary) -> Value {
         "id": summary.id.to_string(),
         "writer_pid": summary.writer,
         "clean": summary.clean,
+        "mirror": summary.is_mirror,
         "damaged": summary.damaged,
         "entries": entries(summary),
         "queued_entries": summary.queued_entries,

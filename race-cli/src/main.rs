@@ -10,6 +10,7 @@ mod generate;
 mod info;
 mod interrupt;
 mod level;
+mod mirror;
 mod pack;
 mod print;
 mod receipts;
@@ -33,6 +34,7 @@ Examples:
   race cat logs --since -15m
   race cat shop bank --level error --where 'price>100' -n 20
   race state logs --at '2026-03-01 14:00'
+  race mirror logs vault:logs --follow
   race export logs logs.parquet
 
 Exit status:
@@ -62,6 +64,9 @@ enum Command {
     Verify(verify::Verify),
     Pack(pack::Pack),
     Export(export::Export),
+    Mirror(mirror::MirrorCommand),
+    #[command(hide = true)]
+    MirrorEnd(mirror::MirrorEnd),
     Ship(ship::Ship),
     #[command(hide = true)]
     Generate(generate::Generate),
@@ -79,6 +84,8 @@ fn main() -> ExitCode {
         Command::Verify(command) => command.run(),
         Command::Pack(command) => command.run(),
         Command::Export(command) => command.run(),
+        Command::Mirror(command) => command.run(),
+        Command::MirrorEnd(command) => command.run(),
         Command::Ship(command) => command.run(),
         Command::Generate(command) => command.run(),
     })

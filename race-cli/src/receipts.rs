@@ -1,6 +1,7 @@
 //! Moves a cursor only past the entries that the consumer of the output has read.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -34,6 +35,11 @@ impl Receipts {
         let skips_between = self.pending.len() > 1 && !printer.outlet().shows_progress();
         self.pending.pop_back_if(|&mut (last, _)| last == bytes || skips_between);
         self.pending.push_back((bytes, position));
+    }
+
+    /// Notes a gap, for those who wait for the cursor.
+    pub fn skip(&mut self, range: Range<Offset>) {
+        self.cursor.skip(range);
     }
 
     /// Looks how far the consumer has got, and commits that now and then.

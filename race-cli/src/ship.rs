@@ -86,6 +86,7 @@ mod with_kafka {
     use anyhow::{Result, bail};
     use indicatif::{ProgressBar, ProgressFinish};
     use race_kafka::{Event, Shipment};
+    use racelog::GapCause;
 
     use super::{Ship, ShipFormat};
     use crate::interrupt::Interrupt;
@@ -106,7 +107,9 @@ mod with_kafka {
                     Event::Progress(entries) => spinner.set_message(describe(entries)),
                     Event::Notice(notice) => spinner.suspend(|| warn(notice)),
                     Event::Gap(gap) => {
-                        damaged |= gap.is_damage();
+                        // A new cursor gets no such gap: it begins with the state.
+                        let is_overtaken = gap.cause == GapCause::Expired && gap.to.is_some();
+                        damaged |= gap.is_damage() || is_overtaken;
                         spinner.suspend(|| warn(gap));
                     }
                 })?;

@@ -51,6 +51,21 @@ pub extern "C" fn race_cursor_commit(
     guard(|| Ok(required("cursor", cursor)?.0.commit(Offset::from_bits(position))?))
 }
 
+/// Notes that the entries from `from` up to `to`, such as those of a gap, will not be delivered, so
+/// that `race_wait_cursor` gives `RACE_GAP` for them. The next commit stores that. Entries that
+/// expire before a commit has passed them need no such call.
+#[unsafe(no_mangle)]
+pub extern "C" fn race_cursor_skip(
+    cursor: Option<&mut race_cursor>,
+    from: race_offset,
+    to: race_offset,
+) -> race_status {
+    guard(|| {
+        required("cursor", cursor)?.0.skip(Offset::from_bits(from)..Offset::from_bits(to));
+        Ok(())
+    })
+}
+
 /// Removes a cursor, so that retention keeps no deletes for it. One that is held gives `RACE_LOCKED`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn race_cursor_remove(

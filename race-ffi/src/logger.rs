@@ -4,6 +4,7 @@ use std::ffi::c_char;
 use std::mem::MaybeUninit;
 use std::ops::Deref;
 use std::sync::atomic::AtomicU8;
+use std::time::Duration;
 
 use racelog::{Logger, Ticket};
 
@@ -35,7 +36,7 @@ impl Deref for GatedLogger {
     }
 }
 
-/// Stands for an accepted entry, in `race_wait_written` and `race_wait_durable`.
+/// Stands for an accepted entry, in `race_wait_written`, `race_wait_durable` and `race_wait_cursor`.
 pub type race_ticket = u64;
 
 /// What a logger has done since it was opened.
@@ -133,6 +134,25 @@ pub extern "C" fn race_wait_durable(
     ticket: race_ticket,
 ) -> race_status {
     guard(|| Ok(required("logger", logger)?.0.wait_durable(Ticket::from_bits(ticket))?))
+}
+
+/// Waits until the cursor `name` has passed one entry: that of `race mirror --cursor`, of `race ship`
+/// or of any other consumer. It asks for the sync that they need. `RACE_GAP` says that the cursor
+/// passed the entry without delivering it. A negative `timeout_ns` sets no limit, and with 0 it
+/// only looks. After `RACE_TIMED_OUT` the entry may still arrive.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn race_wait_cursor(
+    logger: Option<&race_logger>,
+    name: *const c_char,
+    ticket: race_ticket,
+    timeout_ns: i64,
+) -> race_status {
+    guard(|| {
+        // SAFETY: race.h asks for a C string.
+        let name = unsafe { args::text("name", name) }?;
+        let timeout = u64::try_from(timeout_ns).map_or(Duration::MAX, Duration::from_nanos);
+        Ok(required("logger", logger)?.0.wait_cursor(name, Ticket::from_bits(ticket), timeout)?)
+    })
 }
 
 /// Syncs and closes the log, but keeps the handle: threads that go on appending get `RACE_CLOSED`.

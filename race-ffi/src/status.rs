@@ -112,6 +112,7 @@ pub(crate) fn of_kind(kind: ErrorKind) -> race_status {
         ErrorKind::Forked => RACE_FORKED,
         ErrorKind::InCallback => RACE_IN_CALLBACK,
         ErrorKind::Refused => RACE_REFUSED,
+        ErrorKind::Missed => RACE_GAP,
     }
 }
 

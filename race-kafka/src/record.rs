@@ -6,7 +6,7 @@ use std::io::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use racelog::schema::{Declaration, Decoded, Value};
-use racelog::{Entry, LogId, Offset, Time, Type};
+use racelog::{Ancestry, Entry, LogId, Offset, Time, Type};
 use rdkafka::message::{Header, OwnedHeaders};
 use serde::de::IgnoredAny;
 use serde_json::json;
@@ -35,6 +35,7 @@ pub(crate) struct KafkaRecord<'a> {
 /// Makes the records of one log, in buffers that it reuses.
 pub(crate) struct RecordMaker {
     log: String,
+    ancestry: Ancestry,
     format: ValueFormat,
     /// Types that share a topic have their number before each key, or compaction would mix them up.
     prefix_keys: bool,
@@ -51,6 +52,7 @@ impl RecordMaker {
         let (key, value, text) = Default::default();
         Self {
             log: log.to_string(),
+            ancestry: Ancestry::default(),
             format,
             prefix_keys,
             declarations: HashMap::new(),
@@ -61,6 +63,13 @@ impl RecordMaker {
         }
     }
 
+    /// Takes note of the timelines, before any entry of a new one comes.
+    pub fn learn(&mut self, ancestry: &Ancestry) {
+        if ancestry.latest() != self.ancestry.latest() {
+            self.ancestry.clone_from(ancestry);
+        }
+    }
+
     /// Takes note of the next entry, whether or not it becomes a record.
     pub fn count(&mut self, entry: Entry<'_>) {
         self.batch_entries = if entry.begins_batch() { 1 } else { self.batch_entries + 1 };
@@ -68,8 +77,9 @@ impl RecordMaker {
 
     pub fn make<'a>(&'a mut self, entry: Entry<'a>, offset: Offset) -> KafkaRecord<'a> {
         let kind = entry.kind();
-        let mut headers = Headers { list: OwnedHeaders::new_with_capacity(6), size_bytes: 0 }
+        let mut headers = Headers { list: OwnedHeaders::new_with_capacity(7), size_bytes: 0 }
             .with("race.log", self.log.as_bytes())
+            .with("race.timeline", print(&mut self.text, self.ancestry.of_entry(offset)))
             .with("race.offset", print(&mut self.text, offset))
             .with("race.type", print(&mut self.text, kind.0))
             .with("race.time", print(&mut self.text, entry.time().0));

@@ -1,10 +1,11 @@
 //! Sends records in order and with bounded memory, and moves the cursor over those that Kafka has acknowledged.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use racelog::{Cursor, Error, ErrorKind, Offset, Result, Time, Type};
+use racelog::{Cursor, Error, ErrorKind, Gap, Offset, Result, Time, Type};
 use rdkafka::types::RDKafkaErrorCode as Code;
 
 use crate::freshness::timestamp_ms;
@@ -101,6 +102,15 @@ impl<'a> Sender<'a> {
 
     pub fn is_idle(&self) -> bool {
         self.window.is_empty()
+    }
+
+    pub fn has_committed_all(&self) -> bool {
+        self.position() == self.cursor.position()
+    }
+
+    /// Notes in the cursor that these entries do not reach Kafka.
+    pub fn skip(&mut self, range: Range<Offset>) {
+        self.cursor.skip(range);
     }
 
     /// Waits until the record can be queued, and queues it. After a `Halt` it has not been sent.
@@ -241,6 +251,9 @@ impl<'a> Sender<'a> {
     }
 
     pub fn tell(&mut self, event: Event<'_>) {
+        if let Event::Gap(Gap { from: Some(from), to: Some(to), .. }) = event {
+            self.skip(from..to);
+        }
         (self.report)(event);
     }
 

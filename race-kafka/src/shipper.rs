@@ -111,6 +111,7 @@ impl Shipper<'_> {
         let mut missed = None;
         loop {
             let log = Log::open(self.dir)?;
+            self.records.learn(log.ancestry());
             if let Some(range) = missed.take() {
                 self.send_changes(&log, range)?;
             } else if self.sender.unsent.is_none() && log.has_expired_parts() {
@@ -187,7 +188,7 @@ impl Shipper<'_> {
         };
         loop {
             let item = reader.next_where(is_wanted)?;
-            skipped.take().into_iter().for_each(|offset| self.say_skipped(offset));
+            skipped.take().into_iter().try_for_each(|offset| self.leave_out(offset))?;
             match item {
                 Some(Item::Entry(entry)) => self.send(entry)?,
                 Some(Item::Gap(gap)) => {
@@ -205,20 +206,31 @@ impl Shipper<'_> {
                         return Ok(ReadEnd::End);
                     }
                     self.sender.tick()?;
-                    let is_idle = self.sender.is_idle();
+                    // Somebody may be waiting for the cursor.
+                    let is_idle = self.sender.is_idle() && self.sender.has_committed_all();
                     if !reader.wait(if is_idle { IDLE_WAIT } else { BUSY_WAIT })?
                         && is_idle
                         && let Some(notice) = self.withheld.look_again(reader.position())
                     {
                         self.sender.say(&notice);
                     }
+                    self.records.learn(reader.ancestry());
                 }
             }
         }
     }
 
-    fn say_skipped(&mut self, offset: Offset) {
+    /// The cursor misses the rest of its batch too, whose one ticket is that of its last entry.
+    fn leave_out(&mut self, offset: Offset) -> Result<()> {
         self.sender.say(&format!("leaving out the entry at {offset}, as asked"));
+        let log = Log::open(self.dir)?;
+        if offset >= log.start() {
+            let from = Some(log.batch_offset(offset)?);
+            let mut reader = log.read(&Query { from, ..Query::default() })?;
+            while matches!(reader.next()?, Some(Item::Entry(entry)) if !entry.ends_batch()) {}
+            self.sender.skip(offset..reader.position());
+        }
+        Ok(())
     }
 
     fn send(&mut self, entry: Entry<'_>) -> Result<(), Halt> {
@@ -227,8 +239,7 @@ impl Shipper<'_> {
         self.sender.unsent = Some(resume);
         self.records.count(entry);
         if self.shipment.skip.contains(&offset) {
-            self.say_skipped(offset);
-            return Ok(());
+            return Ok(self.leave_out(offset)?);
         }
         if let Some(refusal) = self.refused.filter(|refusal| refusal.sent.offset == offset) {
             self.sender.drain()?;

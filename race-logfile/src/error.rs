@@ -34,8 +34,10 @@ pub enum ErrorKind {
     Forked,
     /// A callback made a call that would wait for its own thread.
     InCallback,
-    /// The queue did not take the entry.
+    /// The queue did not take the entry, or a mirror the log.
     Refused,
+    /// A cursor has passed an entry without delivering it.
+    Missed,
 }
 
 /// A failure, in words that name the file, the cause and, where there is one, the way out.

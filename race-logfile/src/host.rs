@@ -135,6 +135,12 @@ pub fn open_aside(open: impl FnOnce() -> rustix::io::Result<OwnedFd>) -> io::Res
     }
 }
 
+/// Lets a pipe hold 1 MiB, if it is one and may, so that its two ends take fewer turns.
+pub fn widen_pipe(pipe: BorrowedFd<'_>) {
+    // SAFETY: this command takes an integer.
+    unsafe { libc::fcntl(pipe.as_raw_fd(), libc::F_SETPIPE_SZ, 1 << 20) };
+}
+
 /// Holds back any `fork` while `call` runs, so that no child inherits a lock that it takes.
 pub fn without_fork<T>(call: impl FnOnce() -> T) -> T {
     // The host's own fork handlers may run while this thread has the lock.

@@ -1,6 +1,6 @@
 //! The names of a log's files. They are made and parsed here alone.
 
-use crate::LogId;
+use crate::{LogId, Offset};
 
 /// The writer's lock and progress.
 pub const STATUS_NAME: &str = "race.status";
@@ -14,9 +14,12 @@ pub const QUEUE_NAME: &str = "race.queue";
 pub const TYPES_NAME: &str = "race.types";
 /// The lock of a packer. It is empty, and stays as a sign that parts may shrink.
 pub const PACK_NAME: &str = "race.pack";
+/// The timelines that the status has no room for.
+pub const TIMELINES_NAME: &str = "race.timelines";
 /// The directory of the cursors.
 pub const CURSORS_NAME: &str = "cursors";
 
+const EARLIER_BASE_SUFFIX: &str = ".base";
 const TORN_SUFFIX: &str = ".torn";
 const PACKING_SUFFIX: &str = ".packing";
 const SCRATCH_SUFFIX: &str = ".new";
@@ -31,6 +34,11 @@ pub fn run_name(number: u64) -> String {
     format!("{BASE_NAME}.{number}")
 }
 
+/// The name of a base that another has replaced, and that ends in the part `number`.
+pub fn earlier_base_name(number: u32) -> String {
+    format!("race_{number:06}{EARLIER_BASE_SUFFIX}")
+}
+
 /// The name under which recovery sets aside a part that lay beyond a torn tail.
 pub fn torn_part_name(number: u32) -> String {
     part_name(number) + TORN_SUFFIX
@@ -39,6 +47,13 @@ pub fn torn_part_name(number: u32) -> String {
 /// The name under which a packer writes a part, before that replaces the plain one.
 pub fn packing_name(number: u32) -> String {
     part_name(number) + PACKING_SUFFIX
+}
+
+/// The directory into which a mirror sets aside what its target had beyond `fork`. `attempt` counts
+/// from 1, to find a name that is free.
+pub fn aside_name(fork: Offset, attempt: u32) -> String {
+    let name = format!("fork-{}-{}", fork.part, fork.byte);
+    if attempt > 1 { format!("{name}.{attempt}") } else { name }
 }
 
 /// The name under which a file is filled, before it replaces `name`.
@@ -61,7 +76,9 @@ pub enum FileName {
     TornPart(u32),
     /// The base's run with this number.
     Run(u64),
-    /// A part that recovery had not finished writing.
+    /// See [`earlier_base_name`].
+    EarlierBase(u32),
+    /// A part that recovery had not finished writing, or an earlier base that a mirror had not.
     ScratchPart,
     /// See [`packing_name`].
     PackingPart,
@@ -75,7 +92,9 @@ impl FileName {
         if let Some(part) = name.strip_suffix(TORN_SUFFIX) {
             part_number(part).map(Self::TornPart)
         } else if let Some(part) = name.strip_suffix(SCRATCH_SUFFIX) {
-            part_number(part).map(|_| Self::ScratchPart)
+            part_number(part).or(earlier_base_number(part)).map(|_| Self::ScratchPart)
+        } else if let Some(number) = earlier_base_number(name) {
+            Some(Self::EarlierBase(number))
         } else if let Some(part) = name.strip_suffix(PACKING_SUFFIX) {
             part_number(part).map(|_| Self::PackingPart)
         } else if [
@@ -85,6 +104,7 @@ impl FileName {
             INDEX_NAME,
             QUEUE_NAME,
             TYPES_NAME,
+            TIMELINES_NAME,
             CURSORS_NAME,
         ]
         .contains(&name)
@@ -94,6 +114,10 @@ impl FileName {
             part_number(name).map(Self::Part).or_else(|| run_number(name).map(Self::Run))
         }
     }
+}
+
+fn earlier_base_number(name: &str) -> Option<u32> {
+    part_number(&format!("{}.log", name.strip_suffix(EARLIER_BASE_SUFFIX)?))
 }
 
 fn run_number(name: &str) -> Option<u64> {

@@ -56,6 +56,7 @@ mod timeline;
 mod vitals;
 mod window;
 
+pub use ahead::valid_bytes;
 pub use cache_hold::CacheHold;
 pub use chain::{Chain, DeadQueue};
 pub use declarations::{DeclarationMap, TypesFile};

@@ -26,6 +26,8 @@ impl Condition {
     pub const UNCLEAN: Self = Self(0);
     /// The last writer drained its queue, synced and closed.
     pub const CLEAN: Self = Self(1);
+    /// The log is a mirror, whose source may have more. It has no queue.
+    pub const MIRROR: Self = Self(2);
 }
 
 /// The writer's progress.
@@ -53,6 +55,9 @@ pub struct Status {
     pub born: Time,
     /// See [`Survey::absent_before`](crate::Survey::absent_before).
     pub absent_before: Offset,
+    /// How far a mirror has synced what it was sent. That is beyond the log's end while it waits for
+    /// a base. A writer makes it zero.
+    pub mirrored: Offset,
 }
 
 impl FileHeader for Status {
@@ -136,9 +141,9 @@ impl StatusFile {
         Ok(Ancestry::decode(&self.note(Note::Ancestry)?))
     }
 
-    /// Replaces the timelines. Nothing is synced.
+    /// Replaces those, once [`Ancestry::save_older`] has seen to the others. Nothing is synced.
     pub fn set_ancestry(&self, ancestry: &Ancestry) -> Result<()> {
-        self.set_note(Note::Ancestry, ancestry.encode())
+        self.set_note(Note::Ancestry, ancestry.encode_latest())
     }
 
     /// Replaces the status. Nothing is synced.

@@ -1,6 +1,7 @@
 //! A survey of a log's directory: whose it is, which parts it has, and where it starts and ends.
 
 mod glance;
+mod unfolded;
 
 use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
@@ -28,6 +29,8 @@ pub struct Survey {
     absent_before: Offset,
     is_cut_short: bool,
     is_unfolded: bool,
+    /// The part in which the earlier base ends that stands in for the log's own.
+    earlier_base: Option<u32>,
     /// `parts` is empty, and parts are looked for one by one.
     is_glance: bool,
 }
@@ -82,7 +85,7 @@ impl Survey {
         };
         let status = status.filter(|status| status.id == id);
         let ancestry = status.and(file).map(StatusFile::ancestry).transpose()?.unwrap_or_default();
-        let ancestry = Arc::new(ancestry);
+        let ancestry = Arc::new(ancestry.with_older(&dir)?);
         let (base, durable, end) = (BaseHeader::empty(id), Offset::MAX, Offset::MAX);
         let absent_before = status.map_or(Offset::ZERO, |status| status.absent_before);
         let mut log = Self {
@@ -100,6 +103,7 @@ impl Survey {
             absent_before,
             is_cut_short: false,
             is_unfolded: false,
+            earlier_base: None,
             is_glance: false,
         };
         let base = log.open_base()?;
@@ -119,7 +123,7 @@ impl Survey {
     fn is_live_copy(&self, file: &StatusFile) -> Result<bool> {
         let Some(status) = self.status.filter(|_| self.writer.is_none()) else { return Ok(false) };
         Ok(file.is_copy(&status)?
-            && (status.condition == Condition::UNCLEAN || self.dir.examine(QUEUE_NAME)?.is_some()))
+            && (status.condition != Condition::CLEAN || self.dir.examine(QUEUE_NAME)?.is_some()))
     }
 
     /// Adds what a dead writer left in its queue, for a [`Chain`](crate::Chain) to read.
@@ -191,24 +195,12 @@ impl Survey {
 
     /// Opens the base as it is now, and moves the log's start to match.
     pub fn open_base(&mut self) -> Result<Option<Base>> {
-        let base = Base::open(&self.dir, self.id)?;
+        let base = match self.earlier_base {
+            Some(number) => Base::open_earlier(&self.dir, self.id, number)?,
+            None => Base::open(&self.dir, self.id)?,
+        };
         self.base = base.as_ref().map_or(self.base, |base| *base.header());
         Ok(base)
-    }
-
-    /// The log as if nothing had expired, if all its parts up to `until` are there.
-    pub fn unfolded(&self, until: Offset) -> Result<Option<Self>> {
-        let mut number = until.min(self.start()).part;
-        while number > 0 {
-            let Some(header) = self.part_header(number)? else { return Ok(None) };
-            number = header.previous_end.part;
-        }
-        Ok(Some(Self { base: BaseHeader::empty(self.id), is_unfolded: true, ..self.clone() }))
-    }
-
-    /// Whether this came from [`unfolded`](Self::unfolded).
-    pub fn is_unfolded(&self) -> bool {
-        self.is_unfolded
     }
 
     pub(crate) fn find_part(&self, number: u32) -> Result<PartFile> {
@@ -282,7 +274,7 @@ impl Survey {
         self.status.as_ref()
     }
 
-    /// The log's latest timelines.
+    /// The log's timelines.
     pub fn ancestry(&self) -> &Ancestry {
         &self.ancestry
     }
@@ -311,6 +303,11 @@ impl Survey {
     /// Whether the last writer closed the log.
     pub fn is_clean(&self) -> bool {
         self.status.is_some_and(|s| s.condition == Condition::CLEAN && s.durable == self.end)
+    }
+
+    /// Whether the log is a mirror whose source may have more.
+    pub fn is_mirror(&self) -> bool {
+        self.status.is_some_and(|status| status.condition == Condition::MIRROR)
     }
 
     /// Files that are missing before this offset were never here: the log is some loose parts, or

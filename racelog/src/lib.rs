@@ -20,6 +20,7 @@
 //! ```
 #![forbid(unsafe_code)]
 
+pub mod mirror;
 mod options;
 mod pack;
 mod read;
@@ -35,10 +36,10 @@ pub use options::{OPTIONS, OptionSpec, Options, parse_duration, parse_size};
 pub use pack::{PackReport, Packer};
 pub use race_core::{AppendError, Claim, Counters, Draft, Dumpable, Opening, Ticket};
 pub use race_core::{Levels, PartLimits, PartProgress, QueueStrategy, Reaction, SwitchStrategy};
+pub use race_logfile::{Ancestry, MAX_KEY_BYTES, MAX_PAYLOAD_BYTES, TimelineId, describe_process};
 pub use race_logfile::{
     Error, ErrorKind, Gap, GapCause, LogId, Offset, Result, Storage, Time, Type,
 };
-pub use race_logfile::{MAX_KEY_BYTES, MAX_PAYLOAD_BYTES, describe_process};
 pub use race_snapshot::SnapshotProgress;
 #[cfg(feature = "search")]
 pub use read::search;

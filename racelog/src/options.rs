@@ -174,9 +174,13 @@ impl Options {
     /// Opens the log in `dir` for writing. See [`Logger::open`].
     pub fn open(&self, dir: impl AsRef<Path>) -> Result<Logger> {
         let config = self.config()?;
+        Logger::start(&self.root().create_dir(dir)?, self, &config)
+    }
+
+    /// Where the paths of logs begin.
+    pub(crate) fn root(&self) -> Directory {
         let permissions = Permissions::default().unless_chosen(self.file_mode);
-        let root = Directory::root(Arc::clone(&self.storage)).with_permissions(permissions);
-        Logger::start(&root.create_dir(dir)?, self, &config)
+        Directory::root(Arc::clone(&self.storage)).with_permissions(permissions)
     }
 
     fn config(&self) -> Result<Config> {

@@ -80,6 +80,7 @@ static void a_null_logger_is_refused(void) {
     INVALID(race_sync(NULL), "logger");
     INVALID(race_wait_written(NULL, 0), "logger");
     INVALID(race_wait_durable(NULL, 0), "logger");
+    INVALID(race_wait_cursor(NULL, "name", 0, 0), "logger");
     INVALID(race_get_counters(NULL, &(race_counters){.size = sizeof(race_counters)}), "logger");
     INVALID(race_get_opening(NULL, &(race_opening){.size = sizeof(race_opening)}), "logger");
     INVALID(race_check_failure(NULL), "logger");
@@ -185,6 +186,9 @@ static void bad_tickets_promises_and_outputs_are_refused(void) {
     race_promise *promise = NULL;
     INVALID(race_wait_written(logger, UINT64_MAX), "ticket");
     INVALID(race_wait_durable(logger, UINT64_MAX), "ticket");
+    INVALID(race_wait_cursor(logger, "name", UINT64_MAX, -1), "ticket");
+    INVALID(race_wait_cursor(logger, NULL, 0, -1), "name");
+    INVALID(race_wait_cursor(logger, "a/b", 0, -1), "name");
     INVALID(race_get_counters(logger, NULL), "out");
     INVALID(race_get_counters(logger, &(race_counters){0}), "RACE_INIT");
     INVALID(race_get_opening(logger, NULL), "out");
@@ -291,6 +295,7 @@ static void bad_calls_on_readers_and_cursors_are_refused(void) {
     OK(race_cursor_open(log, "name", &cursor));
     INVALID(race_cursor_position(NULL, &offset), "cursor");
     INVALID(race_cursor_position(cursor, NULL), "out");
+    INVALID(race_cursor_skip(NULL, 0, 0), "cursor");
     INVALID(race_cursor_commit(NULL, 0), "cursor");
     INVALID(race_cursor_commit(cursor, UINT64_MAX), "position");
     race_cursor_free(cursor);

@@ -237,6 +237,29 @@ void only_a_semantic_that_overrides_supplied_is_given_the_whole_log() {
     CHECK(keys.entries == 1 && supplying.entries == 2 && disguised.entries == 2);
 }
 
+void a_wait_for_a_cursor_tells_delivered_from_missed() {
+    race::Logger logger(LOG, race::Options().set("retain-size", "16KiB").set("queue-size", "256KiB"));
+    const race_ticket expired = logger.entry(1).copy("expired").ticket();
+    THROWS(logger.wait_cursor("audit", expired, std::chrono::milliseconds(1)), RACE_TIMED_OUT);
+    while (race::Log(LOG).info().start == 0) {
+        logger.append(1, std::string(1000, '.')).check();
+        logger.sync();
+    }
+    const race_ticket delivered = logger.entry(1).copy("delivered").ticket();
+    logger.flush();
+    const race_offset after_delivered = race::Log(LOG).info().end;
+    const race_ticket skipped = logger.entry(1).copy("skipped").ticket();
+    logger.close();
+
+    race::Log log(LOG);
+    race::Cursor cursor = log.cursor("audit");
+    cursor.skip(after_delivered, log.info().end);
+    cursor.commit(log.info().end);
+    THROWS(logger.wait_cursor("audit", skipped, std::chrono::seconds(60)), RACE_GAP);
+    EQUAL(race_wait_cursor(logger.get(), "audit", delivered, -1), RACE_OK);
+    THROWS(logger.wait_cursor("audit", expired, std::chrono::seconds(60)), RACE_GAP);
+}
+
 void a_second_loop_follows_the_log_and_a_cursor_keeps_the_place() {
     race::Logger logger = small_logger();
     const race::Log log(LOG);
@@ -268,5 +291,6 @@ int main() {
     RUN(a_switch_strategy_is_a_class);
     RUN(recovery_feeds_a_semantic_and_passes_on_its_exception);
     RUN(only_a_semantic_that_overrides_supplied_is_given_the_whole_log);
+    RUN(a_wait_for_a_cursor_tells_delivered_from_missed);
     RUN(a_second_loop_follows_the_log_and_a_cursor_keeps_the_place);
 }

@@ -3,6 +3,7 @@
 pub mod bank;
 pub mod child;
 mod hooked;
+pub mod tally;
 
 use std::path::Path;
 use std::time::{Duration, Instant};

@@ -5,6 +5,7 @@ mod cores;
 mod follow;
 mod keys;
 mod long_logs;
+mod mirror;
 mod operating;
 mod packing;
 mod rate;
@@ -112,6 +113,9 @@ pub const MEASURES: &[Measure] = &[
         "what 4 GiB leave in the page cache, and their rate",
         operating::page_cache,
     ),
+    measure("mirror", "a mirror catches up, against cp and rsync", mirror::catch_up),
+    measure("mirror-wait", "a wait for a mirror, against commits and round trips", mirror::wait),
+    measure("mirror-calls", "call time beside a mirror", mirror::calls),
     measure("memory", "a writer's resident memory at 1 GB and 10 GB", long_logs::writer_memory),
     measure("seek", "time seek, one-key state and reopening at 1 GB and 10 GB", long_logs::lookups),
     measure("reverse", "the last 100 entries at 1 GB and 10 GB", search::reverse),
@@ -120,4 +124,5 @@ pub const MEASURES: &[Measure] = &[
         "memory of race cat, race export and Python at 1 GB and 10 GB",
         long_logs::tool_memory,
     ),
+    measure("mirror-long", "resuming a mirror, and its memory, at 1 GB and 10 GB", mirror::long),
 ];

@@ -67,6 +67,7 @@ fn write_text(out: &mut impl Write, health: &Health) -> io::Result<()> {
         WriterState::Alive(pid) => format!("alive, pid {pid}"),
         WriterState::Closed => "none; the last one closed the log".into(),
         WriterState::Dead => "dead".into(),
+        WriterState::StoppedMirror => "none; it is a mirror, whose source may have more".into(),
     };
     fact("writer", &writer)?;
     let last = health.last_entry.map(|time| format!("{} ago, {time}", span(health.age_of(time))));
@@ -126,6 +127,7 @@ fn to_json(health: &Health) -> Value {
         WriterState::Alive(pid) => ("alive", Some(pid).filter(|&pid| pid != 0)),
         WriterState::Closed => ("closed", None),
         WriterState::Dead => ("dead", None),
+        WriterState::StoppedMirror => ("mirror", None),
     };
     json!({
         "id": health.id.to_string(),

@@ -7,7 +7,7 @@ mod draft;
 mod key_sizes;
 mod loan;
 
-use std::{any::Any, sync::Arc, sync::atomic::AtomicU8, time::Duration};
+use std::{any::Any, ops::Range, sync::Arc, sync::atomic::AtomicU8, time::Duration};
 
 use race_logfile::crc::{Crc, CrcInstruction, SHORT_BYTES};
 use race_logfile::{Error, ErrorKind, HEADER_BYTES, LogId, Offset, Result, Type};
@@ -146,6 +146,19 @@ impl Appender {
         self.wait(Mark { position: ticket.0, ..Mark::default() }, Stage::Durable)
     }
 
+    /// Asks for the sync that [`wait_durable`](Self::wait_durable) would, and returns at once.
+    pub fn request_durable(&self, ticket: Ticket) -> Result<()> {
+        let goal = Mark { position: ticket.0, ..Mark::default() };
+        self.check_goal(&goal)?;
+        self.progress.request(goal, Stage::Durable, || self.queue.wake_consumer()).map(drop)
+    }
+
+    /// Once the entry is written, a range of offsets that holds its last byte. Mostly it is just
+    /// that byte. It can be a round wide beside a parcel or an abandoned claim, and wider for the oldest.
+    pub fn locate(&self, ticket: Ticket) -> Option<Range<Offset>> {
+        self.progress.locate(ticket.0)
+    }
+
     /// Waits until the log is on the disk up to `offset`, which has been written.
     pub fn wait_durable_offset(&self, offset: Offset) -> Result<()> {
         self.wait(Mark { offset, ..Mark::default() }, Stage::Durable)
@@ -169,12 +182,17 @@ impl Appender {
     }
 
     fn wait(&self, goal: Mark, stage: Stage) -> Result<()> {
+        self.check_goal(&goal)?;
+        self.progress.wait(goal, stage, || self.queue.wake_consumer())
+    }
+
+    fn check_goal(&self, goal: &Mark) -> Result<()> {
         self.check_may_wait()?;
         if goal.position > self.queue.tail() {
             let message = "the ticket is not one of this logger's";
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
-        self.progress.wait(goal, stage, || self.queue.wake_consumer())
+        Ok(())
     }
 
     /// The failure that a close would report, if there has been one. It never waits.

@@ -2,6 +2,7 @@
 //! writer's queue holds ([`salvage`]), and make the log whole ([`open`]).
 
 mod batches;
+mod mirror;
 mod open;
 mod salvage;
 mod walk;
@@ -58,7 +59,10 @@ impl LockedLog {
         let dir = permitted()?;
         let log = Survey::with_writer(dir.clone(), Some(&status_file), None)?;
         let found = log.as_ref().and_then(|log| log.status().copied());
-        let salvage = log.as_ref().map(Salvage::read).transpose()?.unwrap_or_default();
+        let salvage = match &log {
+            Some(log) if log.is_mirror() => Salvage::of_mirror(),
+            log => log.as_ref().map(Salvage::read).transpose()?.unwrap_or_default(),
+        };
 
         let end = log.as_ref().map_or(Offset::ZERO, Survey::end);
         let last_part =
@@ -84,6 +88,7 @@ impl LockedLog {
                 None => Condition::CLEAN,
             },
             timeline: ancestry.begin(end)?,
+            mirrored: Offset::ZERO,
             queue_seen: found.map_or(0, |status| status.queue_seen),
         };
         if status.reserved_part > MAX_PART_NUMBER {
@@ -141,6 +146,12 @@ fn take_lock(dir: &Directory, name: &str) -> Result<Box<dyn Send + Sync>> {
 
 fn locked(dir: &Directory, pid: u32) -> Error {
     let (path, writer) = (dir.path().display(), describe_process(pid));
-    let message = format!("{path} is being written by {writer}, and a log has one writer");
+    let status = StatusFile::open(dir).ok().flatten().and_then(|file| file.read().ok()?);
+    let message = match status.map(|status| status.condition) {
+        Some(Condition::MIRROR) => {
+            format!("{path} is a mirror that {writer} is filling: stop that `race mirror` first")
+        }
+        _ => format!("{path} is being written by {writer}, and a log has one writer"),
+    };
     Error::new(ErrorKind::Locked, message)
 }

@@ -47,8 +47,9 @@ impl LockedLog {
         }
         let last_part = self.reopen_last_part(config)?;
         if let (None, Some(log)) = (&last_part, &self.log) {
-            self.secure(log)?;
+            self.secure(log, 0)?;
         }
+        self.ancestry.save_older(&self.dir, id)?;
         self.status_file.set_ancestry(&self.ancestry)?;
         let mut declarations = Declarations::new(&self.dir, id, observer.take_declarations());
         let (part, created) =
@@ -57,11 +58,7 @@ impl LockedLog {
         let end = part.end();
 
         // All that the old queue held is durable by now, and the new one may need its room.
-        if let Some(old) = self.old_path.take()
-            && (old.note.is_empty() || old.name == distant_queue_name(id, home))
-        {
-            old.dir.remove(&old.name)?;
-        }
+        self.remove_old_queue()?;
         declarations.begin_run()?;
         self.status_file.set_note(Note::QueuePath, &path.note)?;
         self.status_file.set_note(Note::Retention, &[])?;
@@ -83,7 +80,15 @@ impl LockedLog {
         })
     }
 
-    fn reserve(&mut self, part: u32) -> Result<()> {
+    pub(super) fn remove_old_queue(&mut self) -> Result<()> {
+        let own_name = distant_queue_name(self.status.id, self.status.home);
+        match self.old_path.take() {
+            Some(old) if old.note.is_empty() || old.name == own_name => old.dir.remove(&old.name),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn reserve(&mut self, part: u32) -> Result<()> {
         self.status.reserved_part = self.status.reserved_part.max(part);
         self.status_file.write(&self.status)?;
         self.status_file.file().sync()
@@ -145,8 +150,9 @@ impl LockedLog {
         }
     }
 
-    /// Makes all that is valid durable, and sets aside the parts beyond a torn tail.
-    fn secure(&self, log: &Survey) -> Result<()> {
+    /// Makes all that is valid durable, and sets aside the parts beyond a torn tail, but for those up
+    /// to `spared_part`.
+    pub(super) fn secure(&self, log: &Survey, spared_part: u32) -> Result<()> {
         let (from, end) = (self.status.durable, log.end());
         let is_scratch = |name: &&String| FileName::parse(name) == Some(FileName::ScratchPart);
         for name in self.dir.names()?.iter().filter(is_scratch) {
@@ -154,9 +160,10 @@ impl LockedLog {
         }
         for &number in log.listed_parts() {
             let name = part_name(number);
-            if number > end.part {
+            if number > end.part.max(spared_part) {
                 self.dir.rename(&name, &torn_part_name(number))?;
-            } else if (number >= from.part || log.status().is_none())
+            } else if number <= end.part
+                && (number >= from.part || log.status().is_none())
                 && let Some(file) = self.dir.open_to_write(&name)?
             {
                 let byte = |offset: Offset, otherwise| {

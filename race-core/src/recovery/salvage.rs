@@ -54,7 +54,8 @@ impl Salvage {
     pub fn read(log: &Survey) -> Result<Self> {
         let mut salvage = Self::default();
         let condition = log.status().map(|status| status.condition);
-        let has_no_queue = condition == Some(Condition::CLEAN) || Self::died_opening(log)?;
+        let has_no_queue =
+            condition == Some(Condition::CLEAN) || log.is_mirror() || Self::died_opening(log)?;
         if log.writer().is_some() || has_no_queue && !log.is_cut_short() {
             return Ok(salvage);
         }
@@ -75,6 +76,13 @@ impl Salvage {
             salvage.declarations = Some(TypesFile::read(log.dir(), log.id())?);
         }
         Ok(salvage)
+    }
+
+    /// What the writer that promotes a mirror begins with: its source may have accepted more.
+    pub(super) fn of_mirror() -> Self {
+        let mut salvage = Self::default();
+        salvage.add_gap(CRASH_GAP, Gap::new(GapCause::Crash));
+        salvage
     }
 
     /// Whether the last writer finished its recovery, and then died before it took any entry. Its

@@ -117,7 +117,8 @@ impl<O: Observer> Writer<O> {
         }
         self.is_behind_claim = matches!(stop, Stop::Claim { .. });
         let (settled, (_, discards)) = (self.settled, self.consumer.released());
-        let written = Mark { position, settled, discards, offset, entries };
+        let plain_from = self.consumer.plain_from().min(position);
+        let written = Mark { position, plain_from, settled, discards, offset, entries };
         if let Some(small_syncs) = self.progress.publish(written, self.is_behind_claim) {
             self.part.zero_ahead(small_syncs);
         }

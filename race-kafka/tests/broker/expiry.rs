@@ -60,7 +60,7 @@ fn a_cursor_that_retention_overtook_reports_the_gap_and_ships_the_puts_and_delet
     logger.delete(Type(1), b"doomed").unwrap();
     expire_all(&recorder, logger);
 
-    assert!(recorder.ship(0, &[]).contains("expired"));
+    assert!(recorder.ship(3, &[]).contains("expired"));
     let records = kafka.records("overtaken");
     let keyed =
         records.iter().filter(|record| record.key.is_some()).filter_map(|record| record.text());

@@ -39,6 +39,7 @@ fn an_entry_becomes_a_record_with_its_key_payload_time_and_headers() {
     assert_eq!(put.time_ms, seconds * 1000 + 123);
     let headers = [
         ("race.log", recorder.log().id().to_string()),
+        ("race.timeline", recorder.log().ancestry().latest().to_string()),
         ("race.offset", recorder.offsets()[0].to_string()),
         ("race.type", "7".into()),
         ("race.time", format!("{seconds}123456789")),

@@ -103,6 +103,14 @@ impl BaseHeader {
         dir.replace(BASE_NAME, |file| file.write_at(&[&copy, &copy, list, list].concat(), 0))
     }
 
+    /// Both copies, for a file in which the pairs of `run` follow them.
+    pub(super) fn encode_for_inline(&self, run: &BaseRun) -> Vec<u8> {
+        let (inline_bytes, list_checksum) = (run.body_bytes, Crc::of(&[]).value());
+        let mut copy = Self { inline_bytes, run_count: 0, list_checksum, ..*self }.encode();
+        copy.resize(HEADER_STARTS[1] as usize, 0);
+        copy.repeat(2)
+    }
+
     /// Durably makes this the header of the runs that it was read with. It needs no room.
     pub fn commit_in_place(&self, dir: &Directory) -> Result<()> {
         let file = super::run::open_existing(dir, BASE_NAME)?;

@@ -6,6 +6,7 @@
 //!
 //! What the base adds of its own lies just before an entry, at an offset that no entry can have.
 
+mod earlier;
 mod header;
 mod run;
 
@@ -67,9 +68,13 @@ impl RunEntry {
 impl Base {
     /// Opens the base of the log `id`, if it has one whose header and list are sound.
     pub fn open(dir: &Directory, id: LogId) -> Result<Option<Self>> {
+        Self::open_named(dir, BASE_NAME, id)
+    }
+
+    fn open_named(dir: &Directory, name: &str, id: LogId) -> Result<Option<Self>> {
         let mut earlier: Option<Self> = None;
         loop {
-            let Some(file) = dir.open(BASE_NAME)? else { return Ok(None) };
+            let Some(file) = dir.open(name)? else { return Ok(None) };
             let Some((header, runs)) = BaseHeader::read_with_runs(&file, id)? else {
                 return Ok(None);
             };

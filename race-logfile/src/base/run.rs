@@ -91,6 +91,11 @@ impl RunWriter {
         Ok(Self { file: dir.recreate(&run.name())?, salt: id.into(), run, pending })
     }
 
+    /// Begins the run that follows a base's header in the same file.
+    pub(super) fn inline(file: LogFile, id: LogId) -> Self {
+        Self { file, salt: id.into(), run: BaseRun::inline(0, Time::MIN), pending: Vec::new() }
+    }
+
     /// Carries on at the end of `run`.
     pub fn resume(dir: &Directory, id: LogId, run: BaseRun) -> Result<Self> {
         let file = open_existing(dir, &run.name())?;

@@ -16,13 +16,14 @@ impl Survey {
         let Some(file) = file else { return Self::open(dir) };
         let earlier_writer = file.writer()?;
         let Some(status) = file.read()? else { return Self::open(dir) };
+        let ancestry = Arc::new(file.ancestry()?.with_older(&dir)?);
         Ok(Self {
             dir,
             id: status.id,
             status: Some(status),
             // One may have come or gone meanwhile, and must not be taken for dead.
             writer: file.writer()?.or(earlier_writer),
-            ancestry: Arc::new(file.ancestry()?),
+            ancestry,
             parts: Arc::default(),
             base: BaseHeader::empty(status.id),
             durable: status.written,
@@ -32,6 +33,7 @@ impl Survey {
             absent_before: status.absent_before,
             is_cut_short: false,
             is_unfolded: false,
+            earlier_base: None,
             is_glance: true,
         })
     }

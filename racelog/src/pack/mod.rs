@@ -74,7 +74,7 @@ impl Packer {
         Ok(Self::of(found.ok_or_else(|| Error::not_a_log(dir.as_ref()))?))
     }
 
-    fn of(dir: Directory) -> Self {
+    pub(crate) fn of(dir: Directory) -> Self {
         Self {
             hold: CacheHold::new(&dir),
             dir,

@@ -1,27 +1,15 @@
 //! A consumer's own position in a log, under a name.
 
-use race_logfile::file_header::FileHeader;
-use race_logfile::{Directory, Lock, LogFile, MAX_PART_NUMBER, Permissions, Survey};
-use race_logfile::{StatusFile, Step, TimelineId, layout::CURSORS_NAME};
-use zerocopy::{FromBytes, Immutable, IntoBytes};
+use std::ops::Range;
 
-use crate::{Error, ErrorKind, Gap, GapCause, Log, LogId, Offset, Result};
+use race_logfile::layout::{BASE_NAME, CURSORS_NAME};
+use race_logfile::{Directory, Lock, LogFile, MAX_PART_NUMBER, Permissions, Survey};
+use race_logfile::{StatusFile, Step, TimelineId, base::BaseHeader, file_header::FileHeader};
+
+use super::CursorRecord;
+use crate::{Error, ErrorKind, Gap, GapCause, Log, Offset, Result};
 
 const MAX_NAME_BYTES: usize = 100;
-
-#[derive(FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
-struct CursorRecord {
-    id: LogId,
-    position: Offset,
-    /// The timeline in which that position was reached.
-    timeline: TimelineId,
-}
-
-impl FileHeader for CursorRecord {
-    const MAGIC: [u8; 8] = *b"RACEcurs";
-    const FIRST_BODY_BYTES: usize = 24;
-}
 
 /// A named position, which one consumer holds at a time. Commit it after the entries before it
 /// have had their effect: after a crash they then come at least once.
@@ -59,19 +47,11 @@ impl Log {
     /// Retention keeps each delete until all cursors have passed it, so
     /// [remove](Self::remove_cursor) one that has no more use.
     pub fn cursor(&self, name: &str) -> Result<Cursor> {
-        check_name(name)?;
-        let log_dir = self.file.dir().clone();
-        let dir = cursors_dir(&log_dir)?;
-        let file = dir.open_or_create(name)?;
-        let lock = take_lock(&dir, name)?;
-        dir.sync()?;
+        let mut cursor = Cursor::take(&self.file, name)?;
         // The last consumer may have gone on since this log was opened.
         let mut log = self.file.clone();
         log.refresh()?;
-        let position = read_position(&file, &log)?;
-        let (id, timeline) = (self.id(), TimelineId::default());
-        let record = CursorRecord { id, position: position.unwrap_or_default(), timeline };
-        Ok(Cursor { log_dir, file, record, is_committed: position.is_some(), _lock: lock })
+        cursor.load(&log).map(|()| cursor)
     }
 
     /// Removes the cursor `name`, even a damaged one. It fails while a consumer holds it.
@@ -132,7 +112,10 @@ pub fn slowest_cursor(log: &Survey) -> (Offset, Option<String>) {
 pub(super) fn read_all(log: &Survey) -> Result<Vec<(String, Result<Option<Offset>>)>> {
     let Some(dir) = log.dir().find_dir(CURSORS_NAME)? else { return Ok(Vec::new()) };
     let names = dir.names()?.into_iter().filter(|name| is_valid_name(name));
-    let position = |name: &str| dir.open(name)?.map_or(Ok(None), |file| read_position(&file, log));
+    let position = |name: &str| {
+        let record = dir.open(name)?.map_or(Ok(None), |file| read_record(&file, log))?;
+        Ok(record.map(|record| record.position))
+    };
     Ok(names.map(|name| (name.clone(), position(&name))).collect())
 }
 
@@ -148,7 +131,7 @@ fn take_lock(dir: &Directory, name: &str) -> Result<Box<dyn Send + Sync>> {
     }
 }
 
-fn check_name(name: &str) -> Result<()> {
+pub fn check_name(name: &str) -> Result<()> {
     if is_valid_name(name) {
         return Ok(());
     }
@@ -182,19 +165,16 @@ fn is_valid_name(name: &str) -> bool {
         && name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c))
 }
 
-fn read_position(file: &LogFile, log: &Survey) -> Result<Option<Offset>> {
+pub fn read_record(file: &LogFile, log: &Survey) -> Result<Option<CursorRecord>> {
     let mut start = [0; 8];
     file.read_at(&mut start, 0)?;
-    // A read that takes no lock can overlap a commit.
-    let record =
-        CursorRecord::read(file).transpose().or_else(|| CursorRecord::read(file).transpose());
-    let problem = match record.transpose()? {
+    let problem = match CursorRecord::load(file)? {
         Some(record) if record.id != log.id() => "belongs to another log",
         Some(record) => match log.check_descent(record.timeline, record.position) {
             Err(fork) if fork.kind() == ErrorKind::Damaged => {
                 &format!("is not of this log, since {fork}")
             }
-            checked => return checked.map(|()| Some(record.position)),
+            checked => return checked.map(|()| Some(record)),
         },
         None if start == [0; 8] => return Ok(None),
         None => "is damaged",
@@ -207,9 +187,34 @@ fn read_position(file: &LogFile, log: &Survey) -> Result<Option<Offset>> {
 }
 
 impl Cursor {
+    /// Locks the cursor `name`, creating it if need be, and does not read it.
+    pub(crate) fn take(log: &Survey, name: &str) -> Result<Self> {
+        check_name(name)?;
+        let dir = cursors_dir(log.dir())?;
+        let file = dir.open_or_create(name)?;
+        let lock = take_lock(&dir, name)?;
+        dir.sync()?;
+        let (log_dir, record) = (log.dir().clone(), CursorRecord::new(log.id()));
+        Ok(Self { log_dir, file, record, is_committed: false, _lock: lock })
+    }
+
+    pub(crate) fn load(&mut self, log: &Survey) -> Result<()> {
+        if let Some(record) = read_record(&self.file, log)? {
+            (self.record, self.is_committed) = (record, true);
+        }
+        Ok(())
+    }
+
     /// Where it was last committed.
     pub fn position(&self) -> Option<Offset> {
         self.is_committed.then_some(self.record.position)
+    }
+
+    /// Notes that the entries in `range` will not be delivered, so that
+    /// [`Logger::wait_cursor`](crate::Logger::wait_cursor) fails for them. The next commit stores
+    /// that. Entries that expire before a commit has passed them count as such in any case.
+    pub fn skip(&mut self, range: Range<Offset>) {
+        self.record.miss(range);
     }
 
     /// Durably moves it to `position`, which is usually a [`Reader::position`](crate::Reader::position).
@@ -220,14 +225,42 @@ impl Cursor {
                 format!("the position {position} is beyond any log"),
             ));
         }
-        if self.position() != Some(position) {
-            let ancestry = StatusFile::open(&self.log_dir)?.map(|status| status.ancestry());
-            let timeline = ancestry.transpose()?.unwrap_or_default().at(position);
-            let record = CursorRecord { position, timeline, ..self.record };
-            self.file.write_at(&record.encode(), 0)?;
-            self.file.sync()?;
-            (self.record, self.is_committed) = (record, true);
+        if self.position() == Some(position) {
+            return Ok(());
         }
+        let base =
+            self.log_dir.open(BASE_NAME)?.map_or(Ok(None), |file| BaseHeader::read(&file))?;
+        let mut record = self.record;
+        record.miss(record.position..base.map_or(Offset::ZERO, |base| base.end).min(position));
+        record.move_to(position, self.timeline_at(position)?);
+        self.store(record)
+    }
+
+    fn timeline_at(&self, position: Offset) -> Result<TimelineId> {
+        let status = StatusFile::open(&self.log_dir)?;
+        let latest = status.map(|status| status.ancestry()).transpose()?.unwrap_or_default();
+        let is_older = position <= latest.start();
+        Ok(if is_older { latest.with_older(&self.log_dir)? } else { latest }.at(position))
+    }
+
+    /// Durably replaces all that it holds.
+    pub(crate) fn store(&mut self, record: CursorRecord) -> Result<()> {
+        self.file.write_at(&record.encode(), 0)?;
+        self.file.sync()?;
+        (self.record, self.is_committed) = (record, true);
         Ok(())
+    }
+
+    /// Like [`commit`](Self::commit) without the sync, for a mirror, which knows its own position and
+    /// calls [`skip`](Self::skip) for all that it misses.
+    pub(crate) fn publish(&mut self, position: Offset, timeline: TimelineId) -> Result<()> {
+        self.record.move_to(position, timeline);
+        self.record.mark_as_of_mirror();
+        self.is_committed = true;
+        self.file.write_at(&self.record.encode(), 0)
+    }
+
+    pub(crate) fn sync(&self) -> Result<()> {
+        self.file.sync()
     }
 }

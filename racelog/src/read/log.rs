@@ -29,7 +29,7 @@ impl Log {
         Self::open_dir(found.ok_or_else(|| Error::not_a_log(dir.as_ref()))?)
     }
 
-    pub(super) fn open_dir(dir: Directory) -> Result<Self> {
+    pub(crate) fn open_dir(dir: Directory) -> Result<Self> {
         let mut attempts = 0..8;
         loop {
             let file = Survey::open(dir.clone())?;
@@ -50,7 +50,7 @@ impl Log {
     pub fn has_file_named(name: &str) -> bool {
         matches!(
             FileName::parse(name),
-            Some(FileName::Part(_) | FileName::Run(_) | FileName::Fixed)
+            Some(FileName::Part(_) | FileName::Run(_) | FileName::EarlierBase(_) | FileName::Fixed)
         )
     }
 

@@ -62,7 +62,8 @@ impl Replayed {
         loop {
             let mut base = log.open_base()?;
             if let Err(expired) = check_retained(&log, before.min(log.end()), selection.until) {
-                (log, base) = (log.unfolded(before)?.ok_or(expired)?, None);
+                (log, base) = log.unfolded(before)?.ok_or(expired)?;
+                check_retained(&log, before.min(log.end()), selection.until)?;
             }
             let (mut this, cut) =
                 Self::from_snapshot(&log, base, before, selection, leaves_unread)?;

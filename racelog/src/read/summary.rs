@@ -20,6 +20,8 @@ pub struct Summary {
     pub writer: Option<u32>,
     /// Whether the last writer closed the log.
     pub clean: bool,
+    /// Whether it is a mirror whose source may have more.
+    pub is_mirror: bool,
     /// The end of the last entry that is written.
     pub end: Offset,
     /// The end of the last entry that is known to be on the disk.
@@ -179,6 +181,7 @@ impl Log {
             id: self.id(),
             writer: self.writer(),
             clean: self.file.is_clean(),
+            is_mirror: self.is_mirror(),
             end: self.end(),
             durable: self.durable(),
             horizon: self.horizon(),

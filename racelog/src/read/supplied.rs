@@ -55,6 +55,11 @@ impl Log {
         Ok(found)
     }
 
+    /// The cut of the newest one, from which on retention must keep the log.
+    pub(crate) fn supplied_cut(&self) -> Result<Option<Offset>> {
+        Ok(self.search_snapshots(self.end())?.supplied.map(|(_, whole)| whole.cut))
+    }
+
     /// Whether the application has promised snapshots, so that its state is more than the entries.
     pub fn has_promised(&self) -> Result<bool> {
         Ok(self.search_snapshots(self.end())?.needs_supplied)

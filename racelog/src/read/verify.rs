@@ -130,7 +130,7 @@ impl Log {
     fn check_ending(&self, verdict: &mut Verdict) -> Result<()> {
         if self.file.status().is_none() {
             verdict.note(format!("{STATUS_NAME} is missing or damaged, so entries lost from the very end would not show"));
-        } else if self.writer().is_none() && !self.file.is_clean() {
+        } else if self.writer().is_none() && !self.file.is_clean() && !self.is_mirror() {
             let queued = self.queued_entries();
             verdict.note(format!(
                 "the last writer did not close the log, and left {queued} entries in its queue"

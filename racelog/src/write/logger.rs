@@ -10,6 +10,7 @@ use race_core::{Config, Cpus, LockedLog};
 use race_logfile::Directory;
 use race_snapshot::{Promises, Request};
 
+use super::cursor_wait::CursorWatch;
 use super::declare::DeclaredTypes;
 use super::recorder::Notice;
 use super::reopen;
@@ -24,6 +25,7 @@ pub struct Logger {
     pub(crate) core: race_core::CoreLogger,
     pub(crate) statements: StatementState,
     pub(super) types: DeclaredTypes,
+    pub(super) cursors: CursorWatch,
     retainer: Option<Arc<Retainer>>,
     packer: Option<BackgroundPacker>,
     snapshots: Arc<Mutex<SnapshotProgress>>,
@@ -72,6 +74,7 @@ impl Logger {
         recorder.retainer = retainer.clone();
         let (snapshots, share) = (Arc::clone(&recorder.snapshots), locked.share());
         let packed_dir = options.packs().then(|| locked.dir().clone());
+        let cursors = CursorWatch::new(locked.dir(), locked.timeline());
         let mut core = race_core::CoreLogger::start(locked, config.clone(), recorder)?;
         let types = DeclaredTypes::resume(&core.take_declarations(), &core)?;
         if let Some(retainer) = &retainer {
@@ -82,6 +85,7 @@ impl Logger {
             statements: StatementState::new(&core, options),
             core,
             types,
+            cursors,
             retainer,
             packer: packed_dir.as_ref().map(BackgroundPacker::start).transpose()?,
             snapshots,

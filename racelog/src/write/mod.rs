@@ -1,12 +1,13 @@
 //! The writing side: race-core's logger, with the index, snapshots and retention wired to it.
 
 mod batch;
+mod cursor_wait;
 mod declare;
 mod logger;
 mod promise;
 mod recorder;
-mod reopen;
-mod retention;
+pub(crate) mod reopen;
+pub(crate) mod retention;
 mod typed;
 
 pub use batch::Batch;

@@ -38,7 +38,7 @@ pub fn catch_up(locked: &LockedLog, options: &Options) -> Result<LogObserver> {
     Ok(recorder)
 }
 
-fn extend_index(index: &mut IndexWriter, log: &Survey) -> Result<()> {
+pub fn extend_index(index: &mut IndexWriter, log: &Survey) -> Result<()> {
     let mut reader = log.reader();
     reader.seek(index.end().max(log.start())..log.end());
     while let Some(item) = reader.next()? {
@@ -88,7 +88,7 @@ fn resume_collector(log: &Survey, last_snapshot: Option<Offset>) -> Result<Colle
     }
 }
 
-fn read_declarations(log: &Survey) -> Result<DeclarationMap> {
+pub fn read_declarations(log: &Survey) -> Result<DeclarationMap> {
     let mut in_force = log.saved_declarations()?.into_owned();
     let mut scan = Scan::new(log, Wanted::Declarations);
     scan.seek(log.unsaved_from()?..log.end());

@@ -6,6 +6,7 @@ mod cuts;
 mod disk;
 mod faults;
 mod machine;
+mod mirror;
 mod model;
 mod omissions;
 mod packing;

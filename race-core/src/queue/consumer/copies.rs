@@ -35,7 +35,7 @@ impl Consumer {
             }
             QueueRecord::Committed(header) if !is_parcel(&header) => Ok(header),
             QueueRecord::Abandoned(size) => {
-                self.end.position = self.end.position + size;
+                self.pass_to(self.end.position + size);
                 Err(QueueRecord::Abandoned(size))
             }
             other => Err(other),

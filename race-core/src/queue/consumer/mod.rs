@@ -51,6 +51,8 @@ pub struct Consumer {
     log: Salt,
     bookmark: Bookmark,
     end: Place,
+    /// The records from here to the end lie in the log just as they do in the queue.
+    plain_from: Position,
     /// The tail when it was last read. No record beyond it is taken.
     tail: Position,
 }
@@ -58,7 +60,8 @@ pub struct Consumer {
 impl Consumer {
     pub(super) fn new(queue: Arc<Queue>, inbox: Inbox, id: LogId, offset: Offset) -> Self {
         let (bookmark, end) = (Bookmark::at(offset), Place { offset, ..Place::default() });
-        let mut consumer = Self { queue, inbox, log: id.into(), bookmark, end, tail: end.position };
+        let (plain_from, tail) = (end.position, end.position);
+        let mut consumer = Self { queue, inbox, log: id.into(), bookmark, end, plain_from, tail };
         consumer.store_bookmark();
         consumer
     }
@@ -75,6 +78,16 @@ impl Consumer {
     /// The place after all that has been taken.
     pub fn end(&self) -> Place {
         self.end
+    }
+
+    /// From where on each record that has been taken has the same size and neighbours in the log.
+    pub fn plain_from(&self) -> Position {
+        self.plain_from
+    }
+
+    /// Moves the end in the queue alone.
+    fn pass_to(&mut self, position: Position) {
+        (self.end.position, self.plain_from) = (position, position);
     }
 
     /// Reads the tail, and so lets the records before it be taken.
@@ -97,7 +110,7 @@ impl Consumer {
         let is_next =
             |record: &Range<_>| record.start == self.end.position && record.end <= self.tail;
         let parcel = self.inbox.take().filter(|parcel| is_next(&parcel.record));
-        parcel.inspect(|parcel| self.end.position = parcel.record.end).expect("a parcel is next")
+        parcel.inspect(|parcel| self.pass_to(parcel.record.end)).expect("a parcel is next")
     }
 
     /// Takes every parcel that is left, once the queue has been abandoned.
@@ -129,6 +142,7 @@ impl Consumer {
     /// Gives the next offset to an entry whose bytes are not in the queue.
     pub fn insert(&mut self, header: &Header) -> Offset {
         let after = self.end.after(header);
+        self.plain_from = after.position;
         std::mem::replace(&mut self.end, after).offset
     }
 
@@ -176,7 +190,7 @@ impl Consumer {
 
     /// The part that was announced exists.
     pub fn enter_part(&mut self) {
-        self.end.offset = self.bookmark.offset;
+        (self.end.offset, self.plain_from) = (self.bookmark.offset, self.end.position);
     }
 
     pub fn announce_records(&mut self) {

@@ -2,6 +2,7 @@
 //! the logger thread ([`writes`]), the sync thread ([`syncs`]) and callers who wait ([`waits`]).
 
 mod group_commit;
+mod landmarks;
 mod syncs;
 mod waits;
 mod writes;
@@ -22,6 +23,8 @@ use crate::{Config, queue::Position};
 pub struct Mark {
     /// Records before this position.
     pub position: Position,
+    /// Those from here on lie in the log just as they did in the queue.
+    pub plain_from: Position,
     /// Records before this position, and all the entries of RACE's own that they gave rise to.
     pub settled: Position,
     /// The discards that gaps account for.
@@ -57,6 +60,7 @@ pub enum Stage {
 #[derive(Default)]
 struct ProgressState {
     written: Mark,
+    landmarks: landmarks::Landmarks,
     /// What the last sync covered, whether or not it succeeded.
     synced: Mark,
     durable: Mark,
@@ -120,6 +124,7 @@ impl Progress {
         let written = Mark { offset: end, ..Mark::default() };
         let state = ProgressState {
             written,
+            landmarks: landmarks::Landmarks::new(end),
             synced: written,
             durable: written,
             reserved_part,

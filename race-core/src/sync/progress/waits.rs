@@ -9,6 +9,21 @@ use crate::{AppendError, sys::atomic::Ordering::Relaxed};
 impl Progress {
     /// Waits until `goal` has reached `stage`. Calls `wake_logger` if it is not yet written.
     pub fn wait(&self, goal: Mark, stage: Stage, wake_logger: impl FnOnce()) -> Result<()> {
+        let (failures, spin_at) = self.request(goal, stage, wake_logger)?;
+        if let Some(syncs) = spin_at {
+            self.spin(FAST_SYNC, || self.syncs.load(Relaxed) != syncs);
+        }
+        self.wait_until(stage, goal, |state| state.verdict(&goal, stage, failures))
+    }
+
+    /// Sees to it that `goal` will reach `stage`. Returns how many writes have failed so far, and
+    /// how many syncs have ended, if the next is worth spinning for.
+    pub fn request(
+        &self,
+        goal: Mark,
+        stage: Stage,
+        wake_logger: impl FnOnce(),
+    ) -> Result<(u64, Option<u32>)> {
         let mut state = self.lock();
         if goal.offset.part > state.current_part {
             let message = format!("{} is not written yet", goal.offset);
@@ -30,10 +45,7 @@ impl Progress {
         if !is_written {
             wake_logger();
         }
-        if spins {
-            self.spin(FAST_SYNC, || self.syncs.load(Relaxed) != syncs);
-        }
-        self.wait_until(stage, goal, |state| state.verdict(&goal, stage, failures))
+        Ok((failures, spins.then_some(syncs)))
     }
 
     /// Waits until a part may have this `number`, which it mostly may at once.

@@ -18,6 +18,7 @@ impl Progress {
         if written == before {
             return None;
         }
+        state.landmarks.note(&written);
         if written.offset.part == before.offset.part {
             state.unsynced_bytes += u64::from(written.offset.byte - before.offset.byte);
         }

@@ -55,6 +55,8 @@ pub enum WriterState {
     Closed,
     /// The last one died, or failed to close the log.
     Dead,
+    /// It is a mirror that no `race mirror` is filling, and its source may have more.
+    StoppedMirror,
 }
 
 /// A writer's counters since it opened the log. It reports them twice a second, between syncs.
@@ -169,6 +171,7 @@ fn writer_state(log: &Survey) -> WriterState {
     match (log.writer(), log.status().map(|status| status.condition)) {
         (Some(pid), _) => WriterState::Alive(pid),
         (None, Some(Condition::UNCLEAN)) => WriterState::Dead,
+        (None, Some(Condition::MIRROR)) => WriterState::StoppedMirror,
         (None, _) => WriterState::Closed,
     }
 }

@@ -35,7 +35,7 @@ pub struct Inventory {
     /// Those parts, oldest first, and the one that followed them.
     surveyed: VecDeque<FinishedPart>,
     last_surveyed: u32,
-    /// The parts that recovery has set aside.
+    /// The parts that recovery has set aside, and earlier bases, each with the part that it goes with.
     torn: Vec<(u32, String)>,
     /// The part that is being written.
     current: u32,
@@ -56,6 +56,7 @@ impl Inventory {
             finished.map(|&number| examine(log.dir(), number)).collect::<Result<_>>()?;
         let torn = log.dir().names()?.into_iter().filter_map(|name| match FileName::parse(&name) {
             Some(FileName::TornPart(number)) => Some((number, name)),
+            Some(FileName::EarlierBase(number)) => Some((number + 1, name)),
             _ => None,
         });
         Ok(Self {

@@ -24,6 +24,7 @@ mod usage;
 mod versions;
 mod yields;
 
+pub use fold::remove_leftovers;
 pub use limits::RetentionLimits;
 pub use policy::{Needs, Retention};
-pub use thread::Retainer;
+pub use thread::{Retainer, RetentionHost};

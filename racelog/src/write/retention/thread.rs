@@ -14,6 +14,24 @@ const RETRY: Duration = Duration::from_millis(200);
 /// Age is by the system clock, which may step.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 
+/// Whoever writes the log: a logger, or a mirror.
+pub trait RetentionHost: Send + 'static {
+    /// Waits until the log is on the disk up to `offset`, which has been written.
+    fn make_durable(&self, offset: Offset) -> Result<()>;
+    /// Tells readers why more is kept than was asked for.
+    fn note_problem(&self, text: &str) -> Result<()>;
+}
+
+impl RetentionHost for Appender {
+    fn make_durable(&self, offset: Offset) -> Result<()> {
+        self.wait_durable_offset(offset)
+    }
+
+    fn note_problem(&self, text: &str) -> Result<()> {
+        self.set_retention_note(text)
+    }
+}
+
 /// What the logger thread has told. A change calls for a step.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct LoggerFacts {
@@ -58,12 +76,12 @@ impl Retainer {
     pub fn start(
         self: &Arc<Self>,
         mut retention: Retention,
-        appender: Appender,
+        host: impl RetentionHost,
         share: impl Send + 'static,
     ) -> Result<()> {
         let this = Arc::clone(self);
         let thread = Thread::spawn(c"race-retention", move || {
-            this.run(&mut retention, &appender);
+            this.run(&mut retention, &host);
             drop(share);
             this.update(|state| state.has_ended = true);
         })?;
@@ -71,8 +89,8 @@ impl Retainer {
         Ok(())
     }
 
-    fn run(&self, retention: &mut Retention, appender: &Appender) {
-        let make_durable = |offset| appender.wait_durable_offset(offset).map(|()| true);
+    fn run(&self, retention: &mut Retention, host: &impl RetentionHost) {
+        let make_durable = |offset| host.make_durable(offset).map(|()| true);
         let (mut sleep, mut has_failed) = (Duration::MAX, false);
         loop {
             let mut state =
@@ -93,14 +111,14 @@ impl Retainer {
                 // Each attempt may read the whole base.
                 Err(_) => (4 * began.elapsed()).clamp(RETRY, LONGEST_SLEEP),
             };
-            self.publish(facts, outcome, appender);
+            self.publish(facts, outcome, host);
             if is_last && !has_acted {
                 return;
             }
         }
     }
 
-    fn publish(&self, facts: LoggerFacts, outcome: Result<StepOutcome>, appender: &Appender) {
+    fn publish(&self, facts: LoggerFacts, outcome: Result<StepOutcome>, host: &impl RetentionHost) {
         let old_problem = self.problem();
         let problem = match &outcome {
             Ok(outcome) if outcome.has_acted => old_problem.clone(),
@@ -109,7 +127,7 @@ impl Retainer {
         };
         if problem != old_problem {
             // The application can still ask for it.
-            let _ = appender.set_retention_note(problem.as_deref().unwrap_or(""));
+            let _ = host.note_problem(problem.as_deref().unwrap_or(""));
         }
         self.update(|state| {
             let outcome = outcome.ok();
