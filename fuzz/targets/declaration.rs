@@ -39,7 +39,9 @@ struct Nested {
     h: Vec<u8>,
 }
 
-libfuzzer_sys::fuzz_target!(init: seed(), |input: &[u8]| _ = read(input));
+libfuzzer_sys::fuzz_target!(init: seed(), |input: &[u8]| {
+    read(input);
+});
 
 /// Sound inputs to start from: chance alone seldom makes a nested shape and a payload that fits it.
 fn seed() {
