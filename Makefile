@@ -6,7 +6,7 @@ TESTS :=
 CONDA_TESTS :=
 BUILDS := build
 LINTS :=
-PACKAGES := shellcheck
+PACKAGES := procps python3 shellcheck
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
@@ -17,11 +17,13 @@ include $(sort $(wildcard mk/*.mk))
 build:
 	$(CARGO) build --release --locked
 
+# The tests start an sshd of their own. A machine that had none must not begin to listen on port 22.
 deps:
 	@missing=$$(for package in $(sort $(PACKAGES)); do \
 	    dpkg-query -W -f '$${Status}' $$package 2>/dev/null | grep -q 'ok installed' || echo $$package; done); \
 	if [ -n "$$missing" ]; then \
 	    as_root=$$([ "$$(id -u)" = 0 ] || echo sudo); \
+	    case $$missing in *openssh-server*) $$as_root install -vD /dev/null /etc/ssh/sshd_not_to_be_run;; esac; \
 	    $$as_root apt-get update -q && \
 	    $$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends $$missing; \
 	fi
