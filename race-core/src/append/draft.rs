@@ -94,7 +94,7 @@ impl<'a> Draft<'a> {
             };
             match queue.try_append(unit, header, payload, key, appender.spare(self.terms)) {
                 Ok(end) => return appender.confirm(Ticket(end)),
-                Err(Refusal::Raced) => queue.give_way(self.terms.no_wait),
+                Err(Refusal::Raced) => queue.give_way(self.terms.no_wait || self.terms.discardable),
                 Err(Refusal::Blocked(_)) => {}
             }
         }

@@ -72,13 +72,13 @@ impl Queue {
     /// What a short append does when it first loses the tail. Further losses cost only the short pause.
     ///
     /// With a backlog, throughput matters more than latency, so it pauses longer. With half the queue
-    /// full it offers its processor: the logger thread may lack one, or a producer that was
+    /// full it offers its processor, unless it `is_hurried`: the logger thread may lack one, or a producer that was
     /// preempted in the middle of its entry.
     #[cold]
-    pub fn give_way(&self, no_wait: bool) {
+    pub fn give_way(&self, is_hurried: bool) {
         match self.ring.level() {
             ..=BACKLOG_BYTES => back_off(PAUSES),
-            level if no_wait || level <= self.capacity() / 2 => back_off(16 * PAUSES),
+            level if is_hurried || level <= self.capacity() / 2 => back_off(16 * PAUSES),
             _ => std::thread::yield_now(),
         }
     }

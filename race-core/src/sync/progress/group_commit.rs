@@ -66,7 +66,7 @@ impl GroupCommit {
         self.is_brisk() && self.ban.is_none_or(|(_, end)| end <= Instant::now())
     }
 
-    /// A spin has ended `now`, after other work had its processor for the time `lost`. Nobody spins
+    /// A spin has ended `now`, after wasting the time `lost`. Nobody spins
     /// for as long again, and for ever longer if that keeps happening.
     pub fn note_crowding(&mut self, lost: Duration, now: Instant) {
         let length = match self.ban {

@@ -184,7 +184,8 @@ impl Progress {
             std::thread::yield_now();
         }
         let taken = start.elapsed();
-        if taken > 2 * FAST_SYNC {
+        // A thread of high priority keeps its processor, and so can be what the others wait for.
+        if taken > 2 * FAST_SYNC || taken >= FAST_SYNC && !is_done() {
             self.lock().commits.note_crowding(taken, start + taken);
         }
     }
