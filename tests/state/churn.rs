@@ -230,7 +230,9 @@ impl Life {
             let state = Contents::state(&log, At::Time(time), &all).unwrap();
             let found = state_of(&state.entries);
             let mut expected = state_of(self.history.iter().filter(|entry| entry.time <= time));
-            assert!(found.iter().all(|(key, entry)| expected.remove(key).as_ref() == Some(entry)));
+            for (key, entry) in &found {
+                assert_eq!(Some(entry), expected.remove(key).as_ref(), "at {time:?}");
+            }
             // Each gap stands for one key, whose entry had expired while it was stamped ahead.
             assert!(state.gaps.iter().all(|gap| gap.cause == GapCause::Thinned), "{state:?}");
             assert!(expected.len() <= state.gaps.len(), "{expected:?} are missing at {time}");

@@ -172,26 +172,26 @@ fn after_a_failed_sync_nothing_is_reported_durable_until_the_log_is_reopened() {
 #[test]
 fn a_snapshot_that_is_supplied_while_a_write_waits_for_its_second_attempt_survives_the_close() {
     let mut rig = Rig::new("snapshot-every=1M", dice(35));
-    let is_armed = Arc::new(AtomicBool::new(false));
-    let fail_once = {
-        let is_armed = is_armed.clone();
+    let is_full = Arc::new(AtomicBool::new(false));
+    let failures = Arc::new(AtomicUsize::new(0));
+    let faults = {
+        let (is_full, failures) = (is_full.clone(), failures.clone());
         move |call, name: &str| {
-            let fails =
-                call == Call::Write && name.ends_with(".log") && is_armed.swap(false, SeqCst);
+            let fails = call == Call::Write && name.ends_with(".log") && is_full.load(SeqCst);
+            failures.fetch_add(fails.into(), SeqCst);
             fails.then_some(Fault::Error(ENOSPC))
         }
     };
     let blank = rig.blank();
-    let (_, mut writer) = rig.boot(&blank, Box::new(fail_once));
+    let (_, mut writer) = rig.boot(&blank, Box::new(faults));
     writer.open().unwrap();
     writer.promise_or_supply();
     writer.flush();
-    is_armed.store(true, SeqCst);
+    is_full.store(true, SeqCst);
     writer.append_next(|line| line.payload_bytes < 100);
-    while is_armed.load(SeqCst) {
-        thread::yield_now();
-    }
+    race_tests::eventually("the write fails", || failures.load(SeqCst) > 0);
     writer.promise_or_supply();
+    is_full.store(false, SeqCst);
     writer.finish().unwrap();
 }
 
