@@ -4,6 +4,7 @@ TARGET_DIR ?= $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
 # Each file in mk/ adds its targets and its Debian packages to these.
 TESTS :=
 CONDA_TESTS :=
+SLOW_TESTS :=
 BUILDS := build
 LINTS :=
 PACKAGES := procps python3 shellcheck
@@ -12,7 +13,7 @@ PACKAGES := procps python3 shellcheck
 .NOTPARALLEL:
 include $(sort $(wildcard mk/*.mk))
 
-.PHONY: build deps test test-conda test-rust lint
+.PHONY: build deps test test-conda test-slow test-rust lint
 
 build:
 	$(CARGO) build --release --locked
@@ -35,6 +36,10 @@ test: deps
 # What needs packages from conda-forge, and so micromamba.
 test-conda: deps
 	@MAKE='$(MAKE)' tests/suites.sh $(CONDA_TESTS)
+
+# What needs a whole build of its own, for which CI has no time. Run it before a release.
+test-slow: deps
+	@MAKE='$(MAKE)' tests/suites.sh $(SLOW_TESTS)
 
 test-rust: deps
 	$(CARGO) test --workspace --locked --no-fail-fast

@@ -1,6 +1,7 @@
 # The C, C++ and ACE interfaces: race.h, and the tests of an installed copy.
 
-TESTS += test-c test-cargo-git
+TESTS += test-c
+SLOW_TESTS += test-cargo-git
 CONDA_TESTS += test-other-releases
 LINTS += lint-header
 PACKAGES += clang cmake g++ git libace-dev libfmt-dev libspdlog-dev pkg-config valgrind

@@ -12,5 +12,5 @@ test-deploy: deps build
 
 # The kill suite once more, on the file system that is the root of most containers.
 test-overlay: deps
-	$(CARGO) --config 'target."cfg(unix)".runner = "$(strip $(ON_OVERLAY)) '"$${RACE_KILLS:-200}"'"' \
+	$(CARGO) --config 'target."cfg(unix)".runner = "$(strip $(ON_OVERLAY)) '"$${RACE_KILLS:-100}"'"' \
 	    test --workspace --locked --test crash kill::

@@ -1,5 +1,6 @@
 # The Python package, and the linters of all Python code.
 TESTS += test-python
+SLOW_TESTS += test-python-git
 BUILDS += quick-wheel
 LINTS += lint-python
 PACKAGES += git python3-pip python3-venv tzdata
