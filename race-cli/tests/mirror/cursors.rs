@@ -197,11 +197,11 @@ fn after_a_failback_the_old_sources_cursors_follow_the_new_ones() {
 }
 
 #[test]
-fn a_mirror_does_not_take_the_cursor_of_a_consumer_that_has_more_to_read() {
+fn a_mirror_does_not_take_a_consumers_cursor() {
     let site = Site::new();
     site.record("log", "", 0..10);
     site.run(0, "cat log --cursor job");
-    site.record("log", "", 10..20);
     assert_says(&site.run(1, "mirror log copy --cursor job"), "is a consumer's");
+    site.record("log", "", 10..20);
     assert_eq!(site.run(0, "cat log --cursor job --type step").lines().count(), 10);
 }

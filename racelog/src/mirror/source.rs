@@ -65,16 +65,16 @@ impl MirrorSource {
     }
 }
 
-/// A consumer whose cursor the mirror took would lose the entries that it has yet to read.
+/// A consumer whose cursor the mirror took would lose all entries from then on.
 fn check_is_free(log: &Survey, name: &str) -> Result<()> {
     check_name(name)?;
     let record = cursors::look(log)?.remove(name).and_then(|seen| seen.record);
-    if record.is_none_or(|record| record.is_of_mirror() || record.position >= log.durable()) {
+    if record.is_none_or(|record| record.is_of_mirror()) {
         return Ok(());
     }
     let path = log.dir().path().display();
     let message = format!(
-        "the cursor {name} of {path} is a consumer's, which has more to read: choose another name, or remove it"
+        "the cursor {name} of {path} is a consumer's: choose another name, or remove it"
     );
     Err(Error::new(ErrorKind::InvalidArgument, message))
 }
