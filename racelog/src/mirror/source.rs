@@ -73,9 +73,8 @@ fn check_is_free(log: &Survey, name: &str) -> Result<()> {
         return Ok(());
     }
     let path = log.dir().path().display();
-    let message = format!(
-        "the cursor {name} of {path} is a consumer's: choose another name, or remove it"
-    );
+    let message =
+        format!("the cursor {name} of {path} is a consumer's: choose another name, or remove it");
     Err(Error::new(ErrorKind::InvalidArgument, message))
 }
 
