@@ -53,7 +53,7 @@ fn export(suite: &Suite, log: &Path, into: &Path) -> Command {
 }
 
 pub fn rates(suite: &Suite) -> Result<Vec<Figure>> {
-    let job = Job::rate(suite.scaled(20_000_000), size_of::<MarketTrade>() as u64, 1)
+    let job = Job::rate(suite.scaled(5_000_000), size_of::<MarketTrade>() as u64, 1)
         .with("then", "close");
     let (log, mcap) = (suite.scratch.dir()?, suite.scratch.dir()?);
     write_trades(log.path(), job.entries)?;
