@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use racelog::search::Sieve;
 use racelog::statement::{RegisteredSite, register};
-use racelog::{AppendError, Batch, Entry, Gap, Log, Logger, Offset, Options, Supplied, Type};
+use racelog::{
+    AppendError, Batch, Entry, Gap, GapCause, Log, Logger, Offset, Options, Supplied, Type,
+};
 
 use super::Output;
 use super::target::Audience;
@@ -24,6 +26,7 @@ pub struct Excerpt {
     /// Those that are still to be copied, newest first.
     supplied: Vec<Supplied>,
     is_in_window: bool,
+    has_entry_of_window: bool,
 }
 
 impl Excerpt {
@@ -49,6 +52,7 @@ impl Excerpt {
             source: source.clone(),
             supplied,
             is_in_window: false,
+            has_entry_of_window: false,
         })
     }
 
@@ -89,6 +93,7 @@ impl Excerpt {
 
 impl Sink for Excerpt {
     fn entry(&mut self, entry: Entry<'_>) -> Result<()> {
+        self.has_entry_of_window |= self.is_in_window;
         self.reach(entry.offset())?;
         let draft = match site_of(entry) {
             Some(site) => self.logger.statement(match self.sites.get(&site.id()) {
@@ -118,7 +123,11 @@ impl Sink for Excerpt {
 
     fn gap(&mut self, gap: Gap) -> Result<()> {
         self.reach(gap.from)?;
-        Ok(self.logger.record_gap(&gap)?)
+        // The original's base has the puts and deletes that expired in mid-window, and this log has not.
+        let is_hole =
+            self.has_entry_of_window && gap.cause == GapCause::Expired && gap.to.is_some();
+        let cause = if is_hole { GapCause::Absent } else { gap.cause };
+        Ok(self.logger.record_gap(&Gap { cause, ..gap })?)
     }
 }
 

@@ -124,6 +124,17 @@ fn an_overtaken_archive_keeps_its_earlier_states_for_as_long_as_their_parts() {
 }
 
 #[test]
+fn a_log_that_is_exported_across_the_gap_knows_that_its_state_may_be_wrong() {
+    let site = Site::new();
+    site.record("log", EXPIRING, 0..50);
+    site.run(0, "mirror log archive");
+    site.record("log", EXPIRING, 50..1000);
+    site.run(3, "mirror log archive");
+    site.run(0, "export archive excerpt");
+    assert_says(&site.run(3, "state excerpt"), "the state may be wrong");
+}
+
+#[test]
 fn restoring_parts_that_stand_before_a_base_goes_on_where_it_was_interrupted() {
     let site = Site::new();
     overtaken_archive(&site);
