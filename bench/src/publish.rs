@@ -12,7 +12,7 @@ use crate::{chart, table};
 /// A table of the page stands between these two comments. The first goes on with its measures' names.
 const BEGIN: &str = "<!-- figures of ";
 const END: &str = "<!-- end of figures -->";
-const CHARTED: [&str; 5] = ["rate-32", "rate-32x4", "rate-128", "rate-1k", "burst-32"];
+const CHARTED: [&str; 5] = ["rate-32", "rate-32x4", "rate-128", "commit-x8", "burst-32"];
 
 pub fn save(results: &Path, measure: &str, figures: &[Figure]) -> Result<()> {
     fs::create_dir_all(results)?;

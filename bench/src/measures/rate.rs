@@ -41,7 +41,7 @@ pub fn copied(suite: &Suite) -> Result<Vec<Figure>> {
     let job = Job::rate(suite.scaled(600_000), 1 << 10, 1);
     let names = suite.and_outsiders(&[&LOGGERS[..], &["write", "write-each"]].concat());
     let figure = bytes(&race(suite, &names, &job)?, "Bytes at 1 KiB, copied", &job)?;
-    Ok(vec![figure.target("write", AtLeast(0.85)).target_for_outsiders(AtLeast(1.0)).charted(true)])
+    Ok(vec![figure.target("write", AtLeast(0.85)).target_for_outsiders(AtLeast(1.0))])
 }
 
 pub fn by_reference(suite: &Suite) -> Result<Vec<Figure>> {
@@ -75,7 +75,7 @@ pub fn commits(suite: &Suite, threads: u64, least_ratio: f64) -> Result<Vec<Figu
     // The runs are short, and the disk's pace changes from one to the next.
     let trials = suite.contest(&["race", "okaywal"], 15, |contender| suite.run(contender, &job))?;
     let figure = trials.figure(&title, "/s", Readings::entries_per_second)?;
-    Ok(vec![figure.target("okaywal", AtLeast(least_ratio))])
+    Ok(vec![figure.target("okaywal", AtLeast(least_ratio)).charted(threads > 1)])
 }
 
 fn race(suite: &Suite, names: &[&str], job: &Job) -> Result<Trials> {
