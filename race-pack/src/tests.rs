@@ -37,7 +37,7 @@ fn any_plan(dice: &mut Rng, depth: u32) -> Vec<Portion> {
 fn any_number(dice: &mut Rng, style: u8, row: u64) -> u64 {
     match style % 7 {
         0 => dice.u64(..),
-        1 => u64::MAX - 100 + 3 * row,
+        1 => (u64::MAX - 100).wrapping_add(3 * row),
         2 => (dice.i32(-20_000..20_000) as f64 / 100.0).to_bits(),
         3 => [0, u64::MAX, 1 << 63, 0x1234_5678_9ABC][dice.usize(..4)],
         4 => dice.i64(-3..3).wrapping_mul(250) as u64,
