@@ -195,6 +195,11 @@ fn a_snapshot_that_is_supplied_while_a_write_waits_for_its_second_attempt_surviv
     writer.finish().unwrap();
 }
 
+/// Whether this is the thread that opens a log. The others may read as soon as they have started.
+fn is_opening() -> bool {
+    std::fs::read("/proc/thread-self/comm").unwrap() == b"race-open\n"
+}
+
 #[test]
 fn a_read_error_at_open_is_an_error_and_changes_no_part() {
     let mut rig = Rig::new("", dice(33));
@@ -208,7 +213,9 @@ fn a_read_error_at_open_is_an_error_and_changes_no_part() {
     loop {
         // The index is only a help, and the log does without what it cannot read of it.
         let (mut faults, reads) = from_call(failures, &[Fault::Error(EIO)], |it| it == Call::Read);
-        let faults = move |call, name: &str| (name != "race.idx").then(|| faults(call, name))?;
+        let faults = move |call, name: &str| {
+            (name != "race.idx" && is_opening()).then(|| faults(call, name))?
+        };
         let (_, mut writer) = rig.boot(&start, Box::new(faults));
         let before = all_but_the_index();
         let Err(error) = writer.try_to_open() else {
