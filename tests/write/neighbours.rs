@@ -115,5 +115,6 @@ fn a_follower_keeps_parts_cached_until_it_has_read_them() {
     let held = [1, 2, 3, 4, 5].map(|part| race_logfile::CacheHold::is_held(&status, part));
     assert_eq!(held, [false, false, false, true, true]);
     drop(follower);
-    assert!(!race_logfile::CacheHold::is_held(&status, 4));
+    // A child that another test is starting may have the descriptor for a moment.
+    eventually("nothing is held", || !race_logfile::CacheHold::is_held(&status, 4));
 }
