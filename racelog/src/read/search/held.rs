@@ -20,6 +20,8 @@ pub struct Held {
     /// Each has one declaration, and is found by its type and address.
     catalogs: Vec<Catalog>,
     catalog_of: HashMap<(Type, usize), usize>,
+    /// The last entry's type and version of the reader's catalog, and which of ours it got.
+    last: Option<((Type, u64), usize)>,
 }
 
 pub struct HeldItem {
@@ -45,6 +47,19 @@ impl HeldItem {
 }
 
 impl Held {
+    /// With room for so many items and words, since growing in steps copies them all again.
+    pub fn with_capacity((items, words): (usize, usize)) -> Self {
+        Self {
+            items: Vec::with_capacity(items),
+            words: Vec::with_capacity(words),
+            ..Self::default()
+        }
+    }
+
+    pub fn lengths(&self) -> (usize, usize) {
+        (self.items.len(), self.words.len())
+    }
+
     pub fn size_bytes(&self) -> usize {
         size_of_val(&*self.items) + size_of_val(&*self.words) + CATALOG_BYTES * self.catalogs.len()
     }
@@ -62,16 +77,25 @@ impl Held {
         for_payload.copy_from_slice(payload);
         for_key[..key.len()].copy_from_slice(key);
 
-        let declaration = entry.catalog.types.get(&header.kind);
+        let catalog = match self.last {
+            Some((of, catalog)) if of == (header.kind, entry.catalog.version) => catalog,
+            _ => self.find_catalog(header.kind, entry.catalog),
+        };
+        let what = HeldKind::Entry { offset: entry.offset, header, word, catalog };
+        self.items.push(HeldItem { resume: entry.batch_offset, order: header.time, what });
+    }
+
+    fn find_catalog(&mut self, kind: Type, readers: &Catalog) -> usize {
+        let declaration = readers.types.get(&kind);
         let address = declaration.map_or(0, |shared| Arc::as_ptr(shared).addr());
-        let catalog = *self.catalog_of.entry((header.kind, address)).or_insert_with(|| {
+        let catalog = *self.catalog_of.entry((kind, address)).or_insert_with(|| {
             let mut catalog = Catalog::default();
-            catalog.set(header.kind, declaration.cloned());
+            catalog.set(kind, declaration.cloned());
             self.catalogs.push(catalog);
             self.catalogs.len() - 1
         });
-        let what = HeldKind::Entry { offset: entry.offset, header, word, catalog };
-        self.items.push(HeldItem { resume: entry.batch_offset, order: header.time, what });
+        self.last = Some(((kind, readers.version), catalog));
+        catalog
     }
 
     /// Turns the items round. A batch then begins with what was its last entry.

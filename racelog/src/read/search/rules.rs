@@ -43,12 +43,16 @@ impl TypeRules {
     }
 
     /// `method_for` is asked when the declaration is new.
+    #[inline]
     pub fn find(
         &mut self,
         kind: Type,
         catalog: &Catalog,
         method_for: impl FnOnce(Option<&Declaration>) -> Option<Method>,
     ) -> &TypeRule {
+        if self.recent(kind, catalog).is_some() {
+            return &self.all[self.recent[kind.0 as usize % RECENT_SLOTS] as usize];
+        }
         let number = *self.numbers.entry(kind).or_insert(self.all.len());
         self.recent[kind.0 as usize % RECENT_SLOTS] = number as u32;
         let version = catalog.version;

@@ -27,6 +27,8 @@ pub struct Sifter {
     reader: Reader,
     sieve: Sieve,
     most_bytes: usize,
+    /// What the last piece held, which is a good guess for the next.
+    last_lengths: (usize, usize),
     /// For a sifter that goes backwards.
     history: Option<PartHistory>,
 }
@@ -39,20 +41,26 @@ impl Sifter {
             reader,
             sieve: sieve.clone(),
             most_bytes,
+            last_lengths: (0, 0),
             history: is_backwards.then(PartHistory::default),
         }
     }
 
     /// Pieces must come in the sifter's direction.
     pub fn sift(&mut self, piece: Range<Offset>) -> Result<Sifted> {
-        let Self { reader, sieve, most_bytes, history } = self;
+        self.read(piece).inspect(|sifted| self.last_lengths = sifted.held.lengths())
+    }
+
+    fn read(&mut self, piece: Range<Offset>) -> Result<Sifted> {
+        let Self { reader, sieve, most_bytes, last_lengths, history } = self;
         reader.scan.seek(piece.clone());
         reader.scan.has_jumped = history.is_none();
         if let Some(history) = history {
             reader.catalog = history.catalog_at(&sieve.log.file, piece.start)?;
         }
+        let held = Held::with_capacity(*last_lengths);
         let (mut sifted, mut at) =
-            (Sifted { range: piece.clone(), ..Sifted::default() }, piece.start);
+            (Sifted { held, range: piece.clone(), rest: Vec::new() }, piece.start);
         loop {
             let step = reader.step(sieve)?;
             let item = reader.item(step);
