@@ -10,7 +10,8 @@ PACKAGES += clang cmake g++ git libace-dev libfmt-dev libspdlog-dev pkg-config v
 OLD_ACE = $(TARGET_DIR)/ace-6.5.12
 # Readers render as this release of {fmt} does.
 FMT = $(TARGET_DIR)/fmt-12.2.0
-print_header = $(CARGO) run --quiet --locked -p race-ffi --example header
+# --workspace, so that the tests can use what it builds.
+print_header = { $(CARGO) build --quiet --locked --workspace --example header && "$(TARGET_DIR)/debug/examples/header"; }
 
 .PHONY: header lint-header test-c test-other-releases test-cargo-git
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times a log's way into a table, from its path on. bench/README.md has the protocol."""
+"""Times a log's way into a table, from its path on. `as=` picks the way; bench/README.md has the other arguments."""
 
 import re
 import sys
