@@ -195,11 +195,6 @@ fn a_snapshot_that_is_supplied_while_a_write_waits_for_its_second_attempt_surviv
     writer.finish().unwrap();
 }
 
-/// Whether this is the thread that opens a log. The others may read as soon as they have started.
-fn is_opening() -> bool {
-    std::fs::read("/proc/thread-self/comm").unwrap() == b"race-open\n"
-}
-
 #[test]
 fn a_read_error_at_open_is_an_error_and_changes_no_part() {
     let mut rig = Rig::new("", dice(33));
@@ -213,8 +208,12 @@ fn a_read_error_at_open_is_an_error_and_changes_no_part() {
     loop {
         // The index is only a help, and the log does without what it cannot read of it.
         let (mut faults, reads) = from_call(failures, &[Fault::Error(EIO)], |it| it == Call::Read);
+        let mut opener = None;
         let faults = move |call, name: &str| {
-            (name != "race.idx" && is_opening()).then(|| faults(call, name))?
+            // The logger's own threads may read as soon as they have started.
+            let this = (call == Call::Read).then(|| thread::current().id())?;
+            (name != "race.idx" && this == *opener.get_or_insert(this))
+                .then(|| faults(call, name))?
         };
         let (_, mut writer) = rig.boot(&start, Box::new(faults));
         let before = all_but_the_index();
