@@ -132,11 +132,15 @@ impl Log {
 
 /// A part that cannot be examined counts as empty: this is for lags and progress bars.
 pub fn bytes_between(log: &Survey, from: Offset, to: Offset) -> u64 {
+    bytes_by_part(log, from, to).map(|bytes| bytes.unwrap_or(0)).sum()
+}
+
+/// How many bytes each part has between two offsets.
+pub fn bytes_by_part(log: &Survey, from: Offset, to: Offset) -> impl Iterator<Item = Result<u64>> {
     let to = to.min(log.end());
-    let within = |&part: &u32| {
-        let size_bytes = || log.part_bytes(part).unwrap_or(0);
-        let end = if part == to.part { to.byte.into() } else { size_bytes() };
-        end.saturating_sub(if part == from.part { from.byte.into() } else { 0 })
+    let within = move |&part: &u32| {
+        let end = if part == to.part { to.byte.into() } else { log.part_bytes(part)? };
+        Ok(end.saturating_sub(if part == from.part { from.byte.into() } else { 0 }))
     };
-    log.parts().iter().filter(|part| (from.part..=to.part).contains(part)).map(within).sum()
+    log.parts().iter().filter(move |part| (from.part..=to.part).contains(part)).map(within)
 }

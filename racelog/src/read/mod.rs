@@ -37,7 +37,7 @@ pub use health::{ByteCount, CursorHealth, DiskSpace, Health, Problem, ProblemKin
 pub use health::{WriterReport, WriterState};
 pub use item::{Entry, Item, Semantic};
 pub use log::Log;
-pub(crate) use log::bytes_between;
+pub(crate) use log::{bytes_between, bytes_by_part};
 pub use query::{At, Filter, Query, Reach};
 pub use reader::Reader;
 pub(crate) use replay::{live_offsets, replay};

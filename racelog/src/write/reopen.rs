@@ -7,7 +7,7 @@ use race_logfile::{DeclarationMap, RawItem, Step, Survey};
 use race_snapshot::{Collector, Selection, Whole};
 
 use super::recorder::LogObserver;
-use crate::read::{Scan, Wanted, replay};
+use crate::read::{Scan, Wanted, bytes_by_part, replay};
 use crate::{Offset, Options, Result, Type};
 
 pub fn catch_up(locked: &LockedLog, options: &Options) -> Result<LogObserver> {
@@ -31,7 +31,7 @@ pub fn catch_up(locked: &LockedLog, options: &Options) -> Result<LogObserver> {
         // Or a writer that is killed again and again would have ever more to replay.
         if !log.is_clean() {
             let cut = recorder.collector.newest_cut().unwrap_or_default();
-            recorder.uncut_bytes = crate::read::bytes_between(log, cut, log.end());
+            recorder.uncut_bytes = bytes_by_part(log, cut, log.end()).sum::<Result<_>>()?;
         }
     }
     recorder.index.set_timeline(locked.timeline())?;
