@@ -40,12 +40,12 @@ impl Keys {
     #[inline(never)]
     fn apply(&mut self, kind: Type, key: &[u8], offset: Offset, deleted: bool) {
         let table = self.tables.entry(kind).or_default();
-        let hash = hash(self.seed, key);
-        if deleted && self.keeps_deletes {
-            table.apply(hash, key, Latest::new(offset, false));
+        let (hash, latest) = (hash(self.seed, key), Latest::new(offset, deleted));
+        if self.keeps_deletes {
+            return table.lay_over(hash, key, latest);
         }
-        table.apply(hash, key, Latest::new(offset, deleted));
-        if deleted && !self.keeps_deletes {
+        table.apply(hash, key, latest);
+        if deleted {
             table.shed();
         }
     }

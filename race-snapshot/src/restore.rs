@@ -149,7 +149,8 @@ impl Layers {
                     for (head, key) in
                         items(payload).filter(|(_, key)| only_key.is_none_or(|only| only == *key))
                     {
-                        table.apply(head.hash, key, head.latest);
+                        // No run beneath need have a deleted key, but the base that replaces them may.
+                        table.lay_over(head.hash, key, head.latest);
                     }
                 }
                 // A table that rests on the base counts as changed, so that its next run is complete.

@@ -26,6 +26,15 @@ impl KeyTable {
         }
     }
 
+    /// The same for a table that lies over others, or may come to: a delete is kept even if its key
+    /// is not here.
+    pub fn lay_over(&mut self, hash: u32, key: &[u8], latest: Latest) {
+        if latest.is_delete() {
+            self.apply(hash, key, Latest::new(latest.offset(), false));
+        }
+        self.apply(hash, key, latest);
+    }
+
     /// Takes in many, by quicker ways where their keys are known.
     #[inline(always)]
     pub fn apply_all(&mut self, seed: u64, mut changes: &[Change<'_>]) {

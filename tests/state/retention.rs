@@ -74,6 +74,29 @@ fn a_key_written_once_outlives_its_part_and_a_deleted_one_stays_deleted() {
 }
 
 #[test]
+fn a_key_that_came_and_went_above_the_bottom_run_stays_deleted_once_only_its_put_has_expired() {
+    let dir = TempDir::new().unwrap();
+    let logger = open(&dir, "");
+    (0..50).for_each(|key| _ = logger.put(VALVE, &[key], b"").unwrap());
+    fill_parts(&logger, 1);
+    logger.put(VALVE, b"brief", b"deleted").unwrap();
+    fill_parts(&logger, 1);
+    logger.delete(VALVE, b"brief").unwrap();
+    fill_parts(&logger, 1);
+    logger.close().unwrap();
+
+    // This writer's run takes the place of the one that holds the delete.
+    let logger = open(&dir, "");
+    (0..5).for_each(|key| _ = logger.put(VALVE, &[key], b"").unwrap());
+    fill_parts(&logger, 1);
+    logger.close().unwrap();
+    [2, 3].into_iter().for_each(|successor| backdate(&dir, successor, 3 * HOUR));
+    run_retention(&dir, "retain-age=2h");
+    assert_eq!(parts(&dir)[0], 3);
+    assert_eq!(state(&dir, At::End).unwrap(), [""; 50].join(", "));
+}
+
+#[test]
 fn a_key_overwritten_much_later_has_its_old_value_in_between() {
     let dir = TempDir::new().unwrap();
     let logger = open(&dir, "retain-size=24KiB");
