@@ -73,7 +73,7 @@ fn read_to_end(
 
 /// Whether the file ends within the entry at `offset`, or has zeros for its start or its last page.
 /// In a batch, that is asked of the first entry that is not valid.
-fn is_unwritten(window: &mut Window, mut offset: Offset, salt: Salt) -> Result<bool> {
+pub fn is_unwritten(window: &mut Window, mut offset: Offset, salt: Salt) -> Result<bool> {
     while let Some(valid) = window.check(offset.byte.into(), salt.at(offset))? {
         offset = offset.plus(valid.size_bytes());
     }

@@ -27,6 +27,7 @@ pub struct Survey {
     pub(crate) queue: Option<Arc<dyn DeadQueue>>,
     pub(crate) plain_sizes: Arc<std::sync::Mutex<BTreeMap<u32, u64>>>,
     absent_before: Offset,
+    pub(crate) is_live_copy: bool,
     is_cut_short: bool,
     is_unfolded: bool,
     /// The part in which the earlier base ends that stands in for the log's own.
@@ -101,16 +102,17 @@ impl Survey {
             queue: None,
             plain_sizes: Arc::default(),
             absent_before,
+            is_live_copy: false,
             is_cut_short: false,
             is_unfolded: false,
             earlier_base: None,
             is_glance: false,
         };
         let base = log.open_base()?;
-        let is_live_copy = file.map_or(Ok(false), |file| log.is_live_copy(file))?;
-        log.find_end(is_live_copy)?;
+        log.is_live_copy = file.map_or(Ok(false), |file| log.was_copied_live(file))?;
+        log.find_end()?;
         let is_loose = status.is_none() && log.dir.examine(BASE_NAME)?.is_none();
-        if is_live_copy || is_loose {
+        if log.is_live_copy || is_loose {
             let lacks_runs = base.is_some_and(|base| !base.is_complete());
             let in_base = if lacks_runs { log.start() } else { Offset::ZERO };
             log.absent_before = copy::end_of_absent_parts(&log)?.max(in_base).max(absent_before);
@@ -120,7 +122,7 @@ impl Survey {
 
     /// Whether the log was copied while a writer had it open. If that writer closed it meanwhile,
     /// the queue may still show it.
-    fn is_live_copy(&self, file: &StatusFile) -> Result<bool> {
+    fn was_copied_live(&self, file: &StatusFile) -> Result<bool> {
         let Some(status) = self.status.filter(|_| self.writer.is_none()) else { return Ok(false) };
         Ok(file.is_copy(&status)?
             && (status.condition != Condition::CLEAN || self.dir.examine(QUEUE_NAME)?.is_some()))
@@ -146,7 +148,7 @@ impl Survey {
             && self.parts.last() == Some(&status.written.part)
         {
             (self.status, self.writer) = (Some(status), Some(writer));
-            return self.find_end(false);
+            return self.find_end();
         }
         let now = Self::open(self.dir.clone())?;
         if now.id != self.id {
@@ -163,7 +165,7 @@ impl Survey {
     /// | sound | gone | as published | the first flaw above the durable offset |
     /// | a live copy's | | as published, or where the parts fall short | the first flaw from there on |
     /// | lost | | the end | after the last valid entry of the last part |
-    fn find_end(&mut self, is_live_copy: bool) -> Result<()> {
+    fn find_end(&mut self) -> Result<()> {
         let mut from = match self.status {
             Some(status) => status.durable.max(self.start()),
             None => Offset::new(self.parts.last().copied().unwrap_or(0), PART_HEADER_BYTES),
@@ -174,7 +176,9 @@ impl Survey {
             return Ok(());
         }
         self.end = from;
-        if is_live_copy && let Some(shortfall) = copy::first_shortfall(self)? {
+        if self.is_live_copy
+            && let Some(shortfall) = copy::first_shortfall(self)?
+        {
             (from, self.durable, self.is_cut_short) = (shortfall, shortfall, true);
         }
         self.end = Offset::MAX;

@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 use std::{fs, ops::Range, path::PathBuf};
 
-use race_logfile::{INDEX_NAME, STATUS_NAME};
+use race_logfile::{INDEX_NAME, STATUS_NAME, part_name};
 use race_tests::{Contents, eventually};
 use racelog::{At, ErrorKind, Filter, Gap, GapCause, Log, Logger, Offset, Query, Time};
 
 use crate::specimen::*;
 
 type Files = BTreeMap<PathBuf, Vec<u8>>;
+
+/// Each byte of the queue's free room.
+const VACANT: u8 = 0xC7;
 
 /// A closed log of 120 steps, and its files after each five of them were synced.
 fn moments() -> (Specimen, Vec<Files>) {
@@ -137,27 +140,54 @@ fn a_short_part_is_damage_in_the_log_itself_though_its_writer_died() {
     assert_eq!(assert_sound_prefix(&Specimen::copy_of(specimen.dir()), "its copy"), 10);
 }
 
-#[test]
-fn a_queue_that_was_cleared_while_it_was_copied_gives_no_entry_after_the_hole() {
+/// The files of a log with five steps, but for a ring that is from later: it has an open claim and
+/// then 15 more steps. Also where the claim begins in the queue's file, and each of those steps.
+fn with_later_ring() -> (Specimen, Files, usize, impl Fn(u32) -> usize) {
     let original = Specimen::empty();
     let logger = original.open(ONE_PART);
     record(&logger, 0..5);
     logger.sync().unwrap();
     let mut early = files(original.dir());
-    // The header's page was copied before these steps, and the ring after the first were written.
     let claim = logger.entry(EVENT).claim(8).unwrap();
     record(&logger, 5..20);
     let later = fs::read(original.path(QUEUE)).unwrap();
     drop(claim);
-    let queue = early.get_mut(&PathBuf::from(QUEUE)).unwrap();
-    queue[4096..].copy_from_slice(&later[4096..]);
-    let at = |text: &[u8]| later.windows(text.len()).position(|found| found == text).unwrap();
-    let claim_start = at(b"step 5") - 24 - 32;
-    for (from, entries) in [(at(b"step 12"), 12), (claim_start, 5)] {
-        let copy = assemble(&original, early.clone());
-        overwrite(&copy.path(QUEUE), from as u64, &vec![0xC7; at(b"step 14") - 24 - from]);
-        assert_eq!(assert_sound_prefix(&copy, "a cleared queue"), entries);
-        assert_eq!(causes(&copy.read()), [GapCause::Crash]);
+    early.get_mut(&PathBuf::from(QUEUE)).unwrap()[4096..].copy_from_slice(&later[4096..]);
+    let start_of = move |number| {
+        let payload = step(number).payload;
+        later.windows(payload.len()).position(|found| found == payload).unwrap() - 24
+    };
+    (original, early, start_of(5) - 32, start_of)
+}
+
+#[test]
+fn a_queue_that_the_logger_changed_while_it_was_copied_gives_no_entry_after_the_change() {
+    let (original, files, claim, start_of) = with_later_ring();
+    let cleared = |from: usize| (from, vec![VACANT; start_of(14) - from]);
+    let rebound = (start_of(12) + 16, noise(1, 8));
+    for ((at, bytes), entries) in
+        [(cleared(start_of(12) + 24), 12), (rebound, 12), (cleared(claim), 5)]
+    {
+        let copy = assemble(&original, files.clone());
+        overwrite(&copy.path(QUEUE), at as u64, &bytes);
+        let read = copy.read();
+        assert_eq!(without_offsets(&read.entries), steps(0..entries));
+        assert_eq!(causes(&read).last(), Some(&GapCause::Crash));
+        assert_eq!(copy.verify().damage, [""; 0]);
+    }
+}
+
+#[test]
+fn appends_that_overtook_the_copying_of_the_queue_follow_a_gap_that_is_no_damage() {
+    let (original, files, _, start_of) = with_later_ring();
+    let mut copy = assemble(&original, files);
+    overwrite(&copy.path(QUEUE), start_of(12) as u64, &vec![VACANT; start_of(14) - start_of(12)]);
+    for _ in 0..2 {
+        let read = copy.read();
+        assert_eq!(without_offsets(&read.entries), [steps(0..12), steps(14..20)].concat());
+        assert_eq!(causes(&read), [GapCause::Absent; 2], "for the claim, and for the free room");
+        assert!(!copy.state().gaps.is_empty() && copy.verify().damage.is_empty());
+        copy.carry_on(ONE_PART, 0..0);
     }
 }
 
@@ -278,12 +308,19 @@ fn a_version_that_is_stamped_ahead_does_not_vouch_for_one_that_was_moved_away() 
 #[test]
 fn a_part_that_was_copied_unfinished_and_has_expired_since_is_no_damage() {
     let specimen = Specimen::closed();
-    let (whole, middle) = (fs::read(specimen.part(1)).unwrap(), specimen.places()[9].start.byte);
+    let (before, places) = (files(specimen.dir()), specimen.places());
     specimen.fold();
-    for size_bytes in [middle, middle + 8, middle + 28] {
-        fs::write(specimen.part(1), &whole[..size_bytes as usize]).unwrap();
-        assert_eq!(specimen.verify().damage, [""; 0], "{size_bytes}");
-        assert_eq!(causes(&specimen.read()), [GapCause::Expired]);
-        specimen.assert_sound_state();
+    // Only the last part that has expired has a known end.
+    for part in [1, specimen.log().start().part] {
+        let whole = &before[&PathBuf::from(part_name(part))];
+        let middle = places.iter().filter(|it| it.start.part == part).nth(3).unwrap().start.byte;
+        // Under small syncs a part has zeros ahead of its entries.
+        for (byte, zeros) in [(middle, 0), (middle + 8, 0), (middle + 28, 0), (middle, 1 << 16)] {
+            let bytes = [&whole[..byte as usize], &vec![0; zeros]].concat();
+            fs::write(specimen.part(part), bytes).unwrap();
+            assert_eq!(specimen.verify().damage, [""; 0], "{part}:{byte} and {zeros} zeros");
+            assert!(causes(&specimen.read()).iter().all(|&cause| cause == GapCause::Expired));
+            specimen.assert_sound_state();
+        }
     }
 }

@@ -145,7 +145,7 @@ fn killed_behind_claim() -> (Specimen, Vec<u8>) {
         let dir = Directory::on_disk(live.dir()).unwrap();
         Survey::open(dir).unwrap().status().unwrap().queue_seen == level
     });
-    (Specimen::copy_of(live.dir()), earlier)
+    (live.copy(), earlier)
 }
 
 #[test]

@@ -2,8 +2,6 @@
 
 use std::mem;
 
-use race_logfile::{Gap, GapCause};
-
 use super::salvage::{Find, Salvage};
 use crate::queue::Position;
 
@@ -31,7 +29,7 @@ impl Salvage {
             if continues && open.is_none() {
                 self.note_broken_batch(position);
                 is_dropping = true;
-            } else if !(is_dropping && self.is_damage(find)) {
+            } else if !(is_dropping && self.is_hole(find)) {
                 let first =
                     OpenBatch { first_find: self.finds.len(), start: position, end: position };
                 open = header.filter(|header| header.has_more()).map(|header| OpenBatch {
@@ -46,12 +44,12 @@ impl Salvage {
     }
 
     fn note_broken_batch(&mut self, position: Position) {
-        if !self.finds.last().is_some_and(|&(_, find)| self.is_damage(find)) {
-            self.add_gap(position, Gap::new(GapCause::Damaged));
+        if !self.finds.last().is_some_and(|&(_, find)| self.is_hole(find)) {
+            self.add_gap(position, self.hole());
         }
     }
 
-    fn is_damage(&self, find: Find) -> bool {
-        matches!(find, Find::Gap(index) if self.gaps[index].is_damage())
+    fn is_hole(&self, find: Find) -> bool {
+        matches!(find, Find::Gap(index) if self.gaps[index] == self.hole())
     }
 }

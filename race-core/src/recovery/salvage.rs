@@ -44,6 +44,8 @@ pub struct Salvage {
     /// The last gap that holds a put or a delete, while no entry has followed it.
     pub(super) lost_change: Option<usize>,
     pub(super) epoch: u32,
+    /// The file is not the one that the writer had. A version 1 header cannot tell.
+    pub(super) is_copy: bool,
     /// If there are finds, the declarations that the writer had saved.
     declarations: Option<DeclarationMap>,
     pub(super) unreadable_bytes: u64,
@@ -108,7 +110,7 @@ impl Salvage {
         let mut page = [0u64; 64];
         file.read_at(page.as_mut_bytes(), 0)?;
         let Some(bookmark) = Bookmark::latest(&page, header.salt()) else { return Ok(false) };
-        self.epoch = header.epoch();
+        (self.epoch, self.is_copy) = (header.epoch(), header.inode != 0 && header.inode != inode);
 
         let end = log.end();
         let mark = log
@@ -146,8 +148,7 @@ impl Salvage {
             queue: header.salt(),
             log: log.id().into(),
             end,
-            pages,
-            is_copy: header.inode != 0 && header.inode != inode,
+            pages: if self.is_copy && pages == Pages::Current { Pages::Unproven } else { pages },
             vacant: header.vacant,
             seen: Position(log.status().map_or(0, |status| status.queue_seen)),
             bookmark,
@@ -177,6 +178,11 @@ impl Salvage {
     pub(super) fn add_gap(&mut self, position: Position, gap: Gap) {
         self.finds.push((position, Find::Gap(self.gaps.len())));
         self.gaps.push(gap);
+    }
+
+    /// The gap for records that are missing from among others.
+    pub(super) fn hole(&self) -> Gap {
+        Gap::new(if self.is_copy { GapCause::Absent } else { GapCause::Damaged })
     }
 
     /// The header of an entry that the walk has found.

@@ -12,8 +12,9 @@
 //! hole for the entries that the logger saw overtake it. Only current pages without a hole vouch
 //! that nothing else was accepted.
 //!
-//! A copy may have been made while the logger was clearing the ring. It then ends with a lost tail
-//! at the first record that was cleared.
+//! A copy may have been made while producers and the logger were changing the ring, so its pages are
+//! never current. Its possible holes are no damage, and it ends with a lost tail at any other flaw,
+//! unless that is within one entry's body.
 
 use std::ops::Range;
 
@@ -31,8 +32,6 @@ pub struct Walk {
     /// Where the writer's parts end.
     pub end: Offset,
     pub pages: Pages,
-    /// The file is not the one that the writer had. A version 1 header cannot tell.
-    pub is_copy: bool,
     /// The word of free room.
     pub vacant: u64,
     /// There has been a record at every position before this.
@@ -41,22 +40,26 @@ pub struct Walk {
 }
 
 impl Walk {
-    /// Whether a live logger cleared the record at the start of `rest` while the ring was copied.
-    /// Either some of it is vacant, or it is the next after the bookmark, all vacant, and something
-    /// follows. A claim that was never announced looks the same, but the logger notes those.
-    fn was_cleared(&self, rest: &[u64], position: Position) -> bool {
-        let header = Header::words(rest.as_bytes()).map(Header::from_words);
-        if let Some(header) = header.filter(Header::is_plausible) {
-            return rest
-                .iter()
-                .take(header.size_bytes() as usize / 8)
-                .any(|&word| word == self.vacant);
-        }
+    /// Whether `rest` begins with room that no record is known to have had. If it is the next after
+    /// the bookmark and something follows, the logger has cleared it since. A claim that was never
+    /// announced looks the same, but the logger notes those.
+    fn is_unused(&self, rest: &[u64], position: Position) -> bool {
         let Bookmark { until_position, overtaking, .. } = self.bookmark;
-        position == until_position
-            && overtaking <= position
-            && rest[0] == self.vacant
-            && rest.iter().any(|&word| word != self.vacant)
+        let is_next = position == until_position && overtaking <= position;
+        rest[0] == self.vacant
+            && position >= until_position.max(self.seen)
+            && !(is_next && rest.iter().any(|&word| word != self.vacant))
+    }
+
+    /// The size of the record that `rest` begins with, if no copying can explain that it fails its
+    /// check: its header holds, so does the next, and none of it has been cleared.
+    fn spoilt(&self, rest: &[u64], position: Position) -> Option<u32> {
+        let header =
+            |words: &[u64], at: Position| Header::parse(words.as_bytes(), self.queue.bind(at.0));
+        let size = header(rest, position)?.size_bytes();
+        let (record, after) = rest.split_at_checked(size as usize / 8)?;
+        header(after, position + size.into()).filter(|_| !record.contains(&self.vacant))?;
+        Some(size)
     }
 
     /// An entry is bound to its position or, once the logger has reached it, to its offset.
@@ -108,7 +111,17 @@ impl Salvage {
                     (entry.header.size_bytes().into(), Some(entry))
                 }
                 _ if walk.pages == Pages::AfterRestart => break,
-                _ if walk.is_copy && !is_written && walk.was_cleared(rest, position) => {
+                FirstWord::Committed(_)
+                    if self.is_copy
+                        && !is_written
+                        && let Some(size) = walk.spoilt(rest, position) =>
+                {
+                    self.unreadable_bytes += u64::from(size);
+                    self.add_gap(position, Gap::new(GapCause::Damaged));
+                    offset = offset.plus(size);
+                    (size.into(), None)
+                }
+                _ if self.is_copy && !is_written && !walk.is_unused(rest, position) => {
                     is_overtaken = true;
                     break;
                 }
@@ -129,7 +142,7 @@ impl Salvage {
                     break;
                 }
                 if let Some(hole) = flaws.take_before(position) {
-                    self.add_damage(hole);
+                    self.add_hole(hole);
                 }
                 if may_be_lost && walk.pages == Pages::Unproven {
                     flaws.suspect(position);
@@ -140,7 +153,7 @@ impl Salvage {
         }
         self.ring = ring;
         match flaws.hole {
-            Some(hole) if flaws.has_junk && walk.pages == Pages::Current => self.add_damage(hole),
+            Some(hole) if flaws.has_junk && walk.pages == Pages::Current => self.add_hole(hole),
             Some(_) => return false,
             None => {}
         }
@@ -178,9 +191,9 @@ impl Salvage {
         header.size_bytes()
     }
 
-    fn add_damage(&mut self, hole: Range<Position>) {
+    fn add_hole(&mut self, hole: Range<Position>) {
         self.unreadable_bytes += hole.end - hole.start;
-        self.add_gap(hole.start, Gap::new(GapCause::Damaged));
+        self.add_gap(hole.start, self.hole());
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::{OpenPart, RawReader, Step};
 use crate::survey::PartFile;
-use crate::{Gap, GapCause, Header, Offset, PART_HEADER_BYTES, PartHeader, Result};
+use crate::{Gap, GapCause, Header, Offset, PART_HEADER_BYTES, PartHeader, Result, copy};
 
 impl RawReader {
     /// `None` if the reader has moved on with nothing to report.
@@ -55,8 +55,12 @@ impl RawReader {
             }
         }
         // A copy got this part before it was finished, and the base stands in for the rest.
-        let is_short = resume.byte >= limit && part.end_byte.is_none_or(|end| limit < end);
-        if is_short && from < self.log.start() {
+        let is_rest = resume.byte >= limit;
+        let is_short = is_rest && part.end_byte.is_none_or(|end| limit < end);
+        let may_be_zeros = is_rest || self.log.is_live_copy;
+        if from < self.log.start()
+            && (is_short || may_be_zeros && copy::is_unwritten(&mut part.window, from, self.salt)?)
+        {
             return self.skip_expired();
         }
         self.casualty = header.filter(|header| from.plus(header.size_bytes()) == resume);

@@ -31,6 +31,7 @@ impl Survey {
             queue: None,
             plain_sizes: Default::default(),
             absent_before: status.absent_before,
+            is_live_copy: false,
             is_cut_short: false,
             is_unfolded: false,
             earlier_base: None,

@@ -85,7 +85,7 @@ impl State {
             catalog: Catalog::with_base(&log, base.clone()),
         };
         state.chain.read_base(base);
-        queued_gaps.into_iter().filter(Gap::is_of_crash).for_each(|gap| state.note_crash(gap));
+        queued_gaps.into_iter().filter(Gap::is_carried_on).for_each(|gap| state.note_crash(gap));
         Ok(state)
     }
 
