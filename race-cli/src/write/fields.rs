@@ -10,7 +10,7 @@ use racelog::{AppendError, MAX_KEY_BYTES, MAX_PAYLOAD_BYTES, Time};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::lines::Lines;
+use super::lines::{CR_ALONE, Lines};
 use super::recorder::Recorder;
 use super::source::Source;
 use super::{Importer, Times};
@@ -171,7 +171,7 @@ fn explain(error: &serde_json::Error, text: &str) -> anyhow::Error {
     if error.is_data() {
         anyhow!("{cause}, near `{near}`")
     } else if near.contains("}\r{") {
-        anyhow!("{EXPECTED}, but the lines end with CR alone; `tr '\\r' '\\n'` converts them")
+        anyhow!("{EXPECTED}, but {CR_ALONE}")
     } else if error.is_eof() {
         anyhow!(
             "{EXPECTED}, but it is unfinished at column {column}; `jq -c .` joins one that spans lines"

@@ -10,6 +10,9 @@ use racelog::Time;
 use super::Importer;
 use super::recorder::Recorder;
 use super::source::{Source, buffered, is_interruption};
+use crate::report::warn;
+
+pub const CR_ALONE: &str = r"the lines end with CR alone; `tr '\r' '\n'` converts them";
 
 pub struct Lines<'a> {
     source: Source<'a>,
@@ -90,6 +93,10 @@ impl Importer for Lines<'_> {
     }
 
     fn record(&mut self, recorder: &mut Recorder<'_>) -> Result<()> {
+        let is_all = self.number == 1 && !self.line.ends_with(b"\n");
+        if is_all && self.line.trim_ascii().contains(&b'\r') {
+            warn(format_args!("{} is recorded as one entry: {CR_ALONE}", self.name()));
+        }
         recorder.line(recorder.entry(), self.line()).with_context(|| self.place())
     }
 }

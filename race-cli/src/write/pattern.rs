@@ -21,6 +21,8 @@ use super::{Importer, Times, feed};
 use crate::interrupt::Interrupt;
 use crate::report::Usage;
 
+const NO_BREAK_SPACES: [char; 3] = ['\u{a0}', '\u{2007}', '\u{202f}'];
+
 /// By their numbers in syslog.
 const SEVERITIES: [Level; 8] = [
     Level::EMERGENCY,
@@ -92,7 +94,7 @@ impl PatternArgs {
             lines.advance().ok().filter(|&has_line| has_line)?;
             Some(
                 pattern
-                    .find(&uncoloured(lines.line()))
+                    .find(&as_seen(lines.line()))
                     .and_then(|it| it.time)
                     .map(|it| String::from_utf8_lossy(it).into()),
             )
@@ -124,7 +126,7 @@ impl FromStr for LinePattern {
     type Err = anyhow::Error;
 
     fn from_str(pattern: &str) -> Result<Self> {
-        let regex = Regex::new(pattern)?;
+        let regex = Regex::new(&pattern.replace(NO_BREAK_SPACES, " "))?;
         let group = |name| regex.capture_names().position(|each| each == Some(name));
         let (time, level, category) = (group("time"), group("level"), group("category"));
         // With a slip in this name, all lines would get the present time.
@@ -148,14 +150,28 @@ impl LinePattern {
             category: text(self.category),
         })
     }
+
+    /// Whether another entry seems to begin within `line`, after a CR. Any other CR is text, as in a progress bar.
+    pub fn matches_after_cr(&self, line: &[u8]) -> bool {
+        let mut pieces = line.split(|&byte| byte == b'\r').skip(1);
+        line.contains(&b'\r') && pieces.any(|it| !it.is_empty() && self.regex.is_match(it))
+    }
 }
 
-/// A line without a terminal's colour codes, which would keep the pattern from matching.
-pub fn uncoloured(line: &[u8]) -> Cow<'_, [u8]> {
-    match line.contains(&0x1b) {
+/// A line as its reader sees it, so that nothing unseen keeps the pattern from matching.
+pub fn as_seen(line: &[u8]) -> Cow<'_, [u8]> {
+    // Joined files have a byte-order mark in the middle, and truncated ones zeros before a line.
+    const BEFORE_A_LINE: [char; 3] = ['\u{feff}', '\0', '\r'];
+    let line = match line.contains(&0x1b) {
         true => anstream::adapter::strip_bytes(line).into_vec().into(),
-        false => line.into(),
+        false => Cow::from(line),
+    };
+    if line.is_ascii() && !matches!(*line, [0 | b'\r', ..]) {
+        return line;
     }
+    // Not even `.` matches a byte that is not UTF-8.
+    let text = String::from_utf8_lossy(&line);
+    text.trim_start_matches(BEFORE_A_LINE).replace(NO_BREAK_SPACES, " ").into_bytes().into()
 }
 
 /// A level's name, a status of HTTP, or a severity of syslog. A whole priority stands in a line that begins `<`.

@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use race_time::Stamps;
 use racelog::schema::{Level, Message};
 use racelog::{MAX_PAYLOAD_BYTES, Time};
 
 use super::Importer;
-use super::lines::Lines;
-use super::pattern::{LinePattern, level_of, uncoloured};
+use super::lines::{CR_ALONE, Lines};
+use super::pattern::{LinePattern, as_seen, level_of};
 use super::recorder::{Recorder, append};
 use super::source::Source;
 use crate::report::warn;
@@ -41,6 +41,8 @@ pub struct TextLog<'a> {
     /// How the last line that matched begins, if that is with a digit or a bracket, as times do and stack traces do not.
     matched_start: Option<[u8; 4]>,
     has_doubted: bool,
+    /// What to say of the lines that have been read, and seem to be several.
+    bad_ends: Vec<anyhow::Error>,
 }
 
 struct Heading {
@@ -85,11 +87,15 @@ impl<'a> TextLog<'a> {
             has_warned: false,
             matched_start: None,
             has_doubted: false,
+            bad_ends: Vec::new(),
         })
     }
 
     fn heading_of_line(&mut self) -> Option<Heading> {
-        let line = uncoloured(self.lines.line());
+        let line = as_seen(self.lines.line());
+        if self.pattern.matches_after_cr(&line) {
+            self.bad_ends.push(anyhow!("{}: {CR_ALONE}", self.lines.place()));
+        }
         let groups = self.pattern.find(&line)?;
         let start = self.lines.line().first_chunk();
         self.matched_start = start.filter(|it| matches!(it[0], b'0'..=b'9' | b'[')).copied();
@@ -109,7 +115,7 @@ impl<'a> TextLog<'a> {
         if let Some(word) =
             groups.level.map(String::from_utf8_lossy).filter(|word| !word.trim().is_empty())
         {
-            match level_of(word.trim(), self.lines.line().starts_with(b"<")) {
+            match level_of(word.trim(), line.starts_with(b"<")) {
                 Some(level) => heading.level = level,
                 None => {
                     heading.bad_level =
@@ -194,7 +200,7 @@ impl Importer for TextLog<'_> {
         let draft = recorder.entry();
         let draft = time.or(self.first_time).map_or(draft, |time| draft.time(time));
         append(draft, &payload).with_context(|| self.lines.place())?;
-        if let Some(why) = self.heading.bad_time.take() {
+        for why in self.heading.bad_time.take().into_iter().chain(self.bad_ends.drain(..)) {
             recorder.count_bad_line(&why);
         }
         if let Some(why) = self.heading.bad_level.take().filter(|_| !self.has_warned) {

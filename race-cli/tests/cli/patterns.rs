@@ -16,7 +16,7 @@ const NGINX: &str = r"^(?<time>\d{4}/\d\d/\d\d [\d:]{8}) \[(?<level>\w+)\]";
 const HDFS: &str = r"^(?<time>\d{6} \d{6}) \d+ (?<level>\w+) (?<category>[^\s:]+)";
 
 /// Imports the file "in", which was last changed on 10 March 2026, in the zone of Berlin.
-fn import(lines: &str, pattern: &str, more: &[&str]) -> (Scratch, Ran) {
+fn import(lines: impl AsRef<[u8]>, pattern: &str, more: &[&str]) -> (Scratch, Ran) {
     let scratch = Scratch::new();
     scratch.file("in", lines);
     let modified = SystemTime::UNIX_EPOCH + Duration::from_secs(1_773_144_000);
@@ -90,7 +90,7 @@ fn the_patterns_of_the_docs_read_their_lines_and_keep_them_as_they_are() {
         (HDFS, hdfs, "260301 140000 7 INFO dfs.Node: up", "2026-03-01T13:00:00 INFO dfs.Node"),
     ] {
         assert!(include_str!("../../../docs/write.md").contains(pattern), "{pattern}");
-        let (scratch, ran) = import(&format!("{line}\r\n"), pattern, more);
+        let (scratch, ran) = import(format!("{line}\r\n"), pattern, more);
         ran.ok();
         assert_eq!(headings(&scratch), [heading]);
         assert_eq!(scratch.run("cat log --format raw").ok(), format!("{line}\n"));
@@ -108,6 +108,37 @@ fn colour_codes_are_kept_and_do_not_hide_a_line_from_the_pattern() {
     ran.ok();
     assert_eq!(headings(&scratch), ["2026-03-01T13:00:00 ERROR a.B"]);
     assert_eq!(scratch.run("cat log --format raw").ok(), line);
+}
+
+#[test]
+fn nothing_unseen_hides_a_line_from_the_pattern() {
+    for line in [
+        "<11>Mar\u{a0} 1\u{202f}14:00:01 web\u{a0}cron: b".as_bytes(),
+        "\u{feff}<11>Mar  1 14:00:01 web cron: b".as_bytes(),
+        b"\0\0\0<11>Mar  1 14:00:01 web cron: b",
+        b"\r<11>Mar  1 14:00:01 web cron: b",
+        b"<11>Mar  1 14:00:01 caf\xe9 cron: b",
+    ] {
+        let lines = [b"Mar  1 14:00:00 web sshd: a\n", line, b"\n"].concat();
+        let (scratch, ran) = import(&lines, SYSLOG, &[]);
+        ran.ok();
+        assert_eq!(
+            headings(&scratch),
+            ["2026-03-01T13:00:00 INFO sshd", "2026-03-01T13:00:01 ERROR cron"]
+        );
+        assert_eq!(scratch.run("cat log --format raw").bytes(), lines);
+    }
+}
+
+#[test]
+fn lines_that_end_with_cr_alone_are_reported_and_a_progress_bar_is_not() {
+    let lines = "2026/03/01 14:00:00 [info] a\r2026/03/01 14:00:01 [error] b\r";
+    let (scratch, ran) = import(lines, NGINX, &[]);
+    ran.says(1, "in:1: the lines end with CR alone");
+    assert_eq!(scratch.run("cat log --format raw").ok(), format!("{lines}\n"));
+    scratch.run("write plain in").says(0, "in is recorded as one entry: the lines end with CR");
+
+    import("2026/03/01 14:00:00 [info] 10%\r20%\r\r\n", NGINX, &[]).1.ok();
 }
 
 #[test]
@@ -159,7 +190,7 @@ fn lines_that_keep_coming_do_not_hold_an_entry_back() {
 fn a_missing_year_is_counted_back_from_the_files_date() {
     let times = |dates: &[&str], more| {
         let (scratch, ran) = import(
-            &String::from_iter(dates.iter().map(|it| format!("{it} h a: b\n"))),
+            String::from_iter(dates.iter().map(|it| format!("{it} h a: b\n"))),
             SYSLOG,
             more,
         );
