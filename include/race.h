@@ -1170,6 +1170,12 @@ typedef struct {
 #define RACE_CONTINUES 16
 
 /**
+ * Flag: if a claim is too large for the queue, the caller will copy its payload instead. So the
+ * claim does not count as refused.
+ */
+#define RACE_WILL_COPY 32
+
+/**
  * Field kind: one byte that is true unless it is zero.
  */
 #define RACE_BOOL 1

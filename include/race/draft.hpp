@@ -86,7 +86,7 @@ public:
     template <class T, class = detail::If<detail::IsRecord<T>::value>> Receipt copy(const T &record) const noexcept {
         const std::size_t size = detail::Payload<T>::size(record);
         const auto fill = [&](void *payload) { detail::Payload<T>::fill(record, payload); };
-        const Receipt receipt = claim(size, fill);
+        const Receipt receipt = Draft(*this).flag(RACE_WILL_COPY).claim(size, fill);
         if (receipt.status() != RACE_TOO_LARGE || size > RACE_MAX_PAYLOAD_BYTES) return receipt;
         const std::unique_ptr<unsigned char[]> payload(new (std::nothrow) unsigned char[size]);
         return payload ? (fill(payload.get()), copy(Bytes(payload.get(), size))) : receipt;

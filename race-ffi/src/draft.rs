@@ -28,6 +28,9 @@ pub const RACE_NO_WAIT: race_flags = 4;
 pub const RACE_MORE: race_flags = 8;
 /// Flag, of an entry that is read: the entry before it belongs to its batch.
 pub const RACE_CONTINUES: race_flags = 16;
+/// Flag: if a claim is too large for the queue, the caller will copy its payload instead. So the
+/// claim does not count as refused.
+pub const RACE_WILL_COPY: race_flags = 32;
 
 /// All there is to say about a new entry, but for its payload.
 #[repr(C)]
@@ -64,7 +67,7 @@ pub(crate) unsafe fn begin<'a>(
         let (key, time) = (args::optional_key(draft.key, draft.key_len)?, draft.time.as_ref());
         (draft, key, time)
     };
-    if flags & !(RACE_DELETED | RACE_DISCARDABLE | RACE_NO_WAIT) != 0 {
+    if flags & !(RACE_DELETED | RACE_DISCARDABLE | RACE_NO_WAIT | RACE_WILL_COPY) != 0 {
         return Err(Failure::Invalid("draft", "has an unknown flag"));
     }
     let mut entry = required("logger", logger)?.0.entry(Type(r#type));
@@ -82,6 +85,9 @@ pub(crate) unsafe fn begin<'a>(
     }
     if flags & RACE_NO_WAIT != 0 {
         entry = entry.no_wait();
+    }
+    if flags & RACE_WILL_COPY != 0 {
+        entry = entry.will_copy();
     }
     Ok(entry)
 }

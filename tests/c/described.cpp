@@ -117,6 +117,7 @@ void a_later_version_reads_records_of_any_size_by_name() {
     race::Logger logger(LOG, race::Options().set("queue-size", "256KiB"));
     logger.declare<v1::Order>(ORDER, "order");
     for (std::size_t size : sizes) logger.append(ORDER, order_with(size)).check();
+    EQUAL(logger.counters().refused, 0);
     logger.close();
 
     std::vector<std::size_t> found;

@@ -125,6 +125,10 @@ fn a_record_of_any_size_is_appended_and_one_that_borrows_is_read_into_one_that_o
             .put_record(ORDER, size, &Borrowed { text: &text[..size], numbers: &[1_u16, 2] })
             .unwrap();
     }
+    assert_eq!(logger.counters().refused, 0);
+    let large = Borrowed { text: &text, numbers: &[0_u16] };
+    large.append(logger.entry(ORDER).no_wait()).unwrap_err();
+    assert_eq!(logger.counters().refused, 1);
     logger.close().unwrap();
     let read = each_live(&dir, |entry| entry.read::<Owned>().unwrap());
     assert_eq!(Vec::from_iter(read.iter().map(|it| it.text.len())), sizes);

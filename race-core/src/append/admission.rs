@@ -16,6 +16,7 @@ pub const ENDED: u64 = CLOSED | STOPPED;
 pub struct Terms {
     pub discardable: bool,
     pub no_wait: bool,
+    pub will_copy: bool,
     /// One of RACE's own, which may use part of the reserve and is not counted.
     pub privileged: bool,
 }

@@ -68,6 +68,13 @@ impl<'a> Draft<'a> {
         Self { terms: Terms { no_wait: true, ..self.terms }, ..self }
     }
 
+    /// Says that the caller will copy a payload that is too large to [`claim`](Self::claim). That
+    /// claim's failure then loses no entry, and does not count as a refusal.
+    #[inline(always)]
+    pub fn will_copy(self) -> Self {
+        Self { terms: Terms { will_copy: true, ..self.terms }, ..self }
+    }
+
     /// Appends a copy of `payload`. Once this returns, the entry survives the process's death.
     ///
     /// A payload too large for the queue is written straight from the caller's buffer, and then
@@ -174,7 +181,11 @@ impl<'a> Draft<'a> {
     #[inline]
     pub fn claim(self, payload_bytes: usize) -> Result<Claim<'a>, AppendError> {
         let header = self.header(payload_bytes)?;
-        let mut slot = self.claim_record(header.size_bytes().into(), header.time)?;
+        let size = u64::from(header.size_bytes());
+        if size > self.appender.queue.limits.max_record_bytes && self.terms.will_copy {
+            return Err(AppendError::TooLargeForQueue);
+        }
+        let mut slot = self.claim_record(size, header.time)?;
         slot.body_mut()[..payload_bytes].fill(0);
         self.fill(&mut slot, &header, iter::empty());
         Ok(Claim { appender: self.appender, slot, header })

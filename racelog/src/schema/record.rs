@@ -47,7 +47,7 @@ fn append_in_place(
     record: &(impl Record + ?Sized),
     draft: Draft<'_>,
 ) -> Result<Ticket, AppendError> {
-    match draft.claim(record.size_bytes()) {
+    match draft.will_copy().claim(record.size_bytes()) {
         Ok(mut claim) => {
             record.fill(&mut claim);
             claim.commit()
