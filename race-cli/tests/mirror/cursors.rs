@@ -197,6 +197,19 @@ fn after_a_failback_the_old_sources_cursors_follow_the_new_ones() {
 }
 
 #[test]
+fn a_failback_keeps_a_cursor_that_only_the_old_source_has() {
+    let site = Site::new();
+    site.record("east", "", 0..10);
+    site.run(0, "mirror east west");
+    site.run(0, "cat east --cursor local");
+    site.record("west", "", 10..20);
+    for _ in 0..2 {
+        site.run(0, "mirror west east");
+    }
+    assert_eq!(site.run(0, "cat east --cursor local --type step").lines().count(), 10);
+}
+
+#[test]
 fn a_mirror_does_not_take_a_consumers_cursor() {
     let site = Site::new();
     site.record("log", "", 0..10);

@@ -69,18 +69,18 @@ pub fn apply(log: &Survey, positions: &Positions<'_>) -> Result<()> {
     let is_left_over = |(name, seen): &(&String, &SeenCursor)| {
         !positions.contains_key(name.as_str())
             && !seen.is_held
-            && seen.record.is_some_and(|record| record.is_copied())
+            && seen.record.is_some_and(|record| record.is_copied() && !record.is_handed_over())
     };
     own.iter().filter(is_left_over).try_for_each(|(name, _)| replace(log, name, None))
 }
 
 /// For a log that has had a writer, and is about to become a mirror. Its consumers have moved to the
-/// new source, so their cursors become copies. Its own mirrors' cursors have no more use.
+/// new source, so their cursors become copies. One that the new source lacks stays, since its consumer
+/// may have stayed too. Its own mirrors' cursors have no more use.
 pub fn hand_over(log: &Survey) -> Result<()> {
     for (name, seen) in look(log)? {
         if let Some(record) = seen.record.filter(|record| !seen.is_held && !record.is_copied()) {
-            let copy = CursorRecord::copied(log.id(), record.position, record.timeline);
-            replace(log, &name, (!record.is_of_mirror()).then_some(copy))?;
+            replace(log, &name, (!record.is_of_mirror()).then(|| record.handed_over()))?;
         }
     }
     Ok(())

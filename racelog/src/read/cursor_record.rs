@@ -10,6 +10,7 @@ use crate::{LogId, Offset, Result};
 const MISSED_RANGES: usize = 8;
 const COPIED: u64 = 1;
 const OF_MIRROR: u64 = 2;
+const HANDED_OVER: u64 = 4;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
@@ -41,6 +42,15 @@ impl CursorRecord {
     /// Whether a mirror wrote it, and no consumer has committed it since.
     pub fn is_copied(&self) -> bool {
         self.flags & COPIED != 0
+    }
+
+    /// A consumer's cursor as a copy, which the source may have no original for.
+    pub fn handed_over(self) -> Self {
+        Self { flags: COPIED | HANDED_OVER, ..self }
+    }
+
+    pub fn is_handed_over(&self) -> bool {
+        self.flags & HANDED_OVER != 0
     }
 
     /// Whether it is the cursor of a `race mirror` that reads this log.
