@@ -22,9 +22,9 @@ const VERSION: u32 = 1;
 const BUFFER_BYTES: usize = 32 << 10;
 /// A source speaks twice a second, and a target answers once it has synced. An end that waited for
 /// ever would keep its lock when the other's machine has died.
-pub const WORKING_TIMEOUT: Duration = Duration::from_secs(60);
+pub const WORKING_TIMEOUT: Duration = Duration::from_millis(if cfg!(test) { 100 } else { 60_000 });
 /// Until the target has accepted the source, a user may type a password, or a tail be set aside.
-pub const OPENING_TIMEOUT: Duration = Duration::from_secs(600);
+pub const OPENING_TIMEOUT: Duration = Duration::from_millis(if cfg!(test) { 500 } else { 600_000 });
 /// The kinds of error that cross the link, by their number.
 const KINDS: [ErrorKind; 11] = {
     use ErrorKind::*;
@@ -103,7 +103,7 @@ impl<'a> MirrorLink<'a> {
         outcome
     }
 
-    fn greet(&mut self) -> Result<()> {
+    pub(super) fn greet(&mut self) -> Result<()> {
         // An end that has gone already may have said why.
         let _ = self.write(&[&MAGIC, VERSION.as_bytes()].concat()).and_then(|()| self.flush());
         let (mut magic, mut version) = ([0; 8], 0_u32);

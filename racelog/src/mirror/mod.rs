@@ -30,6 +30,8 @@ mod round;
 mod source;
 mod takeover;
 mod target;
+#[cfg(test)]
+mod tests;
 mod upkeep;
 
 use std::{panic::resume_unwind, thread};

@@ -2,7 +2,8 @@
 
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::{path::Path, time::Duration};
+use std::path::Path;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::OFlags;
@@ -11,7 +12,7 @@ use rustix::io::Errno;
 use crate::{Error, Result};
 
 /// How often a wait asks whether it is to stop.
-const SLICE: Duration = Duration::from_millis(100);
+pub const SLICE: Duration = Duration::from_millis(100);
 
 /// One end's way to the other: two pipes, or a socket twice.
 pub struct MirrorPipes {
@@ -66,12 +67,13 @@ impl<'a> WatchedPipe<'a> {
                 Err(Errno::AGAIN | Errno::INTR) => {}
                 outcome => return Ok(outcome?),
             }
-            let slice = Timespec::try_from(SLICE).ok();
+            let (slice, began) = (Timespec::try_from(SLICE).ok(), Instant::now());
             match poll(&mut [PollFd::new(&self.descriptor, ready)], slice.as_ref()) {
                 Ok(1..) => {}
                 _ if self.is_stopped() => self.halt = Some(io::ErrorKind::ConnectionAborted),
                 _ if waited >= self.timeout => self.halt = Some(io::ErrorKind::TimedOut),
-                _ => waited += SLICE,
+                // A signal ends the poll early.
+                _ => waited += began.elapsed().min(SLICE),
             }
         }
     }
