@@ -26,7 +26,6 @@ pub struct Excerpt {
     /// Those that are still to be copied, newest first.
     supplied: Vec<Supplied>,
     is_in_window: bool,
-    has_entry_of_window: bool,
 }
 
 impl Excerpt {
@@ -52,7 +51,6 @@ impl Excerpt {
             source: source.clone(),
             supplied,
             is_in_window: false,
-            has_entry_of_window: false,
         })
     }
 
@@ -93,7 +91,6 @@ impl Excerpt {
 
 impl Sink for Excerpt {
     fn entry(&mut self, entry: Entry<'_>) -> Result<()> {
-        self.has_entry_of_window |= self.is_in_window;
         self.reach(entry.offset())?;
         let draft = match site_of(entry) {
             Some(site) => self.logger.statement(match self.sites.get(&site.id()) {
@@ -124,8 +121,9 @@ impl Sink for Excerpt {
     fn gap(&mut self, gap: Gap) -> Result<()> {
         self.reach(gap.from)?;
         // The original's base has the puts and deletes that expired in mid-window, and this log has not.
-        let is_hole =
-            self.has_entry_of_window && gap.cause == GapCause::Expired && gap.to.is_some();
+        // Where the window begins in no part, the state at its start has them.
+        let follows_part = gap.from.is_some_and(|from| self.source.has_part(from.part));
+        let is_hole = follows_part && gap.cause == GapCause::Expired && gap.to.is_some();
         let cause = if is_hole { GapCause::Absent } else { gap.cause };
         Ok(self.logger.record_gap(&Gap { cause, ..gap })?)
     }

@@ -5,7 +5,7 @@ use std::{fs, io, sync::Arc};
 
 use race_tests::{Call, Contents, HookedDisk, eventually, tally};
 use racelog::mirror::{MirrorSource, MirrorTarget, copy};
-use racelog::{At, ErrorKind, GapCause, Type};
+use racelog::{At, ErrorKind, GapCause, Offset, Type};
 
 use crate::site::{EXPIRING, SMALL_PARTS, Site, assert_says};
 
@@ -128,10 +128,18 @@ fn a_log_that_is_exported_across_the_gap_knows_that_its_state_may_be_wrong() {
     let site = Site::new();
     site.record("log", EXPIRING, 0..50);
     site.run(0, "mirror log archive");
+    let before = site.log("archive").end();
+    site.logger("log", EXPIRING).put(Type(9), b"rare", b"in the gap").unwrap();
     site.record("log", EXPIRING, 50..1000);
     site.run(3, "mirror log archive");
-    site.run(0, "export archive excerpt");
-    assert_says(&site.run(3, "state excerpt"), "the state may be wrong");
+    for window in ["", "--type 9", "--key rare", &format!("--from {before}")] {
+        site.run(0, format!("export archive excerpt --force {window}").trim_end());
+        assert_says(&site.run(3, "state excerpt"), "the state may be wrong");
+    }
+    for after in [site.log("archive").start(), Offset::new(before.part + 2, 0)] {
+        site.run(0, &format!("export archive excerpt --force --from {after}"));
+        assert_says(&site.run(0, "state excerpt"), "in the gap");
+    }
 }
 
 #[test]

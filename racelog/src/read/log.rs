@@ -83,6 +83,11 @@ impl Log {
         self.start() != Offset::ZERO
     }
 
+    /// Whether the part of this number was there when the log was opened, also before its start.
+    pub fn has_part(&self, number: u32) -> bool {
+        self.file.parts().contains(&number)
+    }
+
     /// The earliest time whose state is known, if retention has made any unknown.
     pub fn horizon(&self) -> Option<Time> {
         Some(self.file.base().horizon).filter(|&horizon| horizon != Time::MIN)
