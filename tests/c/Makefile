@@ -8,7 +8,7 @@ ACE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags ACE))
 ACE_LIBS := $(shell pkg-config --libs ACE)
 ACE_CXX ?= $(CXX) -std=c++11
 
-C_TESTS := append arguments batches declared follow loading order processes records state strategies threads
+C_TESTS := append arguments batches declared follow loading order packed processes records state strategies threads
 PADDING_TESTS := $(foreach compiler,gcc clang,padding-$(compiler) padding98-$(compiler) typed-$(compiler))
 
 STATEMENT_TESTS := printf printf98 printf_property fmt14 survival talker.so sink

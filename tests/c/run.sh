@@ -23,7 +23,7 @@ LD_LIBRARY_PATH=$build_dir check "$work/uninstalled"
 echo "--- pkg-config"
 export PKG_CONFIG_PATH=$prefix/lib/pkgconfig LD_LIBRARY_PATH=$prefix/lib
 make --silent -C "$tests" -j "$(nproc)"
-for test in append-static order processes threads loading destructors backend padding{,98}-{gcc,clang} typed-clang; do
+for test in append-static order packed processes threads loading destructors backend padding{,98}-{gcc,clang} typed-clang; do
     check "$tests/bin/$test"
 done
 for test in append arguments batches batches-cpp strategies state follow order threads loading destructors wrapper typed-gcc backend blocks; do

@@ -1,10 +1,11 @@
 //! What consumers get.
 
 use std::collections::HashSet;
+use std::ops::ControlFlow;
 use std::time::Duration;
 
 use racelog::schema::{Declaration, Encoding, Record};
-use racelog::{Time, Type};
+use racelog::{Packer, Time, Type};
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::message::OwnedHeaders;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
@@ -52,6 +53,18 @@ fn an_entry_becomes_a_record_with_its_key_payload_time_and_headers() {
     assert_eq!((&keyless.key, &*keyless.headers["race.time"]), (&None, "-5"));
     let shipping = (seconds + 600) * 1000..=Time::now().0 / 1_000_000;
     assert!(shipping.contains(&keyless.time_ms), "{keyless:?}");
+}
+
+#[test]
+fn a_packed_log_is_shipped_like_a_plain_one() {
+    let kafka = Kafka::take();
+    let recorder = Recorder::new(&kafka, "packed");
+    record_mixture(&recorder.logger(&[]), 0..900);
+    let packed = Packer::open(recorder.dir()).unwrap().pack(|_, _| ControlFlow::Continue(()));
+    assert_eq!(packed.unwrap().parts, 1);
+
+    assert!(recorder.ship(0, &[]).contains("900 entries"));
+    recorder.assert_shipped(&kafka);
 }
 
 #[test]
