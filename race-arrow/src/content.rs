@@ -4,6 +4,7 @@ use std::io::Write;
 
 use racelog::Entry;
 use racelog::schema::{Decoded, Encoding, Level, Statement, TracingEvent, Value};
+use racelog::search::json_members;
 use serde::de::IgnoredAny;
 
 use crate::column::Column;
@@ -79,7 +80,7 @@ impl Row<'_> {
         self.set_text_or_bytes(Common::Data, Common::DataBytes, payload);
         if !self.plan.members.is_empty() {
             // Of two members with one name the last counts, and a cell is set only once.
-            for (name, value) in json::members_of_payload(payload).iter().rev() {
+            for (name, value) in json_members(payload).unwrap_or_default().iter().rev() {
                 if let Some(&column) = self.plan.members.get(&*name.0) {
                     self.memory_bytes += json::set(&mut self.columns[column], self.number, value);
                 }

@@ -3,13 +3,13 @@
 //! Their shapes come from a pass over all the entries, and not from a sample, so every value fits its
 //! column. Numbers are read from their digits, so none is rounded on the way.
 
-use std::{borrow::Cow, fmt, mem};
+use std::mem;
 
 use arrow_schema::DataType;
 use foldhash::HashMap;
 use racelog::Entry;
 use racelog::schema::{Declaration, Encoding, MAX_DEPTH, MAX_NAME_BYTES, Value};
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use racelog::search::{JsonString, json_members};
 use serde_json::value::RawValue;
 
 use crate::column::{Column, Node};
@@ -64,7 +64,7 @@ impl JsonFields {
         }
         let has_columns =
             if declaration.is_some_and(Declaration::is_of_events) { EVENT } else { &[] };
-        for (Name(name), value) in members_of_payload(entry.payload()) {
+        for (JsonString(name), value) in json_members(entry.payload()).unwrap_or_default() {
             if has_columns.iter().all(|(each, _)| *each != name) {
                 self.has_left_out |= !self.top.observe(&name, value, 1, &mut self.count);
             }
@@ -133,7 +133,7 @@ impl Seen {
                 elements(text).into_iter().for_each(|it| element.observe(it, depth + 1, count));
                 true
             }
-            (Self::Object(seen), b'{') => members(text).is_some_and(|all| {
+            (Self::Object(seen), b'{') => json_members(text.as_bytes()).is_some_and(|all| {
                 all.iter().all(|(name, it)| seen.observe(&name.0, it, depth + 1, count))
                     && seen.seen.len() <= MOST_NESTED_MEMBERS
             }),
@@ -181,7 +181,8 @@ pub fn set(column: &mut Column, row: usize, value: &RawValue) -> usize {
     column.set_with(row, |node, data_type| match node {
         _ if text == "null" => None,
         Node::Leaf(Leaf::Strings(cells)) => {
-            let string = text.starts_with('"').then(|| serde_json::from_str::<Name<'_>>(text).ok());
+            let string =
+                text.starts_with('"').then(|| serde_json::from_str::<JsonString<'_>>(text).ok());
             let string = string.flatten();
             cells.push(string.as_ref().map_or(text, |it| &*it.0).as_bytes()).map(|()| text.len())
         }
@@ -201,53 +202,13 @@ pub fn set(column: &mut Column, row: usize, value: &RawValue) -> usize {
             )
         }
         Node::Group(group) => Some(
-            (members(text)?.iter().enumerate().rev())
+            (json_members(text.as_bytes())?.iter().enumerate().rev())
                 .filter_map(|(at, (name, it))| Some(set(group.field(&name.0, at)?, row, it)))
                 .sum(),
         ),
     })
 }
 
-/// A string, which is copied only if it has escapes.
-#[derive(serde::Deserialize)]
-pub struct Name<'a>(#[serde(borrow)] pub Cow<'a, str>);
-
-type Member<'a> = (Name<'a>, &'a RawValue);
-
-/// There are none unless the payload is an object.
-pub fn members_of_payload(payload: &[u8]) -> Vec<Member<'_>> {
-    let object = payload.trim_ascii_start().starts_with(b"{").then(|| str::from_utf8(payload).ok());
-    object.flatten().and_then(members).unwrap_or_default()
-}
-
 fn elements(array: &str) -> Vec<&RawValue> {
     serde_json::from_str(array).unwrap_or_default()
-}
-
-/// In their order, which a map would not keep.
-fn members(object: &str) -> Option<Vec<Member<'_>>> {
-    struct InOrder<'a>(Vec<Member<'a>>);
-
-    impl<'a> Deserialize<'a> for InOrder<'a> {
-        fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-            deserializer.deserialize_map(Self(Vec::new()))
-        }
-    }
-
-    impl<'a> Visitor<'a> for InOrder<'a> {
-        type Value = Self;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("an object")
-        }
-
-        fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<Self, A::Error> {
-            while let Some(member) = map.next_entry()? {
-                self.0.push(member);
-            }
-            Ok(self)
-        }
-    }
-
-    serde_json::from_str::<InOrder<'_>>(object).ok().map(|all| all.0)
 }

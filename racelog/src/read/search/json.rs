@@ -17,8 +17,14 @@ use crate::schema::{Level, MAX_DEPTH, Value};
 /// The members of an object.
 pub struct JsonObject<'a>(Vec<(JsonString<'a>, &'a RawValue)>);
 
+/// A string of JSON, which is copied only if it has escapes.
 #[derive(Deserialize)]
-struct JsonString<'a>(#[serde(borrow)] Cow<'a, str>);
+pub struct JsonString<'a>(#[serde(borrow)] pub Cow<'a, str>);
+
+/// The members of a JSON object, in their order and with their values as they are written.
+pub fn json_members(object: &[u8]) -> Option<Vec<(JsonString<'_>, &RawValue)>> {
+    JsonObject::parse(object).map(|object| object.0)
+}
 
 impl<'a> JsonObject<'a> {
     /// Whether `payload` begins as an object does.

@@ -45,6 +45,7 @@ use std::sync::Arc;
 use crate::schema::Level;
 use crate::{At, Error, ErrorKind, Log, Offset, Reach, Result, Time};
 use content::ContentTests;
+pub use json::{JsonString, json_members};
 pub use levels::{level_named, parse_level, rank};
 pub use matches::Matches;
 pub use race_time::Period;
