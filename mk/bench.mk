@@ -37,8 +37,7 @@ $(BENCH_QUILL):
 	micromamba create -qy -p $(BENCH_DIR)/quill -c conda-forge --no-deps quill=7.3.0
 
 $(BENCH_DIR)/jars/fetched: bench/drivers/java/pom.xml | deps
-	rm -rf $(@D)
-	mvn --batch-mode --quiet --file $< -DoutputDirectory=$(@D) org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies
+	tests/jars.sh $< $(@D)
 	touch $@
 
 $(BENCH_DRIVERS)/jvm: bench/drivers/java/run.sh $(wildcard bench/drivers/java/*.java) $(BENCH_DIR)/jars/fetched

@@ -10,16 +10,6 @@ repository=${CARGO_TARGET_DIR:?}/source.git
 work=$(mktemp -d)
 trap 'rm -rf "$work" "$repository"' EXIT
 
-# One commit of the files as they are now. The same files give the same commit, which Cargo caches.
-publish() (
-    export GIT_DIR=$repository GIT_AUTHOR_DATE=2000-01-01T00:00:00Z GIT_COMMITTER_DATE=2000-01-01T00:00:00Z
-    git init --quiet --bare --initial-branch=main
-    export GIT_WORK_TREE=$root
-    cd "$root"
-    git add --all
-    git -c user.name=test -c user.email=test@localhost commit --quiet --no-verify --no-gpg-sign --message=test
-)
-
 # run_crate_on LIBRARY, with its main.rs on standard input.
 run_crate_on() {
     mkdir src
@@ -79,7 +69,7 @@ END
     same "$(cat printed)" $'hello\nworld'
 }
 
-publish
+publish "$root" "$repository"
 cd "$work"
 run the_command_installs
 run a_crate_writes_with_racelog

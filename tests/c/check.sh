@@ -26,3 +26,13 @@ run() {
     )
     echo "ok  ${*##*/}"
 }
+
+# publish CHECKOUT REPOSITORY: one commit of the files as they are now. The same files give the same commit, which Cargo caches.
+publish() (
+    export GIT_DIR=$2 GIT_AUTHOR_DATE=2000-01-01T00:00:00Z GIT_COMMITTER_DATE=2000-01-01T00:00:00Z
+    git init --quiet --bare --initial-branch=main
+    export GIT_WORK_TREE=$1
+    cd "$1"
+    git add --all
+    git -c user.name=test -c user.email=test@localhost commit --quiet --no-verify --no-gpg-sign --message=test
+)

@@ -19,15 +19,6 @@ fail() {
     exit 1
 }
 
-fetch() {
-    local jars
-    jars=$(realpath -m "$1")
-    # Jars of another version of Kafka must not stay on the class path.
-    rm -f "$jars"/*.jar
-    mvn --batch-mode --quiet --file "$here/pom.xml" -DoutputDirectory="$jars" \
-        org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies
-}
-
 # The first of four unused ports in a row, below those that the kernel gives to clients.
 free_ports() {
     local first
@@ -135,7 +126,7 @@ with() {
 }
 
 case ${1:-} in
-fetch) fetch "${2:?name a directory for the jars}" ;;
+fetch) "$here/../jars.sh" "$here/pom.xml" "${2:?name a directory for the jars}" ;;
 with) with "${2:?name the directory of the jars}" "${3:?name a command}" "${@:4}" ;;
 start) start ;;
 stop) end_by TERM ;;

@@ -8,16 +8,6 @@ race=$(realpath "$1")/race
 # shellcheck source=tests/packages/common.sh
 source "$(dirname "$0")/common.sh"
 
-# One commit of the files as they are now.
-publish() (
-    export GIT_DIR=$work/race.git
-    git init --quiet --bare --initial-branch=main
-    export GIT_WORK_TREE=$here/../..
-    cd "$GIT_WORK_TREE"
-    git add --all
-    git -c user.name=test -c user.email=test@localhost commit --quiet --no-verify --no-gpg-sign --message=test
-)
-
 a_project_fetches_race_and_builds_it_once() {
     mkdir .cargo
     printf '[profile.dev.package.%s]\nopt-level = 0\ndebug = false\n' race{log,-core,-ffi,-index,-logfile,-pack,-schema,-snapshot} >.cargo/config.toml
@@ -25,6 +15,6 @@ a_project_fetches_race_and_builds_it_once() {
     [[ $(cmake --build build 2>&1) != *@(Compiling|Linking)* ]] || fail "a second build has work to do"
 }
 
-publish
+publish "$here/../.." "$work/race.git"
 cd "$work"
 run a_project_fetches_race_and_builds_it_once
