@@ -37,6 +37,8 @@ impl<'a> PartSwap<'a> {
             return Ok(None);
         };
         let (plain, end) = (file.info()?, log.part_end(number)?.map(|end| end.byte));
+        // A mirror may have only the beginning of a part that has expired.
+        let end = end.filter(|&end| number > log.start().part || plain.size_bytes >= end.into());
         let is_own = |header: &PartHeader| (header.id, header.number) == (log.id(), number);
         let Some(header) = PartHeader::read(file)?.filter(is_own) else {
             let path = file.path().display();
