@@ -1,14 +1,14 @@
 //! `tests/logs/v1` holds every kind of entry and file of the format's first version, as a writer
 //! left them when it died. Every release must open it, so it is never written again.
 
-use std::path::{Path, PathBuf};
-use std::{collections::BTreeSet, fs};
+use std::{collections::BTreeSet, fs, path::Path};
 
 use race_tests::{Contents, Owned, eventually};
 use racelog::schema::{ByteOrder, Encoding, Field, Layout, Shape};
-use racelog::{AppendError, At, Declaration, Entry, ErrorKind, Filter, Gap, GapCause, Item, Log};
-use racelog::{Logger, Query, Result, Semantic, Time, Type};
+use racelog::{AppendError, At, Declaration, ErrorKind, Filter, Gap, GapCause, Item, Log};
+use racelog::{Logger, Query, Time, Type};
 
+use super::{Recovered, kept_dir};
 use crate::specimen::*;
 
 const POINT: Type = Type(3);
@@ -16,10 +16,6 @@ const CURSOR: &str = "billing";
 /// Where the steps end that have expired, that precede the supplied snapshot, that are written, and
 /// that were accepted.
 const STAGES: [u32; 4] = [20, 40, 60, 70];
-
-fn kept_dir() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("logs/v1")
-}
 
 /// One of each encoding.
 fn declarations() -> Vec<(Type, Declaration)> {
@@ -111,26 +107,8 @@ fn write() -> Specimen {
     killed
 }
 
-#[derive(Default)]
-struct Recovered {
-    supplied: Vec<(Type, Vec<u8>)>,
-    entries: Vec<Owned>,
-}
-
-impl Semantic for Recovered {
-    fn entry(&mut self, entry: Entry<'_>) -> Result<()> {
-        self.entries.push(Owned { offset: None, ..entry.into() });
-        Ok(())
-    }
-
-    fn supplied(&mut self, kind: Type, snapshot: &[u8]) -> Result<()> {
-        self.supplied.push((kind, snapshot.into()));
-        Ok(())
-    }
-}
-
 /// Checks all that the log holds, when its last step is the one before `end`.
-fn assert_contents(log: &Log, end: u32) {
+pub fn assert_contents(log: &Log, end: u32) {
     let [expired, cut, ..] = STAGES;
     let read = Contents::read(log, &Query::default());
     let after_cut = [typed_entries(), steps(cut..end)].concat();
@@ -199,7 +177,7 @@ fn assert_opens(dir: &Path) {
 
 #[test]
 fn the_kept_log_is_read_whole_and_a_copy_is_recovered_and_written() {
-    assert_opens(&kept_dir());
+    assert_opens(&kept_dir("v1"));
 }
 
 #[test]
