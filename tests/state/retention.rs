@@ -97,6 +97,30 @@ fn a_key_that_came_and_went_above_the_bottom_run_stays_deleted_once_only_its_put
 }
 
 #[test]
+fn a_delete_counts_that_follows_one_in_the_base_which_is_stamped_ahead() {
+    let dir = TempDir::new().unwrap();
+    let logger = open(&dir, "");
+    let delete_at =
+        |logger: &Logger, time| logger.entry(VALVE).delete(b"brief").time(time).copy(b"").unwrap();
+    (0..50).for_each(|key| put_at(&logger, second(1), &key.to_string(), ""));
+    put_at(&logger, second(1), "brief", "deleted");
+    delete_at(&logger, YEAR_2099);
+    fill_parts(&logger, 1);
+    logger.close().unwrap();
+
+    // This writer has never had the key, so no snapshot gets its delete.
+    let logger = open(&dir, "");
+    delete_at(&logger, second(2));
+    put_at(&logger, second(2), "0", "");
+    fill_parts(&logger, 5);
+    logger.close().unwrap();
+    backdate(&dir, 2, 3 * HOUR);
+    run_retention(&dir, "retain-age=2h");
+    assert_eq!(parts(&dir)[0], 2);
+    assert_eq!(state(&dir, At::Time(second(3))).unwrap(), [""; 50].join(", "));
+}
+
+#[test]
 fn a_key_overwritten_much_later_has_its_old_value_in_between() {
     let dir = TempDir::new().unwrap();
     let logger = open(&dir, "retain-size=24KiB");

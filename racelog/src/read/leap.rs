@@ -77,7 +77,8 @@ impl<'a> Leaps<'a> {
         if !self.find_late_entries(leap.from, base.as_deref().cloned())? {
             return Ok(leap.from);
         }
-        let restored = restore(&mut self.log.reader(), base, Some(&leap.whole), &self.selection)?;
+        // The base's late entries count here, as they did for the writer of the snapshot.
+        let restored = restore(&mut self.log.reader(), base, Some(&leap.whole), &self.any_time())?;
         let Ok(mut next) = restored else { return Ok(leap.from) };
         for ((kind, key), late) in &self.late {
             let own = keys.latest(*kind, key);
@@ -95,10 +96,14 @@ impl<'a> Leaps<'a> {
         Ok(leap.whole.cut)
     }
 
+    fn any_time(&self) -> Selection<'a> {
+        Selection { until: Time::MAX, ..self.selection }
+    }
+
     /// False if damage may have hidden some.
     fn find_late_entries(&mut self, before: Offset, base: Option<Base>) -> Result<bool> {
         let span = TimeSpan { first: Time(self.selection.until.0 + 1), last: Time::MAX };
-        let any_time = Selection { until: Time::MAX, ..self.selection };
+        let any_time = self.any_time();
         let mut scan = Scan::new(self.log, Wanted::KeyedStamps(span));
         scan.chain.parts.skip_payloads();
         scan.chain.read_base(base);
