@@ -310,6 +310,9 @@ fn a_part_that_was_copied_unfinished_and_has_expired_since_is_no_damage() {
     let specimen = Specimen::closed();
     let (before, places) = (files(specimen.dir()), specimen.places());
     specimen.fold();
+    let logger = specimen.open(SMALL_PARTS);
+    let specimen = Specimen { truth: specimen.truth.clone(), ..Specimen::copy_of(specimen.dir()) };
+    drop(logger);
     // Only the last part that has expired has a known end.
     for part in [1, specimen.log().start().part] {
         let whole = &before[&PathBuf::from(part_name(part))];

@@ -104,6 +104,27 @@ fn a_flipped_byte_in_a_queued_entry_loses_that_entry_alone() {
     assert!(has_damage(&specimen.read()) && has_damage(&specimen.state()));
 }
 
+#[test]
+fn a_flipped_byte_in_a_written_dumpable_does_not_hide_the_unwritten_entries_behind_it() {
+    let original = Specimen::empty();
+    let one_round = |logger: &Logger, _: &Path| {
+        let _holds_up_the_rest = logger.entry(EVENT).claim(8).unwrap();
+        logger.entry(VALVE).key(b"large").dump(vec![7; 4096]).unwrap();
+        record(logger, 0..5);
+    };
+    let specimen = original.killed_writer(ONE_PART, |_, _| (), one_round);
+    let first_step = original.read().entries[1].offset.unwrap().byte as usize;
+    fs::write(specimen.part(1), &fs::read(original.part(1)).unwrap()[..first_step]).unwrap();
+    assert_eq!(without_offsets(&specimen.read().entries[1..]), steps(0..5));
+
+    let queue = fs::read(specimen.path(QUEUE)).unwrap();
+    flip(&specimen.path(QUEUE), queue.windows(5).position(|it| it == b"large").unwrap() as u64);
+    assert_eq!(
+        (specimen.read().entries.len(), causes(&specimen.read())),
+        (1, vec![GapCause::Damaged])
+    );
+}
+
 /// The bytes of the queue's file that these steps take. Both ends are steps without a key.
 fn bytes_of(specimen: &Specimen, steps: Range<u32>) -> Range<usize> {
     let queue = fs::read(specimen.path(QUEUE)).unwrap();

@@ -50,6 +50,6 @@ impl Salvage {
     }
 
     fn is_hole(&self, find: Find) -> bool {
-        matches!(find, Find::Gap(index) if self.gaps[index] == self.hole())
+        matches!(find, Find::Gap(index) if self.gaps[index].casts_doubt() && !self.gaps[index].is_of_crash())
     }
 }

@@ -53,13 +53,15 @@ impl Walk {
 
     /// The size of the record that `rest` begins with, if no copying can explain that it fails its
     /// check: its header holds, so does the next, and none of it has been cleared.
-    fn spoilt(&self, rest: &[u64], position: Position) -> Option<u32> {
-        let header =
-            |words: &[u64], at: Position| Header::parse(words.as_bytes(), self.queue.bind(at.0));
-        let size = header(rest, position)?.size_bytes();
-        let (record, after) = rest.split_at_checked(size as usize / 8)?;
-        header(after, position + size.into()).filter(|_| !record.contains(&self.vacant))?;
-        Some(size)
+    fn spoilt(&self, rest: &[u64], position: Position, offset: Offset) -> Option<u32> {
+        let header = |after: u32| {
+            let bytes = rest.as_bytes().get(after as usize..)?;
+            let bindings =
+                [self.queue.bind((position + after.into()).0), self.log.at(offset.plus(after))];
+            bindings.into_iter().find_map(|binding| Header::parse(bytes, binding))
+        };
+        let size = header(0)?.size_bytes();
+        header(size).filter(|_| !rest[..size as usize / 8].contains(&self.vacant)).map(|_| size)
     }
 
     /// An entry is bound to its position or, once the logger has reached it, to its offset.
@@ -90,6 +92,16 @@ impl Salvage {
         while position < limit {
             let is_in_round = position < walk.bookmark.until_position;
             let is_written = is_in_round && offset < walk.end;
+            // A lost Dumpable leaves the guess too low, so that unwritten entries pass for written.
+            let has_missed_end = position == walk.bookmark.until_position
+                && is_guessing
+                && (offset..walk.bookmark.until).contains(&walk.end);
+            if has_missed_end && self.is_copy {
+                is_overtaken = true;
+                break;
+            } else if has_missed_end {
+                self.add_gap(Position(position.0 - 1), self.hole());
+            }
             let rest = &ring[(position - self.start) as usize / 8..];
             let needs_offset = is_guessing && is_in_round;
             let (size, entry) = match FirstWord::read(rest[0], position, walk.vacant) {
@@ -114,7 +126,7 @@ impl Salvage {
                 FirstWord::Committed(_)
                     if self.is_copy
                         && !is_written
-                        && let Some(size) = walk.spoilt(rest, position) =>
+                        && let Some(size) = walk.spoilt(rest, position, offset) =>
                 {
                     self.unreadable_bytes += u64::from(size);
                     self.add_gap(position, Gap::new(GapCause::Damaged));

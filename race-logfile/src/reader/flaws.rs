@@ -55,11 +55,10 @@ impl RawReader {
             }
         }
         // A copy got this part before it was finished, and the base stands in for the rest.
-        let is_rest = resume.byte >= limit;
-        let is_short = is_rest && part.end_byte.is_none_or(|end| limit < end);
-        let may_be_zeros = is_rest || self.log.is_live_copy;
+        let is_short = resume.byte >= limit && part.end_byte.is_none_or(|end| limit < end);
         if from < self.log.start()
-            && (is_short || may_be_zeros && copy::is_unwritten(&mut part.window, from, self.salt)?)
+            && (is_short
+                || self.log.is_live_copy && copy::is_unwritten(&mut part.window, from, self.salt)?)
         {
             return self.skip_expired();
         }
