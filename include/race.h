@@ -1567,7 +1567,7 @@ typedef struct {
 #define RACE_GAP_DAMAGED 5
 
 /**
- * Gap: a part is missing.
+ * Gap: a part is missing, or the log is a copy that never got these entries.
  */
 #define RACE_GAP_MISSING_PART 6
 

@@ -109,7 +109,7 @@ mod with_kafka {
                     Event::Gap(gap) => {
                         // A new cursor gets no such gap: it begins with the state.
                         let is_overtaken = gap.cause == GapCause::Expired && gap.to.is_some();
-                        damaged |= gap.is_damage() || is_overtaken;
+                        damaged |= gap.casts_doubt() || is_overtaken;
                         spinner.suspend(|| warn(gap));
                     }
                 })?;

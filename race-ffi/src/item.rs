@@ -53,7 +53,7 @@ pub const RACE_GAP_EXPIRED: race_gap_cause = 3;
 pub const RACE_GAP_TORN_TAIL: race_gap_cause = 4;
 /// Gap: bytes of the log are damaged.
 pub const RACE_GAP_DAMAGED: race_gap_cause = 5;
-/// Gap: a part is missing.
+/// Gap: a part is missing, or the log is a copy that never got these entries.
 pub const RACE_GAP_MISSING_PART: race_gap_cause = 6;
 /// Gap: a part belongs to another log.
 pub const RACE_GAP_FOREIGN_PART: race_gap_cause = 7;

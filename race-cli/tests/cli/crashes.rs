@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use racelog::{Entry, ErrorKind, Log, Logger, Options, Semantic, Type};
+use racelog::{Entry, ErrorKind, GapCause, Item, Log, Logger, Offset, Options, Semantic, Type};
 
 use crate::harness::{Scratch, eventually};
 
@@ -87,6 +87,16 @@ fn a_lost_put_that_later_entries_follow_casts_doubt_on_the_state() {
         logger.put(Type(1), b"b", b"spared").unwrap();
     });
     assert_says_for_good(&scratch, 3, Err(ErrorKind::Damaged));
+
+    let log = Log::open(scratch.path("crashed")).unwrap();
+    let (mut changes, mut causes) =
+        (log.expired_changes(Offset::ZERO..log.start()).unwrap(), vec![]);
+    while let Some(item) = changes.next().unwrap() {
+        if let Item::Gap(gap) = item {
+            causes.push(gap.cause);
+        }
+    }
+    assert_eq!(causes, [GapCause::LostChanges], "a consumer that retention overtook learns of it");
 }
 
 #[test]

@@ -37,7 +37,7 @@ impl ExpiredChanges {
         self.base.as_ref().is_some_and(|base| base.header().deletes_from <= self.range.start)
     }
 
-    /// The next put or delete, or a gap for damage.
+    /// The next put or delete, or a gap where some were lost before they expired.
     #[allow(clippy::should_implement_trait, reason = "it lends, which an Iterator cannot")]
     pub fn next(&mut self) -> Result<Option<Item<'_>>> {
         if let Some(gap) = self.doubt.take() {
@@ -47,10 +47,13 @@ impl ExpiredChanges {
         while let Some(offset) = base.seek(self.next)?.filter(|&offset| offset < self.range.end) {
             self.next = Offset::from_bits(offset.to_bits() + 1);
             self.catalog.observe(base.entry());
-            if offset >= self.range.start
-                && base.entry().header.changes_state()
-                && stub_gap(offset).is_none()
-            {
+            if offset < self.range.start {
+                continue;
+            }
+            if let Some(gap) = base.entry().gap(Some(offset)).filter(Gap::casts_doubt) {
+                return Ok(Some(Item::Gap(gap)));
+            }
+            if base.entry().header.changes_state() && stub_gap(offset).is_none() {
                 let (raw, catalog) = (base.entry(), &self.catalog);
                 return Ok(Some(Item::Entry(Entry::alone(offset, raw, catalog))));
             }
