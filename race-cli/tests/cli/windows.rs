@@ -131,6 +131,32 @@ fn a_narrowed_window_refuses_the_types_and_keys_that_it_left_out() {
 }
 
 #[test]
+fn a_window_is_in_doubt_if_it_leaves_out_what_overrules_one_of_its_entries() {
+    let scratch = hourly();
+    put(&scratch, "log", "09:00", 1, "b");
+    scratch.run(&format!("export log sound {WINDOW}")).ok();
+    put(&scratch, "log", "09:00", 1, "a");
+    scratch.run(&format!("export log window {WINDOW}")).says(3, "not in this copy");
+    scratch.run("state window").says(3, "not in this copy");
+    scratch.run(&format!("export log other {WINDOW} --key b")).ok();
+}
+
+#[test]
+fn a_copy_does_not_pass_over_a_version_that_expired_while_it_was_stamped_ahead() {
+    let (scratch, mut options) = (hourly(), Options::new());
+    options.set("part-soft-limit", "1KiB").unwrap().set("retain-age", "1ns").unwrap();
+    let logger = options.open(scratch.path("log")).unwrap();
+    logger.entry(Type(1)).delete(b"a").time(Time(2 * Time::now().0)).copy(b"").unwrap();
+    logger.entry(Type(2)).time(Time(0)).copy(&[0; 2048]).unwrap();
+    eventually(|| Log::open(scratch.path("log")).unwrap().has_expired_parts());
+    logger.close().unwrap();
+    assert_answers(&scratch, "log", &[("14:00", Some("13:00"))]);
+    scratch.run("export log all").says(0, "expired");
+    assert_answers(&scratch, "all", &[("14:00", None)]);
+    scratch.run("export log window --since 2026-03-01T14:00Z").says(3, "not in this copy");
+}
+
+#[test]
 fn edges_outlast_later_writers_and_retention() {
     let scratch = hourly();
     scratch.run(&format!("export log window {WINDOW} --type 1")).ok();

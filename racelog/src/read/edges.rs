@@ -121,6 +121,11 @@ impl Log {
         }
         let first = self.first_offset(query)?;
         edges.since = edges.since.max(query.since.map(just_before));
+        if !query.starts_by_time() {
+            let ahead =
+                Some(self.file.base().latest_kept).filter(|&time| Some(time) > self.horizon());
+            edges.since = edges.since.max(ahead.filter(|_| self.has_expired_parts()));
+        }
         if first > self.start() && self.any_entry(&Query::default(), self.start(), first)? {
             edges.since = edges.since.max(self.last_change_before(query, first)?);
         }

@@ -4,6 +4,7 @@ mod catalog;
 mod changes;
 pub(crate) mod cursor;
 mod cursor_record;
+mod disorder;
 mod edges;
 mod follow;
 mod health;

@@ -80,6 +80,11 @@ impl Query {
         TimeSpan { first: self.since.unwrap_or(Time::MIN), last: self.until.unwrap_or(Time::MAX) }
     }
 
+    /// Whether `since` alone says where its entries begin.
+    pub(super) fn starts_by_time(&self) -> bool {
+        self.since.is_some() && self.from.is_none() && self.tail.is_none()
+    }
+
     /// What a scan for it must not miss.
     pub(super) fn wanted(&self) -> Wanted {
         match (&self.filter.key, self.span()) {

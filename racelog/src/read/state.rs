@@ -4,7 +4,9 @@ use std::{cmp::Reverse, collections::BTreeSet};
 
 use race_logfile::{Chain, Step, base::stub_gap};
 
-use super::{catalog::Catalog, edges::just_before, replay::Replayed, replay::live_offsets};
+use super::{
+    catalog::Catalog, disorder, edges::just_before, replay::Replayed, replay::live_offsets,
+};
 use crate::{At, Entry, Error, ErrorKind, Filter, Gap, Item, Log, Offset, Query};
 use crate::{Reader, Result, Time};
 
@@ -38,10 +40,11 @@ impl Log {
         State::new(self, before, until, filter)
     }
 
-    /// The state just before the entries that [`read`](Self::read) gives for `query`.
+    /// The state just before the entries that [`read`](Self::read) gives for `query`. It has a gap
+    /// if stamps are so out of order that those entries would lead from it to a wrong state.
     pub fn state_at_start(&self, query: &Query) -> Result<State> {
         let end = query.reach.end(&self.file);
-        let by_time = query.since.filter(|_| query.from.is_none() && query.tail.is_none());
+        let by_time = query.since.filter(|_| query.starts_by_time());
         self.check_edges(by_time.map(just_before), &query.filter)?;
         let (before, until) = match query.since {
             Some(since) if by_time.is_some() => (end, just_before(since)),
@@ -51,7 +54,11 @@ impl Log {
             }
             None => (self.first_readable(self.first_offset(query)?)?, Time::MAX),
         };
-        State::new(self, before, until, &query.filter)
+        let mut state = State::new(self, before, until, &query.filter)?;
+        if by_time.is_some() {
+            state.doubts.extend(disorder::change_left_out(&self.file, query)?);
+        }
+        Ok(state)
     }
 
     /// Where a read from `from` gets past what has expired. A restored part lies before the start.
