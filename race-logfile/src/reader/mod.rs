@@ -195,7 +195,20 @@ impl RawReader {
 
     /// Moves to the entry that a link names. False if no valid entry is there, or if its batch is
     /// not whole.
+    #[inline]
     pub fn follow_link(&mut self, offset: Offset) -> Result<bool> {
+        // Links that lie close together share the checking ahead, which costs less for each entry.
+        let checked_end = Offset::new(self.at.part, self.checked_until);
+        if self.until == self.log.end() && (offset == self.at || offset < checked_end) {
+            while self.at < offset && self.advance_if(|_| true) {}
+            if self.at == offset && self.advance_if(|_| true) {
+                return Ok(true);
+            }
+        }
+        self.follow_far_link(offset)
+    }
+
+    fn follow_far_link(&mut self, offset: Offset) -> Result<bool> {
         self.seek(offset..Offset::MAX);
         self.open_part()?;
         let is_in_range = offset.byte.is_multiple_of(8) && offset < self.until;
