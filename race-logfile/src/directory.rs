@@ -2,10 +2,13 @@
 //! carried through, and errors get their file's name.
 
 use std::io::{self, IoSlice};
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::{ops::Range, os::fd::BorrowedFd, sync::Arc, thread::sleep, time::Duration};
 
 use rustix::fs::IFlags;
+
+use rustix::fs::{Advice, fadvise};
 
 use crate::{Disk, Error, ErrorKind, File, FileInfo, Lock, Open, PageCache, Permissions};
 use crate::{PartHeader, file_header::FileHeader, lone_part::LonePart};
@@ -305,6 +308,13 @@ impl LogFile {
     /// See [`File::expect_writes`].
     pub fn expect_writes(&self, position: u64, size_bytes: u64) {
         self.0.0.expect_writes(position, size_bytes);
+    }
+
+    /// Sets the disk to work on bytes that have just been written, so that a sync finds little left to do.
+    pub fn start_writeback(&self, position: u64, size_bytes: u64) {
+        // Of dirty pages, this advice starts the write-back and drops none.
+        let length = NonZero::new(size_bytes);
+        let _ = self.descriptor().map(|file| fadvise(file, position, length, Advice::DontNeed));
     }
 
     /// Frees the blocks that lie beyond the file's end, if it can. No byte changes.

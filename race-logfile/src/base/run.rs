@@ -18,6 +18,8 @@ use crate::{file_header::FileHeader, layout::run_name};
 pub(super) const OFFSET_BYTES: u64 = size_of::<Offset>() as u64;
 const RUN_HEADER_BYTES: u64 = 64;
 const WRITE_BYTES: usize = 256 << 10;
+/// The disk is set to work after each so many bytes.
+const WRITEBACK_BYTES: u64 = 2 << 20;
 
 #[derive(FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
@@ -123,7 +125,12 @@ impl RunWriter {
     }
 
     fn write_pending(&mut self) -> Result<()> {
-        self.file.write_at(&self.pending, self.run.file_bytes() - self.pending.len() as u64)?;
+        let end = self.run.file_bytes();
+        let (start, whole) = (end - self.pending.len() as u64, end - end % WRITEBACK_BYTES);
+        self.file.write_at(&self.pending, start)?;
+        if whole > start {
+            self.file.start_writeback(whole - WRITEBACK_BYTES, WRITEBACK_BYTES);
+        }
         self.pending.clear();
         Ok(())
     }

@@ -1,13 +1,10 @@
 //! The part that a target is appending to.
 
-use std::num::NonZeroU64;
-
 use race_logfile::{Directory, LogFile, part_name};
-use rustix::fs::{Advice, fadvise};
 
 use crate::{Offset, Result};
 
-/// The disk is set to work after each so many bytes, so that a sync finds little left to do.
+/// The disk is set to work after each so many bytes.
 const WRITEBACK_BYTES: u32 = 4 << 20;
 /// After this many small syncs in a row, the source is taken to commit entry by entry.
 const SMALL_SYNCS: u32 = 4;
@@ -44,9 +41,7 @@ impl GrowingPart {
         self.end = byte + bytes.len() as u32;
         let whole = self.end - self.end % WRITEBACK_BYTES;
         if whole > self.handed.max(self.synced) {
-            let length = NonZeroU64::new((whole - self.handed).into());
-            let hint = |file| fadvise(file, self.handed.into(), length, Advice::DontNeed);
-            let _ = self.file.descriptor().map(hint);
+            self.file.start_writeback(self.handed.into(), (whole - self.handed).into());
             self.handed = whole;
         }
         Ok(())
