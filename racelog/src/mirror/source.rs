@@ -146,7 +146,12 @@ impl Sending<'_, '_> {
         let (mut has_changed, mut told) = (true, None);
         loop {
             if has_changed {
-                // Armed before looking, so that no change falls between the look and the sleep.
+                self.log.refresh()?;
+            }
+            // Arming takes time, so it is left until there is nothing to send. It then needs
+            // another look, so that no change falls between the look and the sleep.
+            let is_armed = self.standing.end >= self.log.durable();
+            if is_armed && has_changed {
                 watch.arm();
                 self.log.refresh()?;
             }
@@ -167,7 +172,8 @@ impl Sending<'_, '_> {
                 self.link.flush()?;
                 beat = Instant::now() + HEARTBEAT;
             }
-            has_changed = self.standing.end < self.log.durable() || watch.sleep(Some(beat))?;
+            has_changed =
+                !is_armed || self.standing.end < self.log.durable() || watch.sleep(Some(beat))?;
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use race_core::threads::lock;
-use race_logfile::{Directory, TimelineId, host, layout::CURSORS_NAME};
+use race_logfile::{Directory, LogFile, TimelineId, host, layout::CURSORS_NAME};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 
@@ -37,11 +37,6 @@ impl CursorWatch {
     pub fn new(log_dir: &Directory, timeline: TimelineId) -> Self {
         let (listening, woken) = Default::default();
         Self { log_dir: log_dir.clone(), timeline, listening, woken }
-    }
-
-    fn read(&self, name: &str) -> Result<Option<CursorRecord>> {
-        let file = self.log_dir.open(&format!("{CURSORS_NAME}/{name}"))?;
-        file.map_or(Ok(None), |file| CursorRecord::load(&file))
     }
 
     /// Sleeps for at most `time`, and not at all if there have been other wakes than `seen`.
@@ -90,9 +85,15 @@ impl Logger {
         self.core.request_durable(ticket)?;
         let (watch, began) = (&self.cursors, Instant::now());
         let cursor = || watch.log_dir.path().join(CURSORS_NAME).join(name).display().to_string();
+        let mut opened: Option<LogFile> = None;
         loop {
             let seen = lock(&watch.listening).wakes;
-            let record = watch.read(name)?;
+            // An open would add to the wait, so after a sleep the first look is through the old file.
+            let (is_fresh, file) = match opened.take() {
+                None => (true, watch.log_dir.open(&format!("{CURSORS_NAME}/{name}"))?),
+                file => (false, file),
+            };
+            let record = file.as_ref().map_or(Ok(None), CursorRecord::load)?;
             // In another timeline, the same offset is another entry's.
             if let Some(record) = record.filter(|record| record.timeline == watch.timeline)
                 && let Some(place) = self.core.locate(ticket)
@@ -118,7 +119,10 @@ impl Logger {
                 );
                 return Err(Error::new(ErrorKind::TimedOut, message));
             }
-            watch.sleep(seen, left.min(LONGEST_SLEEP));
+            if is_fresh {
+                watch.sleep(seen, left.min(LONGEST_SLEEP));
+                opened = file;
+            }
         }
     }
 }
