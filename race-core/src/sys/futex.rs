@@ -31,10 +31,11 @@ impl Wakeup {
         }
     }
 
-    pub fn wait(&self, timeout: Option<Duration>) {
+    /// Returns whether it was woken.
+    pub fn wait(&self, timeout: Option<Duration>) -> bool {
         if self.0.compare_exchange(IDLE, AWAITED, SeqCst, SeqCst).is_ok() {
             sleep_while(&self.0, AWAITED, timeout);
         }
-        self.0.swap(IDLE, SeqCst);
+        self.0.swap(IDLE, SeqCst) == SENT
     }
 }

@@ -10,6 +10,9 @@ use crate::{Backlog, Observer, OwnEntry};
 /// After this many the queue waits for the backlog, or a stream of them could hold up a flush for
 /// ever.
 const MOST_UNSETTLED_MESSAGES: u32 = 16;
+/// While entries keep coming and nobody waits, a round ends this far before the tail. A processor reads
+/// ahead of what it is told to, and would take the cache lines that the next appends need.
+const MARGIN_BYTES: u64 = 2 << 10;
 
 impl<O: Observer> Writer<O> {
     pub(super) fn gather(&mut self) -> Result<Stop> {
@@ -106,6 +109,8 @@ impl<O: Observer> Writer<O> {
         let (start, round_bytes) = (self.consumer.end(), self.part.round_bytes());
         let boundary = (start.offset.byte | (round_bytes - 1)) + 1;
         let last_byte = boundary.min(self.part.soft_limit_after(start.offset));
+        let has_margin = self.is_unhurried && tail - start.position >= 2 * MARGIN_BYTES;
+        let goal = if has_margin { Position(tail.0 - MARGIN_BYTES) } else { tail };
         // A round that takes little room in the log must still hand room in the queue back.
         let last_position =
             (start.position + round_bytes.into()).min(self.gap_position.unwrap_or(tail));
@@ -115,11 +120,12 @@ impl<O: Observer> Writer<O> {
             {
                 return Stop::Break;
             }
-            let obstacle = self.gather_copies(last_position.min(tail), last_byte);
+            let obstacle = self.gather_copies(last_position.min(goal), last_byte, goal);
             let Place { position, offset, .. } = self.consumer.end();
             return match obstacle {
                 None if offset.byte >= boundary => Stop::Boundary,
-                None if position < tail => Stop::Break,
+                None if position < goal => Stop::Break,
+                None if position < tail => Stop::Margin,
                 // A scribble has hidden a parcel's record.
                 None if self.consumer.peek_parcel().is_ok_and(|next| next.record.start < tail) => {
                     Stop::Scribble
@@ -138,7 +144,13 @@ impl<O: Observer> Writer<O> {
     }
 
     /// Takes copied entries up to one of the two limits, or returns the record that it cannot take.
-    fn gather_copies(&mut self, last_position: Position, last_byte: u32) -> Option<QueueRecord> {
+    /// It fetches nothing ahead beyond `goal`.
+    fn gather_copies(
+        &mut self,
+        last_position: Position,
+        last_byte: u32,
+        goal: Position,
+    ) -> Option<QueueRecord> {
         let start = self.consumer.end();
         let (mut last, mut end) = (start, start);
         let obstacle = loop {
@@ -148,10 +160,9 @@ impl<O: Observer> Writer<O> {
             }
             let enough_bytes = (last_position - position).min((last_byte - offset.byte).into());
             let observe = |stretch: &Stretch<'_>| self.observer.observe_stretch(stretch);
-            let (most_bytes, is_owed) =
-                (self.part.room(offset), |kind| self.declarations.owes(kind));
-            let taken =
-                self.consumer.take_stretch(enough_bytes, most_bytes.into(), is_owed, observe);
+            let most_bytes = (goal - position).min(self.part.room(offset).into());
+            let is_owed = |kind| self.declarations.owes(kind);
+            let taken = self.consumer.take_stretch(enough_bytes, most_bytes, is_owed, observe);
             match taken.map_or_else(|| self.gather_copy().map(|()| end), Ok) {
                 Ok(before) => (last, end) = (before, self.consumer.end()),
                 Err(record) => break Some(record),

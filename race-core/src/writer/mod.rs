@@ -42,6 +42,8 @@ enum Stop {
     Loan(Header),
     /// The next record was not committed when the tail had reached this far.
     Claim { tail: Position },
+    /// The few records that are left can wait for the next round.
+    Margin,
     /// There is no next record.
     Empty,
     /// The next record has changed since it was committed.
@@ -81,6 +83,8 @@ pub struct Writer<O> {
     /// The messages that were taken since then.
     unsettled_messages: u32,
     load: Load,
+    /// Its last rest was a nap that nobody cut short.
+    is_unhurried: bool,
     clock: Arc<Clock>,
     calibrator: Calibrator,
     progress: Arc<Progress>,
@@ -115,6 +119,7 @@ impl<O: Observer> Writer<O> {
             settled: Position(0),
             unsettled_messages: 0,
             load: Load::Light,
+            is_unhurried: false,
             clock,
             calibrator: Calibrator::default(),
             progress,
@@ -167,7 +172,9 @@ impl<O: Observer> Writer<O> {
                     observer_is_closing = true;
                     self.observer.closing(self.consumer.end().offset);
                 }
-                Ok(Stop::Empty | Stop::Claim { .. }) => self.rest(before, &mut last_active),
+                Ok(Stop::Empty | Stop::Margin | Stop::Claim { .. }) => {
+                    self.is_unhurried = self.rest(before, &mut last_active);
+                }
             }
         }
         Err(Error::new(ErrorKind::Closed, "the logger was closed before it was done"))
@@ -197,8 +204,8 @@ impl<O: Observer> Writer<O> {
     }
 
     /// Lets the queue fill. While entries keep coming the logger polls, and no producer has to make
-    /// a system call.
-    fn rest(&self, before: Position, last_active: &mut Instant) {
+    /// a system call. Returns whether it has had a whole nap.
+    fn rest(&self, before: Position, last_active: &mut Instant) -> bool {
         let (now, position) = (Instant::now(), self.consumer.end().position);
         if position != before {
             *last_active = now;
@@ -214,19 +221,19 @@ impl<O: Observer> Writer<O> {
             if is_woken {
                 *last_active = Instant::now();
             }
-        } else if position != before
-            && self.progress.spin_for_commit(|| self.queue.tail() != position)
-        {
-            // That was its rest.
-        } else if position - before >= 16 << 10 {
-            self.consumer.nap(SHORT_NAP);
-        } else {
-            // A committer would wait longer for the touching than for the faults.
-            if !self.progress.has_brisk_commits() {
-                self.consumer.touch_ahead();
-            }
-            self.consumer.nap(if is_idle { 10 * LONG_NAP } else { LONG_NAP });
+            return false;
         }
+        if position != before && self.progress.spin_for_commit(|| self.queue.tail() != position) {
+            return false;
+        }
+        if position - before >= 16 << 10 {
+            return !self.consumer.nap(SHORT_NAP);
+        }
+        // A committer would wait longer for the touching than for the faults.
+        if !self.progress.has_brisk_commits() {
+            self.consumer.touch_ahead();
+        }
+        !self.consumer.nap(if is_idle { 10 * LONG_NAP } else { LONG_NAP })
     }
 
     fn scribbled(&self) -> Error {

@@ -256,9 +256,10 @@ impl Consumer {
         self.queue.ring.memory().touch(self.end.position, TOUCH_BYTES);
     }
 
-    /// Rests for at most `time`. Appends do not wake it, and so make no system call.
-    pub fn nap(&self, time: Duration) {
-        self.queue.wakeup.wait(Some(time));
+    /// Rests for at most `time`, and says whether somebody who waits has woken it. Appends do not,
+    /// and so make no system call.
+    pub fn nap(&self, time: Duration) -> bool {
+        self.queue.wakeup.wait(Some(time))
     }
 
     /// Sleeps, and says whether it was an append that woke it. `None` if the queue has a record.
