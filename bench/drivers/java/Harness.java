@@ -1,3 +1,6 @@
+import java.io.IOException;
+import java.io.RandomAccessFile;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -11,6 +14,9 @@ import org.agrona.IoUtil;
 final class Harness {
     /** An untimed run of at most this many entries comes first, so that the timed one is of compiled code. */
     private static final long WARM_ENTRIES = 1_000_000;
+
+    private static final long FRAME_BYTES = 32;
+    private static final long SPARE_BYTES = 256 << 20;
 
     private final Map<String, String> job = new HashMap<>();
 
@@ -42,7 +48,7 @@ final class Harness {
     }
 
     /** Appends flat out. The clock runs from the threads' release until the kernel has the last entry. */
-    private double rate(Path dir, long entries) throws InterruptedException {
+    private double rate(Path dir, long entries) throws InterruptedException, IOException {
         int threadCount = Integer.parseInt(job.get("threads"));
         long share = entries / threadCount;
         byte[] payload = new byte[Integer.parseInt(job.get("bytes"))];
@@ -62,6 +68,7 @@ final class Harness {
             }
             threads.forEach(Thread::start);
             gate.arriveAndAwaitAdvance();
+            touchMemory(dir, 2 * entries * (payload.length + FRAME_BYTES) + SPARE_BYTES);
             long start = System.nanoTime();
             gate.arrive();
             for (Thread thread : threads) {
@@ -75,6 +82,19 @@ final class Harness {
                 throw new IllegalStateException("read back " + found + " entries of " + share * threadCount);
             }
             return seconds;
+        }
+    }
+
+    /** The suite has done this too, but a virtual machine has given that memory back by the time the JVM is warm. */
+    private static void touchMemory(Path dir, long bytes) throws IOException {
+        Path path = dir.resolve("holes");
+        try (RandomAccessFile holes = new RandomAccessFile(path.toFile(), "rw")) {
+            Files.delete(path);
+            holes.setLength(bytes);
+            ByteBuffer buffer = ByteBuffer.allocateDirect(1 << 18);
+            while (holes.getChannel().read(buffer) > 0) {
+                buffer.clear();
+            }
         }
     }
 
