@@ -169,6 +169,16 @@ impl View {
     }
 }
 
+/// All that a read of the log gives, whatever its gaps.
+pub fn items(dir: &Path, script: &Script) -> Checked<Vec<Seen>> {
+    let Some(log) = View::open(dir)? else { return Ok(Vec::new()) };
+    let (mut reader, mut items) = (log.read(&Query::default())?, Vec::new());
+    while let Some(item) = reader.next()? {
+        items.push(Seen::of(item, script)?);
+    }
+    Ok(items)
+}
+
 /// Requires `verify` to find no damage.
 pub fn verify(dir: &Path) -> Checked {
     let Some(log) = View::open(dir)? else { return Ok(()) };

@@ -170,10 +170,8 @@ fn a_queue_that_the_logger_changed_while_it_was_copied_gives_no_entry_after_the_
     {
         let copy = assemble(&original, files.clone());
         overwrite(&copy.path(QUEUE), at as u64, &bytes);
-        let read = copy.read();
-        assert_eq!(without_offsets(&read.entries), steps(0..entries));
-        assert_eq!(causes(&read).last(), Some(&GapCause::Crash));
-        assert_eq!(copy.verify().damage, [""; 0]);
+        assert_eq!(assert_sound_prefix(&copy, &format!("a change at {at}")), entries);
+        assert_eq!(causes(&copy.read()), [GapCause::Crash]);
     }
 }
 
@@ -181,11 +179,13 @@ fn a_queue_that_the_logger_changed_while_it_was_copied_gives_no_entry_after_the_
 fn appends_that_overtook_the_copying_of_the_queue_follow_a_gap_that_is_no_damage() {
     let (original, files, _, start_of) = with_later_ring();
     let mut copy = assemble(&original, files);
-    overwrite(&copy.path(QUEUE), start_of(12) as u64, &vec![VACANT; start_of(14) - start_of(12)]);
+    let missed = start_of(7)..start_of(18);
+    assert!(missed.contains(&(4096 + 512)), "a read of the copier's ends there");
+    overwrite(&copy.path(QUEUE), missed.start as u64, &vec![VACANT; missed.len()]);
     for _ in 0..2 {
         let read = copy.read();
-        assert_eq!(without_offsets(&read.entries), [steps(0..12), steps(14..20)].concat());
-        assert_eq!(causes(&read), [GapCause::Absent; 2], "for the claim, and for the free room");
+        assert_eq!(without_offsets(&read.entries), [steps(0..7), steps(18..20)].concat());
+        assert_eq!(causes(&read), [GapCause::Absent]);
         assert!(!copy.state().gaps.is_empty() && copy.verify().damage.is_empty());
         copy.carry_on(ONE_PART, 0..0);
     }
@@ -311,7 +311,7 @@ fn a_part_that_was_copied_unfinished_and_has_expired_since_is_no_damage() {
     let (before, places) = (files(specimen.dir()), specimen.places());
     specimen.fold();
     let logger = specimen.open(SMALL_PARTS);
-    let specimen = Specimen { truth: specimen.truth.clone(), ..Specimen::copy_of(specimen.dir()) };
+    let specimen = assemble(&specimen, files(specimen.dir()));
     drop(logger);
     // Only the last part that has expired has a known end.
     for part in [1, specimen.log().start().part] {

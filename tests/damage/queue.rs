@@ -4,7 +4,7 @@ use std::{fs, ops::Range, path::Path};
 
 use race_logfile::{Directory, Survey};
 use race_tests::{Contents, Owned, eventually};
-use racelog::{GapCause, Logger};
+use racelog::{GapCause, Logger, Time};
 
 use crate::specimen::*;
 
@@ -106,10 +106,11 @@ fn a_flipped_byte_in_a_queued_entry_loses_that_entry_alone() {
 
 #[test]
 fn a_flipped_byte_in_a_written_dumpable_does_not_hide_the_unwritten_entries_behind_it() {
+    const LARGE: Time = Time(0x1234_5678_9ABC);
     let original = Specimen::empty();
     let one_round = |logger: &Logger, _: &Path| {
         let _holds_up_the_rest = logger.entry(EVENT).claim(8).unwrap();
-        logger.entry(VALVE).key(b"large").dump(vec![7; 4096]).unwrap();
+        logger.entry(EVENT).time(LARGE).dump(vec![7; 4096]).unwrap();
         record(logger, 0..5);
     };
     let specimen = original.killed_writer(ONE_PART, |_, _| (), one_round);
@@ -118,7 +119,8 @@ fn a_flipped_byte_in_a_written_dumpable_does_not_hide_the_unwritten_entries_behi
     assert_eq!(without_offsets(&specimen.read().entries[1..]), steps(0..5));
 
     let queue = fs::read(specimen.path(QUEUE)).unwrap();
-    flip(&specimen.path(QUEUE), queue.windows(5).position(|it| it == b"large").unwrap() as u64);
+    let stamp = queue.windows(8).position(|it| it == LARGE.0.to_le_bytes()).unwrap();
+    flip(&specimen.path(QUEUE), stamp as u64);
     assert_eq!(
         (specimen.read().entries.len(), causes(&specimen.read())),
         (1, vec![GapCause::Damaged])

@@ -25,21 +25,12 @@ fn crash(queue: impl FnOnce(&Logger)) -> Scratch {
         Options::new().set("queue-size", "64KiB").unwrap().open(scratch.path("log")).unwrap();
     logger.put(Type(1), b"a", b"kept").unwrap();
     logger.sync().unwrap();
-    let holds_up_the_rest = logger.entry(Type(0)).claim(8).unwrap();
+    let _holds_up_the_rest = logger.entry(Type(0)).claim(8).unwrap();
     queue(&logger);
     fs::create_dir(scratch.path("crashed")).unwrap();
-    let paths = |name: &str| ["log", "crashed"].map(|dir| scratch.path(dir).join(name));
-    for name in scratch.names("log").iter().filter(|&name| name != "race.queue") {
-        let [live, crashed] = paths(name);
-        fs::copy(live, crashed).unwrap();
+    for name in scratch.names("log") {
+        fs::copy(scratch.path("log").join(&name), scratch.path("crashed").join(&name)).unwrap();
     }
-    // The queue must be the writer's own file: a copy of it proves less.
-    let [live, crashed] = paths("race.queue");
-    let bytes = fs::read(&live).unwrap();
-    fs::hard_link(live, &crashed).unwrap();
-    drop(holds_up_the_rest);
-    logger.close().unwrap();
-    fs::write(crashed, bytes).unwrap();
     scratch
 }
 

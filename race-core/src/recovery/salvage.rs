@@ -148,7 +148,7 @@ impl Salvage {
             queue: header.salt(),
             log: log.id().into(),
             end,
-            pages: if self.is_copy && pages == Pages::Current { Pages::Unproven } else { pages },
+            pages,
             vacant: header.vacant,
             seen: Position(log.status().map_or(0, |status| status.queue_seen)),
             bookmark,

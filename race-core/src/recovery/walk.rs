@@ -12,9 +12,9 @@
 //! hole for the entries that the logger saw overtake it. Only current pages without a hole vouch
 //! that nothing else was accepted.
 //!
-//! A copy may have been made while producers and the logger were changing the ring, so its pages are
-//! never current. Its possible holes are no damage, and it ends with a lost tail at any other flaw,
-//! unless that is within one entry's body.
+//! A copy may have been made while producers and the logger were changing the ring. So it ends with
+//! a lost tail at any flaw, unless that is within one entry's body. Where one read of the copier's may
+//! have ended and the next begun, vacant room is a possible hole. Its holes are no damage.
 
 use std::ops::Range;
 
@@ -24,6 +24,9 @@ use zerocopy::IntoBytes;
 use super::salvage::{Find, Salvage};
 use crate::queue::parcel::{self, DUMPABLE, PARCEL};
 use crate::queue::{Bookmark, FirstWord, Pages, Position};
+
+/// Programs copy a file in multiples of this.
+const COPY_UNIT_BYTES: u64 = 512;
 
 /// What is known about the ring.
 pub struct Walk {
@@ -49,6 +52,11 @@ impl Walk {
         rest[0] == self.vacant
             && position >= until_position.max(self.seen)
             && !(is_next && rest.iter().any(|&word| word != self.vacant))
+    }
+
+    /// Whether entries may have come and gone at this word while a copier paused next to it.
+    fn is_at_seam(&self, position: Position) -> bool {
+        position >= self.bookmark.overtaking && (position.0 + 8) % COPY_UNIT_BYTES < 16
     }
 
     /// The size of the record that `rest` begins with, if no copying can explain that it fails its
@@ -142,6 +150,9 @@ impl Salvage {
                     // A flaw among written entries loses nothing.
                     if !is_written {
                         flaws.note(walk, rest[0], position);
+                        if self.is_copy && walk.is_at_seam(position) {
+                            flaws.suspect(position);
+                        }
                     }
                     (position, offset) = (position + 8, offset.plus(8));
                     continue;

@@ -32,6 +32,8 @@ struct Tally {
     left_crash_gaps: u64,
     left_discard_gaps: u64,
     left_expired_parts: u64,
+    copies: u64,
+    copies_in_doubt: u64,
 }
 
 impl Tally {
@@ -47,6 +49,7 @@ impl Tally {
         println!("{tally:?}");
         assert!(tally.by_sigsegv > 0 && tally.in_recovery > 0 && tally.left_entries_in_queue > 0);
         assert!(tally.left_crash_gaps > 0 && tally.left_discard_gaps > 0);
+        assert!(tally.copies_in_doubt <= 3 + tally.copies / 8);
         tally
     }
 
@@ -73,7 +76,9 @@ fn kill_writers(dir: &Path, seed: u64, retains: bool, tally: &mut Tally) -> Chec
         let checked = View::read(dir, &plan.script).and_then(|view| {
             // Once for each log, since it costs more than all the rest.
             if u64::from(plan.run) == seed % u64::from(KILLS_PER_LOG) {
-                compare_with_read_only_copy(dir, &plan.script, &view)?;
+                let is_same = compare_with_read_only_copy(dir, &plan.script, &view)?;
+                tally.copies += 1;
+                tally.copies_in_doubt += u64::from(!is_same);
             }
             audit.settle(view, &attempts)
         });
@@ -94,9 +99,11 @@ fn kill_writers(dir: &Path, seed: u64, retains: bool, tally: &mut Tally) -> Chec
     Ok(audit)
 }
 
-fn compare_with_read_only_copy(dir: &Path, script: &Script, original: &View) -> Checked {
+/// Whether the copy reads as the log does. Now and then it has a gap more, since a claim that was
+/// never announced can look like room that a live writer cleared during the copying.
+fn compare_with_read_only_copy(dir: &Path, script: &Script, original: &View) -> Checked<bool> {
     if !dir.exists() {
-        return Ok(());
+        return Ok(true);
     }
     let (copy, files) = (dir.with_extension("copy"), view::files(dir));
     let set_mode = |path: &Path, mode| fs::set_permissions(path, PermissionsExt::from_mode(mode));
@@ -105,12 +112,26 @@ fn compare_with_read_only_copy(dir: &Path, script: &Script, original: &View) -> 
         fs::write(copy.join(name), bytes).and_then(|()| set_mode(&copy.join(name), 0o444)).unwrap();
     }
     set_mode(&copy, 0o555).unwrap();
-    require!(View::read(&copy, script)? == *original, Lost, "a copy reads differently");
+    let seen = view::items(&copy, script)?;
+    let is_same = seen == view::items(dir, script)?;
+    if is_same {
+        require!(View::read(&copy, script)? == *original, Lost, "a copy has another state");
+    } else {
+        let ids = |items: &[Seen]| Vec::from_iter(items.iter().filter_map(Seen::id));
+        let (found, all) = (ids(&seen), ids(&view::items(dir, script)?));
+        let is_told = match found == all {
+            true => seen.iter().any(|seen| seen.gap(GapCause::Absent).is_some()),
+            false => {
+                all.starts_with(&found) && seen.iter().any(|it| it.gap(GapCause::Crash).is_some())
+            }
+        };
+        require!(is_told, Lost, "a copy reads differently");
+    }
     view::verify(&copy)?;
     // Permissions would not stop root.
     require!(view::files(&copy) == files, Unreadable, "reading changed the copy");
     set_mode(&copy, 0o755).and_then(|()| fs::remove_dir_all(copy)).unwrap();
-    Ok(())
+    Ok(is_same)
 }
 
 /// Follows the log in `dir` until `end` is known and reached.
