@@ -106,6 +106,13 @@ pub struct History {
 }
 
 impl History {
+    /// The puts and deletes that pass `filter`, and their numbers.
+    pub fn changes(&self, filter: &Filter) -> impl Iterator<Item = (usize, &Owned)> {
+        let is_change =
+            |(_, named): &(_, &Named)| named.entry.key.is_some() && named.passes(filter);
+        self.entries.iter().enumerate().filter(is_change).map(|(at, named)| (at, &named.entry))
+    }
+
     /// How many entries lie before `offset`.
     pub fn count_before(&self, offset: Offset) -> usize {
         self.entries.partition_point(|named| named.place() < offset)

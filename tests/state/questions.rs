@@ -1,15 +1,23 @@
 //! Asks a log all that can be asked, and compares each answer with its history's.
 
-use race_snapshot::Role;
-use racelog::{At, ErrorKind, Filter, GapCause, Log, Offset, Query, Reach, Result, State, Time};
+use std::collections::{HashMap, HashSet};
 
-use crate::files::wholes;
+use race_snapshot::Role;
+use racelog::{
+    At, ErrorKind, Filter, GapCause, Item, Log, Offset, Query, Reach, Result, State, Time,
+};
+
+use crate::files::{logfile, wholes};
 use crate::history::{Answer, History, Named};
 use crate::script::{KINDS, YEAR_2099};
 use crate::world::{PROMISED, World, key_of};
 
 pub fn ask_everything(world: &World) {
-    let exam = Exam { log: world.log(), history: &world.history };
+    let mut in_base = HashSet::new();
+    if let Some(mut base) = logfile(world.path()).open_base().unwrap() {
+        base.scan(|offset, _| _ = in_base.insert(offset)).unwrap();
+    }
+    let exam = Exam { log: world.log(), in_base, history: &world.history };
     exam.horizon();
     exam.states_at_offsets();
     exam.states_at_times();
@@ -36,6 +44,7 @@ fn filter(turn: usize) -> Filter {
 
 struct Exam<'a> {
     log: Log,
+    in_base: HashSet<Offset>,
     history: &'a History,
 }
 
@@ -135,7 +144,37 @@ impl Exam<'_> {
             }
             _ => (self.history.count_before(start.max(query.from.unwrap_or_default())), Time::MAX),
         };
-        self.expect_state(query, self.log.state_at_start(query), Some(expected), &query.filter);
+        let mut state = self.log.state_at_start(query);
+        if let (Ok(state), Some(since)) = (&mut state, query.since)
+            && self.leaves_out_a_change(query, since, expected)
+        {
+            let first = state.next().unwrap();
+            let is_doubt = matches!(first, Some(Item::Gap(gap)) if gap.cause == GapCause::Absent);
+            assert!(is_doubt, "{query:?} leaves out a change without a word");
+        }
+        self.expect_state(query, state, Some(expected), &query.filter);
+    }
+
+    /// Whether the window lacks a change that it needs, after the state of `count` entries at `time`.
+    fn leaves_out_a_change(
+        &self,
+        query: &Query,
+        since: Time,
+        (count, time): (usize, Time),
+    ) -> bool {
+        let changes = Vec::from_iter(self.history.changes(&query.filter));
+        let early = || changes.iter().filter(|(_, change)| change.time < since);
+        if time == Time::MAX {
+            return early().any(|&(at, _)| at >= count);
+        }
+        let last_early =
+            HashMap::<_, _>::from_iter(early().map(|(at, it)| ((it.kind, &it.key), at)));
+        changes.iter().filter(|(_, change)| change.time >= since).any(|(at, change)| {
+            match change.offset.filter(|&offset| offset < self.log.start()) {
+                Some(expired) => self.in_base.contains(&expired),
+                None => last_early.get(&(change.kind, &change.key)) > Some(&at),
+            }
+        })
     }
 
     fn time_ranges(&self) {

@@ -1,6 +1,6 @@
 //! A copy of a log answers as its source does, or says that it cannot.
 
-use racelog::{Entry, ErrorKind, Log, Options, Semantic, Time, Type};
+use racelog::{Batch, Entry, ErrorKind, Log, Logger, Options, Semantic, Time, Type};
 
 use crate::harness::{Scratch, eventually};
 
@@ -139,6 +139,14 @@ fn a_window_is_in_doubt_if_it_leaves_out_what_overrules_one_of_its_entries() {
     scratch.run(&format!("export log window {WINDOW}")).says(3, "not in this copy");
     scratch.run("state window").says(3, "not in this copy");
     scratch.run(&format!("export log other {WINDOW} --key b")).ok();
+    scratch.run(&format!("export log tail {WINDOW} --tail 1")).says(3, "not in this copy");
+
+    let (logger, mut batch) = (Logger::open(scratch.path("batched")).unwrap(), Batch::new());
+    batch.append(Type(2), b"event").and_then(|()| batch.put(Type(1), b"a", b"")).unwrap();
+    logger.commit(&mut batch).unwrap();
+    logger.entry(Type(1)).delete(b"a").time(Time(0)).copy(b"").unwrap();
+    logger.close().unwrap();
+    scratch.run("export batched recent --since 2000-01-01").says(3, "not in this copy");
 }
 
 #[test]

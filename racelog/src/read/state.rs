@@ -55,9 +55,10 @@ impl Log {
             None => (self.first_readable(self.first_offset(query)?)?, Time::MAX),
         };
         let mut state = State::new(self, before, until, &query.filter)?;
-        if by_time.is_some() {
-            state.doubts.extend(disorder::change_left_out(&self.file, query)?);
-        }
+        state.doubts.extend(match by_time {
+            Some(_) => disorder::left_out_by_time(state.chain.log(), query)?,
+            None => disorder::left_out_from(state.chain.log(), query, before)?,
+        });
         Ok(state)
     }
 
