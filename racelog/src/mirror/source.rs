@@ -149,9 +149,10 @@ impl Sending<'_, '_> {
                 self.log.refresh()?;
             }
             // Arming takes time, so it is left until there is nothing to send. It then needs
-            // another look, so that no change falls between the look and the sleep.
+            // another look, so that no change falls between the look and the sleep. It also lets go
+            // of cached parts, so a mirror that is always behind does it at each beat.
             let is_armed = self.standing.end >= self.log.durable();
-            if is_armed && has_changed {
+            if is_armed && has_changed || beat <= Instant::now() {
                 watch.arm();
                 self.log.refresh()?;
             }

@@ -108,7 +108,7 @@ impl Logger {
             }
             self.failure().map_or(Ok(()), Err)?;
             let left = timeout.saturating_sub(began.elapsed());
-            if left.is_zero() {
+            if left.is_zero() && is_fresh {
                 let state = match record {
                     Some(record) => format!("it stands at {}", record.position),
                     None => "no consumer has committed it".into(),
