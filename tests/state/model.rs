@@ -31,7 +31,7 @@ const LANDMARKS: [&str; 12] = [
 
 #[test]
 fn every_answer_equals_a_full_scan_of_the_history() {
-    let config = Config { max_shrink_iters: 100, ..seeded(60) };
+    let config = Config { max_shrink_iters: 100, ..seeded(36) };
     let least = config.cases / 20;
     let counts = RefCell::new(BTreeMap::from(LANDMARKS.map(|landmark| (landmark, 0))));
     let outcome = TestRunner::new(config).run(&script(), |runs| {

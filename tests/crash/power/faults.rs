@@ -11,8 +11,8 @@ use racelog::{ErrorKind, GapCause};
 use super::disk::{Call, Fault, Faults, Moment};
 use super::model::Crash;
 use super::rig::{RETENTION, Rig};
-use crate::dice;
 use crate::view::{self, Checked, require};
+use crate::{dice, setting};
 
 /// Most of a run with a fault is the logger's pause before it tries again.
 const THREADS: usize = 3;
@@ -58,13 +58,16 @@ fn from_call(
     (Box::new(decide), count)
 }
 
-/// Has the same workload meet `faults` at its first call, then at its second, and so on: once on
-/// a new log, and once on a log to recover. Returns how many errors the application was given.
+/// Has the same workload meet `faults` at one call after another: once on a new log, and once on a
+/// log to recover. Returns how many errors the application was given.
 fn fail_each_call(faults: &'static [Fault], is_prone: fn(Call) -> bool) -> usize {
+    // Reads are most of the calls, and much alike, so a test that has them takes a sample.
+    let stride = if is_prone(Call::Read) { setting("RACE_FAULT_STRIDE", 4) as usize } else { 1 };
     let one_thread = |share: usize| {
         let (mut rig, mut errors) = (Rig::new(RETENTION, dice(30)), 0);
         for (start, steps) in [(rig.blank(), 0), (left_by_a_kill(&mut rig), 30)] {
-            for first in (share..).step_by(THREADS) {
+            for turn in (share..).step_by(THREADS) {
+                let first = turn * stride + rig.dice.usize(..stride);
                 let (faults, calls) = from_call(first, faults, is_prone);
                 errors += work_despite(&mut rig, &start, steps, faults).unwrap();
                 if calls.load(SeqCst) <= first {
