@@ -1,14 +1,13 @@
 //! A log's directory and its files, over any [`Storage`]. Here interrupted and short calls are
 //! carried through, and errors get their file's name.
 
+use std::collections::BTreeSet;
 use std::io::{self, IoSlice};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::{ops::Range, os::fd::BorrowedFd, sync::Arc, thread::sleep, time::Duration};
 
-use rustix::fs::IFlags;
-
-use rustix::fs::{Advice, fadvise};
+use rustix::fs::{Advice, IFlags, fadvise};
 
 use crate::{Disk, Error, ErrorKind, File, FileInfo, Lock, Open, PageCache, Permissions};
 use crate::{PartHeader, file_header::FileHeader, lone_part::LonePart};
@@ -154,12 +153,23 @@ impl Directory {
         Ok(names)
     }
 
-    /// The numbers of the parts, in order.
+    /// The numbers of the parts, in order. A listing may pass over a part that is created or packed
+    /// meanwhile, so the neighbours of those that it has are also looked for by name.
     pub fn parts(&self) -> Result<Vec<u32>> {
-        let mut numbers: Vec<_> =
-            self.names()?.iter().filter_map(|n| layout::part_number(n)).collect();
-        numbers.sort_unstable();
-        Ok(numbers)
+        let mut found = Vec::from_iter(self.names()?.iter().filter_map(|n| layout::part_number(n)));
+        let mut numbers = BTreeSet::from_iter(found.iter().copied());
+        while let Some(number) = found.pop() {
+            for neighbour in [number - 1, number + 1] {
+                if layout::PART_NUMBERS.contains(&neighbour)
+                    && !numbers.contains(&neighbour)
+                    && self.examine(&layout::part_name(neighbour))?.is_some()
+                {
+                    numbers.insert(neighbour);
+                    found.push(neighbour);
+                }
+            }
+        }
+        Ok(Vec::from_iter(numbers))
     }
 
     fn open_as(&self, name: &str, how: Open) -> Result<LogFile> {

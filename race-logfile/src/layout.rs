@@ -1,5 +1,7 @@
 //! The names of a log's files. They are made and parsed here alone.
 
+use std::ops::Range;
+
 use crate::{LogId, Offset};
 
 /// The writer's lock and progress.
@@ -18,6 +20,8 @@ pub const PACK_NAME: &str = "race.pack";
 pub const TIMELINES_NAME: &str = "race.timelines";
 /// The directory of the cursors.
 pub const CURSORS_NAME: &str = "cursors";
+
+pub(crate) const PART_NUMBERS: Range<u32> = 1..u32::MAX;
 
 const EARLIER_BASE_SUFFIX: &str = ".base";
 const TORN_SUFFIX: &str = ".torn";
@@ -126,5 +130,5 @@ fn run_number(name: &str) -> Option<u64> {
 
 pub(crate) fn part_number(name: &str) -> Option<u32> {
     let number = name.strip_prefix("race_")?.strip_suffix(".log")?.parse().ok()?;
-    (number > 0 && number < u32::MAX && part_name(number) == name).then_some(number)
+    (PART_NUMBERS.contains(&number) && part_name(number) == name).then_some(number)
 }

@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 use race_logfile::{PART_HEADER_BYTES, PartHeader, file_header::FileHeader, part_name};
-use race_tests::{eventually, options};
+use race_tests::{Contents, HookedDisk, eventually, options};
 use racelog::{ErrorKind, Gap, GapCause, Log, Offset, Query, Result};
 
 use crate::specimen::*;
@@ -32,6 +32,17 @@ fn a_missing_part_is_named_and_the_rest_is_read_be_it_first_middle_or_last() {
     for part in 1..=specimen.log().end().part {
         let remove = |copy: &Specimen| fs::remove_file(copy.part(part)).unwrap();
         assert_part_is_lost(&specimen, part, GapCause::MissingPart, remove);
+    }
+}
+
+#[test]
+fn parts_that_a_listing_passes_over_are_not_missing() {
+    let specimen = Specimen::closed();
+    let (all, last) = (Contents::of(specimen.dir()), specimen.log().end().part);
+    for unlisted in [1..=1, 2..=2, 2..=last - 1, 2..=last, 1..=last - 1] {
+        let disk = HookedDisk::not_listing(unlisted.clone().map(part_name));
+        let log = Log::open_on(disk, specimen.dir()).unwrap();
+        assert!(Contents::read(&log, &Query::default()) == all, "without {unlisted:?}");
     }
 }
 

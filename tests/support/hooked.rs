@@ -34,6 +34,7 @@ type Hook = dyn Fn(&str, Call<'_>) -> io::Result<()> + Send + Sync;
 pub struct HookedDisk {
     real: Arc<dyn Storage>,
     hook: Arc<Hook>,
+    unlisted: Arc<[String]>,
 }
 
 impl HookedDisk {
@@ -41,7 +42,14 @@ impl HookedDisk {
     pub fn on_all(
         hook: impl Fn(&str, Call<'_>) -> io::Result<()> + Send + Sync + 'static,
     ) -> Arc<Self> {
-        Arc::new(Self { real: Arc::new(Disk::default()), hook: Arc::new(hook) })
+        let (real, hook) = (Arc::new(Disk::default()), Arc::new(hook));
+        Arc::new(Self { real, hook, unlisted: Arc::default() })
+    }
+
+    /// A disk whose listings pass over some names, as they may over files that change meanwhile.
+    pub fn not_listing(names: impl IntoIterator<Item = String>) -> Arc<Self> {
+        let (real, unlisted) = (Arc::new(Disk::default()), names.into_iter().collect());
+        Arc::new(Self { real, hook: Arc::new(|_, _| Ok(())), unlisted })
     }
 
     /// A disk with a hook on the parts.
@@ -54,7 +62,8 @@ impl HookedDisk {
 
 impl Storage for HookedDisk {
     fn open_dir(&self, path: &Path) -> io::Result<Arc<dyn Storage>> {
-        Ok(Arc::new(Self { real: self.real.open_dir(path)?, hook: Arc::clone(&self.hook) }))
+        let (hook, unlisted) = (Arc::clone(&self.hook), Arc::clone(&self.unlisted));
+        Ok(Arc::new(Self { real: self.real.open_dir(path)?, hook, unlisted }))
     }
 
     fn create_dir(&self, path: &Path, permissions: Permissions) -> io::Result<()> {
@@ -71,7 +80,9 @@ impl Storage for HookedDisk {
     }
 
     fn list(&self) -> io::Result<Vec<OsString>> {
-        self.real.list()
+        let mut names = self.real.list()?;
+        names.retain(|name| !self.unlisted.iter().any(|unlisted| name == unlisted.as_str()));
+        Ok(names)
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
