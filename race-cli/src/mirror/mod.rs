@@ -142,8 +142,9 @@ impl MirrorCommand {
                 Attempt::Failed { error: error.and(NOT_FOUND_HINT), is_unreachable: false }
             }
             Err(error) => {
-                let is_unreachable =
-                    status == Some(SSH_FAILED) && error.kind() == ErrorKind::Closed;
+                // An ssh that had to be killed has no status.
+                let has_ssh_failed = remote.is_some() && status.is_none_or(|it| it == SSH_FAILED);
+                let is_unreachable = has_ssh_failed && error.kind() == ErrorKind::Closed;
                 Attempt::Failed { error, is_unreachable }
             }
         })

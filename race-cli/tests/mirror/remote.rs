@@ -70,6 +70,17 @@ fn odd_hosts_and_paths_stay_text() {
 }
 
 #[test]
+fn a_follower_tries_again_if_its_first_ssh_hangs_after_the_link_has_ended() {
+    let site = Site::new();
+    site.script("rsh", &format!("[ -e hung ] || {{ : >hung; exec sleep 60 <&- >&-; }}{MOCK}"));
+    site.record("log", "", 0..10);
+    let rsh = Site::RSH;
+    let _mirror =
+        site.start(&format!("mirror log mock:copy --follow --rsh {rsh} --remote-race {RACE}"));
+    site.await_end("copy", site.log("log").end());
+}
+
+#[test]
 fn a_follower_waits_for_its_host_and_reconnects_but_sets_aside_only_at_first() {
     let site = Site::new();
     site.script("rsh", MOCK);
