@@ -16,16 +16,16 @@ use crate::sshd::{HOST, Sshd};
 
 const MOST_KILLS_OF_ONE_LOG: usize = 25;
 
-/// Kills the remote end that has left its pid in a file, if that is still the one for `dir`.
+/// Kills the newest remote end for `dir`, of those that have left their pids in a file. The last
+/// one there may have ended long ago: a killed mirror's ssh can arrive after its successor's.
 pub fn kill_remote_end(pid_file: &Path, dir: &str) -> bool {
-    let kill = || {
-        let pid = fs::read_to_string(pid_file).ok()?.trim().parse().ok()?;
-        let process = pidfd_open(Pid::from_raw(pid)?, PidfdFlags::empty()).ok()?;
+    let kill = |pid: &str| {
+        let process = pidfd_open(Pid::from_raw(pid.parse().ok()?)?, PidfdFlags::empty()).ok()?;
         let words = fs::read_to_string(format!("/proc/{pid}/cmdline")).ok()?;
         (words.starts_with(RACE) && words.ends_with(&format!("\0{dir}\0"))).then_some(())?;
         pidfd_send_signal(process, Signal::KILL).ok()
     };
-    kill().is_some()
+    fs::read_to_string(pid_file).is_ok_and(|pids| pids.lines().rev().find_map(kill).is_some())
 }
 
 /// Records steps for ever, and notes each for which the wait for the mirror has succeeded.
@@ -120,10 +120,14 @@ impl Trial<'_> {
         self.keep_running();
         self.mirror = None;
         let end = self.site.log("log").end();
-        eventually("the source has expired more", || {
-            thread::sleep(Duration::from_millis(20));
-            self.site.log("log").start() > end
-        });
+        while let start = self.site.log("log").start()
+            && start <= end
+        {
+            eventually("the source has expired more", || {
+                thread::sleep(Duration::from_millis(20));
+                self.site.log("log").start() > start
+            });
+        }
     }
 
     fn check(&self) {
@@ -163,7 +167,11 @@ impl Trial<'_> {
         let standby = self.site.path("standby");
         eventually("the standby is free", || Log::open(&standby).unwrap().writer().is_none());
         let count = self.site.audit("standby").1;
-        self.site.logger("standby", "").close().unwrap();
+        // The last receiver may not have got as far as its lock.
+        eventually("the standby is promoted", || match options("").open(&standby) {
+            Err(error) if error.kind() == ErrorKind::Locked => false,
+            opened => opened.unwrap().close().map(|()| true).unwrap(),
+        });
         let (mirrored, promoted_count) = self.site.audit("standby");
         let confirmed = self.confirmed();
         let is_there =
@@ -182,7 +190,7 @@ fn no_kill_mixes_loses_or_invents_anything() {
     let pid_file = home.path("pid");
     home.script(
         "wrapper",
-        &format!("#!/bin/sh\necho $$ >{}\nexec {RACE} \"$@\"", pid_file.display()),
+        &format!("#!/bin/sh\necho $$ >>{}\nexec {RACE} \"$@\"", pid_file.display()),
     );
     // A copy that another process has made cannot be open for writing in a fork of this one.
     let mut install = std::process::Command::new("install");
