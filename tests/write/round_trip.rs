@@ -182,7 +182,8 @@ fn under_load_writes_end_on_a_page_boundary() {
     gate.set_shut(false);
     logger.flush().unwrap();
     let ends = ends.lock().unwrap().clone();
-    let under_load = &ends[1..ends.len() - 1];
+    // The load is over within a page of the tail, where a round may stop short.
+    let under_load = &ends[1..ends.partition_point(|end| end + 4096 < ends[ends.len() - 1])];
     assert!(under_load.len() > 10 && under_load.iter().all(|end| end % 4096 == 0), "{ends:?}");
 }
 
