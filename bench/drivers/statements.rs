@@ -130,6 +130,10 @@ fn main() -> Result<()> {
             order.id += 1;
             _ = it.logger.append_record(Type(1), order);
         }),
-        _ => drive(Statements::append),
+        // A statement that is disabled would otherwise be timed with a call around it.
+        _ => drive(
+            #[inline(always)]
+            |it| it.append(),
+        ),
     }
 }
