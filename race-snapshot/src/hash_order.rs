@@ -13,6 +13,7 @@ use std::ops::Range;
 use race_logfile::prefetch;
 
 use crate::format::{fragment_of, fragment_start};
+use crate::growth::skip_copied_sizes;
 
 /// Nearly all hashes lie this close to their homes: a cache line's worth.
 const REACH: usize = 8;
@@ -65,7 +66,9 @@ impl HashOrder {
             }
             (self.old_homes, self.moved_from) = (self.homes, HASHES);
             self.homes = needed.max(self.homes + self.homes / 2);
-            self.buckets.reserve_exact((self.homes + REACH).saturating_sub(self.buckets.len()));
+            let more = (self.homes + REACH).saturating_sub(self.buckets.len());
+            skip_copied_sizes(&mut self.buckets, more);
+            self.buckets.reserve_exact(more);
         }
         // The steps keep ahead of places that come one by one. Many at once must wait for the end.
         let mut is_due = count.is_multiple_of(PLACES_PER_STEP);

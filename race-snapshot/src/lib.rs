@@ -40,6 +40,7 @@
 
 mod collector;
 mod format;
+mod growth;
 mod hash_order;
 mod keys;
 mod merge;

@@ -6,6 +6,7 @@ use race_logfile::{Change, prefetch};
 use zerocopy::IntoBytes;
 
 use crate::format::{ItemHead, Latest, hash};
+use crate::growth::skip_copied_sizes;
 use crate::hash_order::HashOrder;
 
 /// The longest key that leaves a slot half a cache line.
@@ -33,6 +34,7 @@ impl Key {
             return Self::Short { size: key.len() as u8, bytes };
         }
         let place = long_keys.len().to_ne_bytes();
+        skip_copied_sizes(long_keys, key.len());
         long_keys.extend_from_slice(key);
         Self::Long { size: key.len() as u16, place }
     }
@@ -184,6 +186,7 @@ impl KeySlots {
     pub fn insert(&mut self, hash: u32, key: &[u8], latest: Latest) {
         self.reserve(1);
         self.order.insert(hash, self.slots.len());
+        skip_copied_sizes(&mut self.slots, 1);
         self.slots.push(KeySlot { latest, hash, key: Key::new(key, &mut self.long_keys) });
         self.key_bytes += key.len();
     }
