@@ -142,9 +142,8 @@ impl MirrorCommand {
                 Attempt::Failed { error: error.and(NOT_FOUND_HINT), is_unreachable: false }
             }
             Err(error) => {
-                // An ssh that had to be killed has no status.
-                let has_ssh_failed = remote.is_some() && status.is_none_or(|it| it == SSH_FAILED);
-                let is_unreachable = has_ssh_failed && error.kind() == ErrorKind::Closed;
+                let is_unreachable =
+                    status == Some(SSH_FAILED) && error.kind() == ErrorKind::Closed;
                 Attempt::Failed { error, is_unreachable }
             }
         })
@@ -186,11 +185,14 @@ fn await_both(
     }
 }
 
-/// Waits for a remote end whose link has ended, and returns its exit status.
+/// Waits for a remote end whose link has ended, and returns its exit status. An ssh that hangs on has failed.
 fn reap(remote: &mut Child) -> Option<i32> {
     let began = Instant::now();
-    while remote.try_wait().ok()?.is_none() && began.elapsed() < GRACE {
+    while began.elapsed() < GRACE {
+        if let Some(status) = remote.try_wait().ok()? {
+            return status.code();
+        }
         std::thread::sleep(Duration::from_millis(1).max(began.elapsed() / 8));
     }
-    remote.kill().and_then(|()| remote.wait()).ok()?.code()
+    remote.kill().and_then(|()| remote.wait()).ok()?.code().or(Some(SSH_FAILED))
 }

@@ -71,13 +71,25 @@ fn odd_hosts_and_paths_stay_text() {
 
 #[test]
 fn a_follower_tries_again_if_its_first_ssh_hangs_after_the_link_has_ended() {
+    const HANG_ONCE: &str = "[ $1 = slow ] && [ ! -e hung ] && : >hung && exec sleep 60 <&- >&-";
+    for ends in ["log slow:copy", "slow:log mock:copy"] {
+        let site = Site::new();
+        site.script("rsh", &format!("{HANG_ONCE}{MOCK}"));
+        site.record("log", "", 0..10);
+        let rsh = Site::RSH;
+        let _mirror =
+            site.start(&format!("mirror {ends} --follow --rsh {rsh} --remote-race {RACE}"));
+        site.await_end("copy", site.log("log").end());
+        assert!(site.path("hung").exists());
+    }
+}
+
+#[test]
+fn a_follower_gives_up_if_its_first_ssh_dies_of_a_signal() {
     let site = Site::new();
-    site.script("rsh", &format!("[ -e hung ] || {{ : >hung; exec sleep 60 <&- >&-; }}{MOCK}"));
+    site.script("rsh", "kill -KILL $$");
     site.record("log", "", 0..10);
-    let rsh = Site::RSH;
-    let _mirror =
-        site.start(&format!("mirror log mock:copy --follow --rsh {rsh} --remote-race {RACE}"));
-    site.await_end("copy", site.log("log").end());
+    site.run(1, &format!("mirror log mock:copy --follow --rsh {}", Site::RSH));
 }
 
 #[test]
